@@ -41,6 +41,11 @@ CHECKS = {
               AND NOT EXISTS (SELECT FROM publications_publication WHERE parent_id = amended.publication_id)
         )
     """,
+    "a sensitive event expires": """
+        SELECT id AS publication FROM publications_publication JOIN publications_delivery ON publication_id = id
+        WHERE sensitive_on IS NOT NULL AND replaces IS NULL AND resolves IS NULL
+          AND num_nonnulls(expires_at, withdrawn_at, pruned_at) = 0
+    """,
     "a publication has a row for each of its languages, and none once it is pruned": """
         SELECT id AS publication, translated_into, stored FROM publications_publication p
         LEFT JOIN (
@@ -51,7 +56,7 @@ CHECKS = {
             ELSE stored IS NULL OR parent_id IS NOT NULL AND pruned_at IS NOT NULL
         END IS NOT TRUE
     """,
-    "a publication shows the last of its corrections that hold": """
+    "a publication shows the last of its corrections that hold, and the last actor that they name": """
         SELECT original.id AS publication, correction.id AS correction, correction_id AS shown
         FROM publications_publication correction
         JOIN publications_delivery d ON d.publication_id = correction.id AND state IN ('delivering', 'complete')
@@ -59,17 +64,18 @@ CHECKS = {
             ON (original.source, original.event_id) = (correction.source, correction.replaces)
         LEFT JOIN publications_amended amended ON amended.publication_id = original.id
         WHERE correction.replaces IS NOT NULL AND original.pruned_at IS NULL
-          AND coalesce(correction_id, 0) < correction.id
+          AND (coalesce(correction_id, 0) < correction.id
+               OR correction.actor IS NOT NULL AND coalesce(attribution_id, 0) < correction.id)
     """,
     "a publication is amended only by a later one of its publisher that names it, and that is kept as long": """
         SELECT original.id AS publication, amendment.id AS amendment FROM publications_amended amended
         JOIN publications_publication original ON original.id = amended.publication_id
-        JOIN publications_publication amendment ON amendment.id IN (correction_id, resolution_id)
+        JOIN publications_publication amendment ON amendment.id IN (correction_id, attribution_id, resolution_id)
         WHERE amendment.id < original.id
            OR (amendment.publisher_id, amendment.source, amendment.tenant_id)
               IS DISTINCT FROM (original.publisher_id, original.source, original.tenant_id)
-           OR CASE WHEN amendment.id = correction_id THEN amendment.replaces = original.event_id
-                   ELSE original.type = ANY(amendment.resolves) END IS NOT TRUE
+           OR CASE WHEN amendment.id = resolution_id THEN original.type = ANY(amendment.resolves)
+                   ELSE amendment.replaces = original.event_id END IS NOT TRUE
            OR original.pruned_at IS NULL
               AND (amendment.pruned_at IS NOT NULL OR amendment.subject IS DISTINCT FROM original.subject)
     """,

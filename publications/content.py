@@ -96,7 +96,7 @@ def columns_of(event: Event) -> dict[str, object]:
 def actor_of(publication: str) -> str:
     """SQL for the `actor` that a reader sees. Takes the alias of a publication's row."""
     return f"""coalesce((
-        SELECT (SELECT nullif(actor, 'null') FROM publications_publication WHERE id = correction_id)
+        SELECT (SELECT actor FROM publications_publication WHERE id = attribution_id)
         FROM publications_amended WHERE publication_id = coalesce({publication}.parent_id, {publication}.id)
     ), {publication}.actor)"""
 
@@ -117,8 +117,9 @@ def with_content(rows: QuerySet[Row]) -> QuerySet[Row]:
 def load_amendments(publications: Iterable[Publication]) -> None:
     """One query for all their corrections and resolutions, and none if they have none."""
     if origins := [publication.origin for publication in publications if publication.amendments]:
-        rows = Amended.objects.select_related("resolution__delivery", *_AMENDING)
+        rows = Amended.objects.select_related("resolution__delivery", "attribution", *_AMENDING)
         rows = rows.defer(*(f"{path}__{name}" for path in _AMENDING for name in Publication.BULKY))
+        rows = rows.defer(*(f"attribution__{name}" for name in COLUMNS if name != "actor"))
         loaded = rows.in_bulk({origin.pk for origin in origins})
         for origin in origins:
             origin.amended = loaded[origin.pk]
@@ -149,7 +150,9 @@ def _latest(publication: Publication) -> Publication:
 
 
 def shown_actor(publication: Publication) -> Any:
-    return _latest(publication).actor or publication.actor
+    amended = None if publication.pruned_at else publication.amendments
+    actor = ((amended and amended.attribution) or publication).actor
+    return actor if actor and "id" in actor else None
 
 
 def language_read(publication: Publication, wanted: Sequence[str]) -> str:

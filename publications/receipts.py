@@ -42,6 +42,7 @@ def receipt_of(publication: Publication, *, with_delivery: bool) -> ReceiptView:
         source=publication.source,
         id=publication.event_id,
         tenant=publication.tenant.key if publication.tenant else None,
+        sensitive=publication.is_sensitive,
         acceptance=acceptance_of(publication),
     )
     if publication.tenant is None:

@@ -52,6 +52,7 @@ class ReceiptView(BaseModel):
     source: str
     id: str
     tenant: str | None
+    sensitive: bool = Field(description="Whether it holds a secret, so that you should keep no copy either.")
     acceptance: Acceptance
     delivery: Progress | None = _absent_if_none("Only for a caller with the `receipt` capability.")
     children: list[Child] | None = _absent_if_none("Only for a broadcast.")

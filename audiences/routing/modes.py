@@ -78,6 +78,12 @@ class Category(Modes):
             raise ValueError("A sensitive category goes only on the channels that it names. Add `email: instant`.")
         return self
 
+    @model_validator(mode="after")
+    def _locks_what_is_sensitive(self) -> Self:
+        if "locked" not in self.model_fields_set:
+            vars(self)["locked"] = self.sensitive  # Still unset, so `named` does not store it as if it were given.
+        return self
+
     @property
     def sensitive_on(self) -> list[str] | None:
         """If it is sensitive: the only channels that may carry it."""

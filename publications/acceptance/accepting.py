@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from django.db import DataError, IntegrityError, OperationalError
@@ -30,7 +29,7 @@ from publications.models import Delivery, Publication
 from publications.models.ledger import IS_URGENT
 from publications.receipts import receipt_of, with_receipt
 from publications.schemas import Acceptance, Progress, ReceiptView
-from publications.sensitive import SENSITIVE_ON
+from publications.sensitive import EXPIRES_AT, SENSITIVE_ON
 from publications.translations import translation_rows
 
 logger = logging.getLogger(__name__)
@@ -46,6 +45,12 @@ _lately_locked: deque[tuple[str, str]] = deque(maxlen=100)
 class Accepted:
     receipt: ReceiptView
     is_new: bool
+
+
+class _Written(NamedTuple):
+    """An event that won its identity."""
+
+    is_sensitive: bool
 
 
 # What is stored in place of a column of the event. The main text is in its tenant's language unless it names one.
@@ -89,7 +94,7 @@ _WRITE_FOUR_ROWS = Prepared(f"""
             WHERE cardinality(translated_into) > 0 AND main_language <> ALL(translated_into)
     ), delivery AS (
         INSERT INTO publications_delivery (publication_id, tenant_id, state, step, urgent, due_at, expires_at, tenants)
-        SELECT id, tenant_id, state, step, {IS_URGENT}, effective_at, expires_at, tenants FROM accepted
+        SELECT id, tenant_id, state, step, {IS_URGENT}, effective_at, {EXPIRES_AT}, tenants FROM accepted
     ), receipt AS (
         INSERT INTO publications_receipt (publication_id, receipt_id, accepted_at, content_hash, publisher)
         SELECT id, receipt_id, accepted_at, content_hash, publisher FROM accepted
@@ -98,7 +103,7 @@ _WRITE_FOUR_ROWS = Prepared(f"""
         SELECT id, receipt_id, subscriber_id, accepted_at, CASE WHEN subscriber_id IS NULL THEN accepted_at END
         FROM accepted
     )
-    SELECT receipt_id FROM accepted
+    SELECT receipt_id, sensitive_on IS NOT NULL FROM accepted
 """)
 
 _REARM = """
@@ -139,14 +144,14 @@ def _store(
 ) -> dict[int, Accepted | Problem]:
     results: dict[int, Accepted | Problem] = {}
     rows = {place: _row(caller, *permitted[place], now) for place in permitted}
-    written = set(compress(rows, _write(list(rows.values()), now))) if rows else set()
-    for place, (event, permission) in permitted.items():
-        if place not in written:
+    writes = _write(list(rows.values()), now) if rows else []
+    for (place, (event, permission)), written in zip(permitted.items(), writes, strict=True):
+        if not written:
             results[place] = _replay(event, permission, now)
         elif event.tenant is None:
             results[place] = Accepted(receipt_of(_stored(event), with_delivery=True), is_new=True)
         else:
-            results[place] = Accepted(_first_receipt(caller, event, permission, rows[place], now), is_new=True)
+            results[place] = Accepted(_first_receipt(event, permission, rows[place], written), is_new=True)
         _log(caller, event, results[place])
     return results
 
@@ -193,22 +198,22 @@ def _identity(row: dict[str, Any]) -> tuple[str, str]:
     return row["source"], row["event_id"]
 
 
-def _insert(rows: list[dict[str, Any]], patience: str | None = BRIEFLY) -> list[bool]:
+def _insert(rows: list[dict[str, Any]], patience: str | None = BRIEFLY) -> list[_Written | None]:
     """With no `patience`, it waits for as long as the connection allows."""
     try:
         values = {"rows": to_json(rows).decode(), "patience": patience, "language": installation_language()}
-        won = {receipt_id for (receipt_id,) in fetch(_WRITE_FOUR_ROWS, **values)}
+        won = {receipt_id: _Written(is_sensitive) for receipt_id, is_sensitive in fetch(_WRITE_FOUR_ROWS, **values)}
     except OperationalError as error:
         if patience and isinstance(error.__cause__, LockNotAvailable):
             raise _Locked from error
         raise
-    return [row["receipt_id"] in won for row in rows]
+    return [won.get(row["receipt_id"]) for row in rows]
 
 
 _insert_together = GroupCommit(_insert)
 
 
-def _insert_alone(rows: list[dict[str, Any]]) -> list[bool]:
+def _insert_alone(rows: list[dict[str, Any]]) -> list[_Written | None]:
     if not visits.may_pause():
         return _insert(rows, patience=None)
     identity = _identity(rows[0])
@@ -221,7 +226,7 @@ def _insert_alone(rows: list[dict[str, Any]]) -> list[bool]:
     raise Unavailable("Another transaction is still writing an event with this source and id. Send it again.")
 
 
-def _insert_one(row: dict[str, Any]) -> bool:
+def _insert_one(row: dict[str, Any]) -> _Written | None:
     if _identity(row) not in _lately_locked:
         # Then nothing was written, and the cause may be another request's event.
         with suppress(DataError, IntegrityError, _Locked):
@@ -229,8 +234,8 @@ def _insert_one(row: dict[str, Any]) -> bool:
     return _insert_alone([row])[0]
 
 
-def _write(rows: list[dict[str, Any]], now: datetime) -> list[bool]:
-    """Whether each won its identity."""
+def _write(rows: list[dict[str, Any]], now: datetime) -> list[_Written | None]:
+    """None for each whose identity was taken."""
     written = [_insert_one(*rows)] if len(rows) == 1 else _insert_alone(rows)
     visits.never_repeat()
     if any(written):
@@ -242,19 +247,18 @@ def _write(rows: list[dict[str, Any]], now: datetime) -> list[bool]:
     return written
 
 
-def _first_receipt(
-    caller: PublisherCaller, event: Event, permission: Permission, row: dict[str, Any], now: datetime
-) -> ReceiptView:
+def _first_receipt(event: Event, permission: Permission, row: dict[str, Any], written: _Written) -> ReceiptView:
     progress = Progress(state=row["state"], already_sent={} if event.replaces else None)
     return ReceiptView(
         source=event.source,
         id=event.id,
         tenant=event.tenant,
+        sensitive=written.is_sensitive,
         acceptance=Acceptance(
             receipt_id=row["receipt_id"],
-            accepted_at=now,
+            accepted_at=row["accepted_at"],
             content_hash=event.content_hash,
-            publisher=caller.name,
+            publisher=row["publisher"],
         ),
         delivery=progress if permission.sees_delivery else None,
     )

@@ -20,13 +20,16 @@ _COVERED = """
     WHERE subject = amendment.subject AND {same_tenant} AND id < amendment.id AND type = ANY(amendment.resolves)
       AND publisher_id = amendment.publisher_id AND source = amendment.source
       AND replaces IS NULL AND resolves IS NULL AND amendment.resolves IS NOT NULL
+      AND (SELECT resolution_id < amendment.id FROM publications_amended WHERE publication_id = id) IS NOT TRUE
 """
-# Workers finish out of order, so a pointer only rises. Rows go in by id, so that two workers cannot deadlock.
+# Workers finish out of order, so ids decide: the last correction wins, and the first resolution.
+# Rows go in by id, so that two workers cannot deadlock.
 # A scheduled delivery that is locked is being discovered or withdrawn, and so is scheduled no longer.
 # Relies on an_identity_means_one_content and publication_by_subject.
 _AMEND = f"""
     WITH pair AS MATERIALIZED (
-        SELECT original.id AS original, amendment.id, amendment.resolves IS NOT NULL AS resolves
+        SELECT original.id AS original, amendment.id, amendment.resolves IS NOT NULL AS resolves,
+               amendment.actor IS NOT NULL AS names_actor
         FROM publications_publication amendment, LATERAL (
                 SELECT id FROM publications_publication
                 WHERE event_id = amendment.replaces AND source = amendment.source AND pruned_at IS NULL
@@ -45,12 +48,14 @@ _AMEND = f"""
             WHERE resolves
         ))
     )
-    INSERT INTO publications_amended AS amended (publication_id, correction_id, resolution_id)
-    SELECT original, max(id) FILTER (WHERE NOT resolves), max(id) FILTER (WHERE resolves)
+    INSERT INTO publications_amended AS amended (publication_id, correction_id, attribution_id, resolution_id)
+    SELECT original, max(id) FILTER (WHERE NOT resolves), max(id) FILTER (WHERE NOT resolves AND names_actor),
+           min(id) FILTER (WHERE resolves)
     FROM pair GROUP BY original ORDER BY original
     ON CONFLICT (publication_id) DO UPDATE SET
         correction_id = greatest(amended.correction_id, excluded.correction_id),
-        resolution_id = greatest(amended.resolution_id, excluded.resolution_id)
+        attribution_id = greatest(amended.attribution_id, excluded.attribution_id),
+        resolution_id = least(amended.resolution_id, excluded.resolution_id)
 """
 
 

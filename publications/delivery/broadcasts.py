@@ -10,6 +10,7 @@ from publications.content import COLUMNS
 from publications.delivery.ownership import StepLine, save_progress
 from publications.models import Delivery, Publication
 from publications.models.ledger import IS_URGENT
+from publications.sensitive import CHILD_SENSITIVE_ON
 
 _PARENTS = StepLine(Delivery.NextStep.MAKE_CHILDREN)
 _COPIED = ", ".join(name for name in COLUMNS if name != "canonical")
@@ -21,7 +22,7 @@ _MAKE_CHILDREN = f"""
             sensitive_on
         )
         SELECT tenant, id, publisher_id, %(source)s, id || '/' || tenant, content_hash, effective_at, '', {_COPIED},
-               sensitive_on -> tenant::text
+               {CHILD_SENSITIVE_ON}
         FROM publications_publication, unnest(%(tenants)s::bigint[]) tenant
         WHERE id = %(parent)s
         RETURNING id, tenant_id, type, priority, sensitive_on

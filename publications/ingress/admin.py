@@ -13,9 +13,10 @@ class RefusalAdmin(LedgerAdmin[Refusal]):
     list_filter = (TenantFilter,)
     search_fields = ("sender", "event_id")
     search_help_text = "A RabbitMQ user, or an event's id, in full."
+    # Not the body's hash: whoever knows the rest of a sensitive event could try every short code against it.
     fields = (
         *("sender", "tenant_key", "source", "event_id", "code", "problem"),
-        *("times", "first_refused_at", "last_refused_at", "body_hash"),
+        *("times", "first_refused_at", "last_refused_at"),
     )
 
     @admin.display

@@ -11,7 +11,7 @@ from django.db.models import F, Q
 from django.db.models.fields.json import KT
 
 from audiences.models import Tenant
-from audiences.routing.channels import INBOX
+from audiences.routing.channels import CHANNELS, INBOX
 from audiences.routing.rules import Facts
 from messages_project.core.database.tables import UNCHECKED
 from messages_project.core.turns import Line
@@ -66,6 +66,7 @@ class Publication(models.Model):
     # Text, because jsonb would rewrite numbers and the order of keys.
     attributes_json = models.TextField("attributes")
     search_text = models.TextField()
+    # Erasure first wraps it in an object with no `id`, and then leaves JSON's null.
     actor = models.JSONField(null=True)
     # That of the main text. Release 0.1.0 stored none, which stands for the installation's.
     language = models.TextField(null=True)
@@ -122,7 +123,7 @@ class Publication(models.Model):
 
     def facts_in(self, tenant_id: int) -> Facts:
         is_by_tenant = isinstance(channels := self.sensitive_on, dict)
-        sensitive_on = channels.get(str(tenant_id)) if is_by_tenant else channels
+        sensitive_on = channels.get(str(tenant_id), list(CHANNELS)) if is_by_tenant else channels
         return Facts(self.type, self.priority, self.is_resolved, sensitive_on)
 
     @property
@@ -272,11 +273,13 @@ class Delivery(Work):
 
 
 class Amended(models.Model):
-    """The latest correction and resolution of a publication that has any. A broadcast's children share its row."""
+    """A publication's latest correction and first resolution, if it has any. A broadcast's children share its row."""
 
     publication = models.OneToOneField(Publication, models.PROTECT, primary_key=True)
     correction = models.ForeignKey(Publication, models.PROTECT, null=True, db_index=False, related_name="+")
     resolution = models.ForeignKey(Publication, models.PROTECT, null=True, db_index=False, related_name="+")
+    # The latest correction that named an actor, even one who has been erased since.
+    attribution = models.ForeignKey(Publication, models.PROTECT, null=True, db_index=False, related_name="+")
 
     class Meta:
         verbose_name_plural = "amended"
