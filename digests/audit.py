@@ -76,6 +76,11 @@ CHECKS = {
         LEFT JOIN publications_publication publication ON publication.id = entry.publication_id
         WHERE person.id IS NULL OR entry.id IS NOT NULL AND publication.id IS NULL
            OR (entry.person_id, entry.channel) <> (digest.person_id, digest.channel)
-           OR outcome IN ('included', 'deduplicated') AND (state = 'skipped_empty' OR carried_over_at IS NOT NULL)
+           OR (state = 'skipped_empty' OR carried_over_at IS NOT NULL) AND (
+               outcome = 'included' OR outcome = 'deduplicated' AND NOT EXISTS (  -- What superseded it.
+                   SELECT FROM digests_entry other
+                   WHERE other.digest_id = digest.id AND other.outcome NOT IN ('deduplicated', 'retracted')
+               )
+           )
     """,
 }

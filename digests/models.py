@@ -129,7 +129,7 @@ class Entry(models.Model):
         MOVED = "moved"
         CARRIED_OVER = "carried_over"
 
-    # A duplicate comes back if the entry that it was folded into is withdrawn.
+    # A duplicate comes back if the entry that it was folded into is retracted.
     IN_PLAY = (Outcome.INCLUDED, Outcome.DEDUPLICATED)
     SUCCEEDED = (Outcome.SPILLED, Outcome.MOVED, Outcome.CARRIED_OVER)
 

@@ -12,7 +12,8 @@ from audiences.locks import lock_people
 from audiences.routing.channels import DigestMode
 from audiences.routing.cohorts import cohorts_of
 from digests.buffering.closing import close
-from digests.buffering.entries import entries_in, move
+from digests.buffering.entries import entries_in
+from digests.buffering.moving import move
 from digests.models import Attempt, Digest, Entry
 from digests.states import State, check_move
 from digests.transitions import DigestChanges

@@ -1,29 +1,52 @@
 """Removes old digests, with their entries and stored mails. Runs as the maintenance role, under the people's locks."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.html import escape
+from pydantic_core import to_json
 
 from digests.channels.files import remove_drafts, remove_mail_files
 from digests.channels.short.files import remove_message_files
 from digests.models import Attempt, Digest, Entry, Render, Spill, Transition
 from digests.states import TERMINAL, State
 from digests.trace.outcomes import entry_outcome
+from messages_project.core.sql import fetch
+from publications.delivery.sinks import Holders
 from publications.models import Delivery
 from publications.pruning import keep_totals
 
 # Until its date is over in every zone, a scheduled digest is what keeps its period from opening again.
 PERIOD_GUARD = timedelta(days=2)
+RENDERS_AT_A_TIME = 200
+_NO_TEXT = {"subject": "", "text": "", "html": ""}
+
+# An entry that was folded, or has moved on, may still be in a render. Relies on one_digest_per_period.
+_RENDERS_HOLDING = """
+    SELECT render.id FROM unnest(%(people)s::bigint[]) person, LATERAL (
+        SELECT id FROM digests_digest WHERE person_id = person AND render_hash IS NOT NULL AND (
+            finished_at IS NULL OR finished_at >= (
+                SELECT min(effective_at) FROM publications_publication WHERE id = ANY(%(publications)s::bigint[])
+            )
+        )
+        OFFSET 0
+    ) digest, LATERAL (
+        SELECT FROM digests_entry WHERE digest_id = digest.id AND publication_id + 0 = ANY(%(publications)s::bigint[])
+        LIMIT 1
+    ) entry, LATERAL (SELECT id FROM digests_render WHERE digest_id = digest.id AND pruned_at IS NULL OFFSET 0) render
+"""
 
 
 def old_digests(people: Collection[int], cutoff: datetime, now: datetime) -> QuerySet[Digest]:
     """Not those that hold something an operator could still send."""
     entries = Entry.objects.filter(digest=OuterRef("pk"), publication__pruned_at=None)
+    unsent = entries.filter(outcome__in=[Entry.Outcome.INCLUDED, Entry.Outcome.BOUNCED])
     return (
         Digest.objects.filter(person__in=people, finished_at__lt=cutoff)
         .exclude(scheduled=True, cutoff__gt=now - PERIOD_GUARD)
-        .exclude(Q(state=State.FAILED) & Exists(entries.filter(outcome__in=[*Entry.IN_PLAY, Entry.Outcome.BOUNCED])))
+        .exclude(Q(state=State.FAILED) & Exists(unsent))
         .exclude(Exists(entries.filter(outcome=Entry.Outcome.QUARANTINED)))
     )
 
@@ -66,4 +89,19 @@ def forget_renders(render_ids: Collection[int], *, now: datetime) -> int:
     """One statement. It needs no lock, since nothing writes to a finished digest's renders."""
     renders = Render.objects.filter(pk__in=render_ids)
     _remove_files(dict(renders.values_list("digest", "digest__send_token")))
-    return renders.update(subject="", text="", html="", inputs={}, pruned_at=now)
+    return renders.update(**_NO_TEXT, inputs={}, pruned_at=now)
+
+
+def forget_renders_naming(names: Collection[str], holders: Sequence[Holders], *, now: datetime) -> None:
+    """Of the renders that hold these publications, empties those that say one of the names. It needs no lock.
+
+    One that has yet to leave is made again. A file that was written is a delivered message, and stays.
+    """
+    spellings = {each for name in names for each in (name, escape(name), to_json(name).decode()[1:-1])}
+    says_one = re.compile(f"(?:{'|'.join(map(re.escape, spellings))})(?![a-z0-9])", re.IGNORECASE).search
+    people, publications = {person for each in holders for person in each.people}, {e.publication_id for e in holders}
+    found = [pk for (pk,) in fetch(_RENDERS_HOLDING, people=list(people), publications=list(publications))]
+    for start in range(0, len(found), RENDERS_AT_A_TIME):
+        renders = Render.objects.filter(pk__in=found[start : start + RENDERS_AT_A_TIME])
+        naming = [pk for pk, *texts in renders.values_list("pk", *_NO_TEXT) if any(map(says_one, texts))]
+        Render.objects.filter(pk__in=naming).update(**_NO_TEXT, pruned_at=now)

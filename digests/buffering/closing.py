@@ -6,7 +6,8 @@ from functools import partial
 
 from audiences.routing.cohorts import cohorts_of
 from digests.buffering.buffers import own_period, send_token
-from digests.buffering.entries import move, settle
+from digests.buffering.entries import settle
+from digests.buffering.moving import move
 from digests.buffering.review import review
 from digests.models import Digest, Entry, Spill
 from digests.profiles import profile_for
@@ -44,7 +45,7 @@ def _spill(buffers: Sequence[Digest], now: datetime) -> None:
     settle(reviewed.outcomes)
     for buffer, kept in reviewed.kept.items():
         room = profile_for(cohorts[buffer.person_id].tenant.digests, buffer.mode).max_buffer_events
-        if overflow := [entry for entry in list(kept)[room:] if not entry.pinned]:
-            moving = [each for entry in overflow for each in (*kept[entry], entry)]
+        if overflow := [entry for entry in kept[room:] if not entry.pinned]:
+            moving = [each for entry in overflow for each in (*entry.folded, entry)]
             [weekly] = move([(entry, "weekly") for entry in moving], Entry.Outcome.SPILLED, cohorts, now=now)
             Spill.objects.create(digest=buffer, target_id=weekly, count=len(overflow), at=now)

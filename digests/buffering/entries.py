@@ -1,4 +1,4 @@
-"""Reading entries for the rules, settling them, and giving them successors. The caller holds the people's locks."""
+"""Reading entries for the rules, and settling them. The caller holds the people's locks."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -6,16 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from audiences.routing.channels import CHANNELS, PAUSED, DigestMode
+from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort
-from audiences.routing.rules import NO_WAIT, Facts, Route, Wait, route
-from digests.buffering.buffers import append
+from audiences.routing.rules import Facts, Route, route
 from digests.models import Entry
-from inbox.changes import add_items
-from inbox.models import Item
 from messages_project.core.sql import Prepared, fetch, is_among
 from publications.content import actor_of
-from publications.delivery.sinks import Share, as_pairs
 
 Outcome = Entry.Outcome
 
@@ -48,7 +44,7 @@ _ENTRIES = Prepared(f"""
          ) amended ON true,
          LATERAL (SELECT * FROM publications_delivery WHERE publication_id = entry.publication_id OFFSET 0) d
     WHERE digest_id = ANY(%(digests)s::bigint[]) AND outcome = ANY(%(outcomes)s::text[])
-    ORDER BY effective_at, entry.publication_id
+    ORDER BY effective_at, entry.publication_id, entry.id
 """)
 
 
@@ -123,6 +119,13 @@ def entries_in(digest_ids: Collection[int], outcomes: Iterable[str] = Entry.IN_P
     return [Waiting(*row) for row in fetch(_ENTRIES, digests=list(digest_ids), outcomes=list(map(str, outcomes)))]
 
 
+def entries_by_digest(digest_ids: Collection[int], outcomes: Iterable[str]) -> dict[int, list[Waiting]]:
+    found: dict[int, list[Waiting]] = {pk: [] for pk in digest_ids}
+    for entry in entries_in(digest_ids, outcomes):
+        found[entry.digest_id].append(entry)
+    return found
+
+
 def settle(verdicts: Mapping[Waiting, Verdict]) -> None:
     """One statement for each distinct verdict."""
     alike = defaultdict(list)
@@ -132,40 +135,3 @@ def settle(verdicts: Mapping[Waiting, Verdict]) -> None:
             alike[verdict].append(entry.pk)
     for verdict, ids in alike.items():
         Entry.objects.filter(is_among(Entry, "id", ids)).update(outcome=verdict.outcome, rule=verdict.rule)
-
-
-def _remaining_wait(entry: Waiting, mode: DigestMode, cohort: Cohort, now: datetime) -> Wait:
-    wait = entry.route_for(cohort).wait
-    if wait.delay and mode == "instant":
-        items = Item.objects.filter(publication=entry.publication_id, person=entry.person_id)
-        for arrived in items.values_list("created_at", flat=True):
-            return wait._replace(delay=max(arrived + wait.delay, now) - now)
-    return wait._replace(delay=NO_WAIT.delay)
-
-
-def move(
-    destinations: Sequence[tuple[Waiting, DigestMode]], reason: Outcome, cohorts: Mapping[int, Cohort], *, now: datetime
-) -> set[int]:
-    """Settles each entry and inserts its successor. Returns the digests that took them.
-
-    A folded duplicate goes along as a duplicate, so that it can still come back.
-    """
-
-    def share_of(entry: Waiting, mode: DigestMode, cohort: Cohort) -> Share:
-        is_placed = mode == PAUSED or reason == Outcome.SPILLED
-        wait = NO_WAIT if is_placed else _remaining_wait(entry, mode, cohort, now)
-        return Share(
-            entry.publication_id, entry.channel, mode, cohort, [entry.person_id], entry.is_urgent(cohort), wait
-        )
-
-    def shares(moving: Iterable[tuple[Waiting, DigestMode]]) -> list[Share]:
-        return [share_of(entry, mode, cohorts[entry.person_id]) for entry, mode in moving]
-
-    folded = [pair for pair in destinations if pair[0].outcome == Outcome.DEDUPLICATED]
-    leading = [pair for pair in destinations if pair[0].outcome != Outcome.DEDUPLICATED]
-    settle({entry: Verdict(reason) for entry, _ in leading} | {entry: Verdict(Outcome.MOVED) for entry, _ in folded})
-
-    pinned, successors = reason != Outcome.MOVED, shares(leading)
-    add_items(**as_pairs(share for share in successors if share.is_inbox_item), now=now)
-    append(shares(folded), now=now, pinned=pinned, outcome=Outcome.DEDUPLICATED)
-    return append((share for share in successors if not share.is_inbox_item), now=now, pinned=pinned)

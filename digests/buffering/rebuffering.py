@@ -9,7 +9,8 @@ from django.db.models import Q
 from audiences.routing.channels import PAUSED, Mode
 from audiences.routing.cohorts import Cohort, cohorts_of
 from digests.buffering.buffers import end_of_pause, next_periods
-from digests.buffering.entries import Verdict, Waiting, entries_in, move, settle
+from digests.buffering.entries import Verdict, Waiting, entries_in, settle
+from digests.buffering.moving import move
 from digests.buffering.waiting import gather_paused
 from digests.models import Digest, Entry
 from digests.profiles import profile_for

@@ -16,12 +16,6 @@ def dedup_identity(keys: Sequence[str], fields: Mapping[str, Any], attributes: M
     return canonical_form(values) if values and None not in values else None
 
 
-def survivors(identities: Mapping[int, bytes | None]) -> dict[int, int]:
-    """From each entry, given oldest first, to the one that stands for it."""
-    newest = {identity: entry for entry, identity in identities.items() if identity}
-    return {entry: newest[identity] if identity else entry for entry, identity in identities.items()}
-
-
 def send_token(installation: str, person_id: int, channel: str, mode: str, period: str) -> str:
     key = hashlib.sha256(installation.encode()).digest()
     return hashlib.blake2b(f"{person_id} {channel} {mode} {period}".encode(), key=key, digest_size=16).hexdigest()

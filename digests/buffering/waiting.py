@@ -6,7 +6,8 @@ from datetime import datetime
 from audiences.routing.channels import PAUSED
 from audiences.routing.cohorts import Cohort
 from digests.buffering.buffers import end_of_pause
-from digests.buffering.entries import Outcome, Waiting, entries_in, move
+from digests.buffering.entries import Outcome, Waiting, entries_in
+from digests.buffering.moving import move
 from digests.models import Attempt, Digest
 from digests.states import State
 

@@ -72,6 +72,11 @@ def reply_address_of(tenant: Tenant) -> str:
     return formataddr((join_lines(name)[:LONGEST_SENDER_NAME], with_ascii_domain(address))) if address else ""
 
 
+def can_sign_in(digest: Digest, entries: Sequence[Waiting]) -> bool:
+    """A guest may have no account, and whoever waits for a reset link or a code is locked out of theirs."""
+    return not digest.person.guest and not any(entry.is_sensitive for entry in entries)
+
+
 def thread_of(digest: Digest, entries: Sequence[Waiting]) -> str | None:
     """The same for all of a person's mails that are about one subject and nothing else."""
     subjects = {entry.subject for entry in entries}
@@ -127,6 +132,7 @@ class Composer:
             "person": {"id": person.external_id, "name": person.name, "timezone": cohort.zone},
             "mode": digest.mode,
             "total": len(entries),
+            "can_sign_in": can_sign_in(digest, entries),
             "digest_url": link(),
             "more_url": link("more"),
             "spilled": overflow._asdict() | {"url": link("spilled")} if overflow else None,
@@ -179,7 +185,8 @@ class Composer:
 
     def _short(self, url: str | None) -> str | None:
         """A huge link would crowd out every other entry. The digest's page has it whole."""
-        return self.common["digest_url"] if url and len(url.encode()) > LONGEST_LINK else url
+        is_huge = url and len(url.encode()) > LONGEST_LINK
+        return self.common["digest_url"] if is_huge and self.common["can_sign_in"] else url
 
     def _as_many_as_fit(self, categories: Sequence[str]) -> Iterator[str]:
         room = HEADINGS_BYTES

@@ -9,7 +9,7 @@ from audiences.languages.speaking import spoken_language
 from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import Waiting
 from digests.composing.fitting import ShortMessage, excerpt
-from digests.composing.mail import LONGEST_LINK, MOST_SHOWN, join_lines
+from digests.composing.mail import LONGEST_LINK, MOST_SHOWN, can_sign_in, join_lines
 from digests.composing.templates import render_template
 from digests.composing.threads import totals_of
 from digests.models import Digest, Render
@@ -41,13 +41,14 @@ class ShortComposer:
         first = self.contents[: min(most_shown, TITLES_SHOWN)]
         shown = [self._described(each) | totals_of([entry]) for each, entry in zip(first, self.entries, strict=False)]
         title, body = self._words(shown, is_alone)
-        page_url = links.digest_url(tenant.key, self.digest.send_token or "")
+        has_page = can_sign_in(self.digest, self.entries)
+        page_url = links.digest_url(tenant.key, self.digest.send_token or "") if has_page else ""
         own_url = self.contents[0]["url"] if is_alone else None
         expiries = [entry.expires_at for entry in self.entries if entry.expires_at]
         message = ShortMessage(
             title=excerpt(join_lines(title), LONGEST_TITLE) or tenant.display_name,
             body=excerpt(body.strip(), LONGEST_BODY),
-            url=own_url if own_url and len(own_url.encode()) <= LONGEST_LINK else page_url,
+            url=own_url if own_url and (len(own_url.encode()) <= LONGEST_LINK or not has_page) else page_url,
             page_url=page_url,
             language=self.contents[0]["language"] if is_alone else spoken_language(),
             total=len(self.entries),

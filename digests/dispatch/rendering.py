@@ -55,7 +55,7 @@ def _render_closed(digests: Sequence[Digest], *, now: datetime) -> None:
     prefetch_related_objects([digest for digest in digests if digest.mode == "daily"], "spills")
     changes, renders = DigestChanges(digests, now=now), []
     for digest, entries in reviewed.kept.items():
-        if render := render_or_finish(digest, list(entries), cohorts[digest.person_id], publications, changes):
+        if render := render_or_finish(digest, entries, cohorts[digest.person_id], publications, changes):
             renders.append(render)
             changes.move(digest, State.RENDERED, "rendered")
     changes.save()
@@ -91,7 +91,7 @@ def render_or_finish(
             quarantined = True
             reviewed = review([digest], {digest.person_id: cohort}, now=changes.now)
             settle(reviewed.outcomes)
-            entries = list(reviewed.kept[digest])
+            entries = reviewed.kept[digest]
             publications = publications_of(entries)
         except DatabaseError:
             raise

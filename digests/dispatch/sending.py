@@ -135,7 +135,7 @@ def _check_and_record(claimed: Sequence[Digest], admission: Admission, moment: _
 
     changes, calls = DigestChanges(digests, now=moment.now), []
     for digest, its in destinations.items():
-        render = render_to_send(digest, list(reviewed.kept[digest]), cohorts[digest.person_id], its, changes)
+        render = render_to_send(digest, reviewed.kept[digest], cohorts[digest.person_id], its, changes)
         if render and (chosen := admission.choose(digest, its)):
             outgoing = next_attempt(digest, render, chosen, changes, calls_left=len(its) - 1, started=moment.started)
             calls.append(Call(outgoing, admission.admit(digest, chosen)))

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import Waiting
-from digests.composing.mail import reply_address_of, sender_of, thread_of
+from digests.composing.mail import can_sign_in, reply_address_of, sender_of, thread_of
 from digests.models import Digest, Render
 from digests.upcoming import overflow_of
 
@@ -33,6 +33,11 @@ def _corrections(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> 
     return {str(entry.publication_id): entry.correction_id for entry in every if entry.correction_id} or None
 
 
+def _actors(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> JsonValue:
+    """An erasure lowers it. Their names would be one more copy to erase."""
+    return sum(each.actor_id is not None for entry in entries for each in (entry, *entry.folded)) or None
+
+
 def _languages(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> JsonValue:
     """Whatever `speaking` and a category's label depend on."""
     labels = {entry.type: cohort.choices.category(entry.type).labels for entry in entries}
@@ -52,6 +57,8 @@ _OF_A_TEXT: dict[str, Input] = _OF_EVERY_RENDER | {
     "locked": lambda digest, entries, cohort: all(entry.is_locked(cohort) for entry in entries),
     "labels": _labels,
     "corrections": _corrections,
+    "actors": _actors,
+    "can_sign_in": lambda digest, entries, cohort: can_sign_in(digest, entries),
     "folded": lambda digest, entries, cohort: sum(len(entry.folded) for entry in entries),
     "languages": _languages,
     "brand": lambda digest, entries, cohort: cohort.tenant.brand,
@@ -72,7 +79,7 @@ def inputs_of(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> dic
 
 
 def is_stale(render: Render, digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> bool:
-    if render.publications != [entry.publication_id for entry in entries]:
+    if render.pruned_at or render.publications != [entry.publication_id for entry in entries]:
         return True
     if render.sender and render.sender != sender_of(cohort.tenant):
         return True

@@ -1,0 +1,35 @@
+"""Which entries of a digest a newer one has superseded."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import get_args
+
+from audiences.routing.rules import Skip
+from digests.buffering.entries import Outcome, Waiting
+from digests.buffering.selection import dedup_identity
+from digests.profiles import Profile
+from publications.models import Publication
+
+# An entry supersedes its older duplicates even once it has ended or moved on. What spilled took them along.
+SUPERSEDING = {*Outcome, *get_args(Skip)} - {Outcome.RETRACTED, Outcome.SPILLED}
+
+
+def duplicates_among(entries: Sequence[Waiting], profile: Profile) -> list[list[Waiting]]:
+    """Takes one digest's `SUPERSEDING` entries, oldest first, and keeps that order in each set.
+
+    Only a retraction takes an entry out of its set, and so brings the one before it back.
+    """
+    if len(entries) < 2:
+        return []
+    attributes = {}
+    if any(key.startswith("attributes.") for key in profile.dedup_keys):
+        loaded = Publication.objects.only("attributes_json").in_bulk({entry.publication_id for entry in entries})
+        attributes = {pk: publication.attributes for pk, publication in loaded.items()}
+    # A publication that left and came back has several entries, and its last one counts.
+    last = {entry.publication_id: entry for entry in entries if entry.withdrawn_as != Outcome.RETRACTED}
+    alike = defaultdict(list)
+    for pk, entry in last.items():
+        fields = {name: getattr(entry, name) for name in ("type", "subject", "source", "dedup_key")}
+        if identity := dedup_identity(profile.dedup_keys, fields, attributes.get(pk, {})):
+            alike[identity].append(entry)
+    return [duplicates for duplicates in alike.values() if len(duplicates) > 1]
