@@ -1,13 +1,18 @@
 """Forgetting content, and keeping the totals of what was pruned. Runs as the maintenance role."""
 
+import json
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 
 from messages_project.core.sql import execute
+from publications.acceptance.events import canonical_form
 from publications.content import BLANK_CONTENT
+from publications.delivery.ownership import lock
 from publications.models import Delivery, Publication, Translation
 
 _ADD_TOTALS = """
@@ -33,3 +38,18 @@ def forget_content(publication_ids: Collection[int], *, now: datetime) -> int:
     Delivery.objects.filter(pk__in=publication_ids, unknown__isnull=False).update(unknown=None)
     Translation.objects.filter(publication__in=publication_ids).delete()
     return Publication.objects.filter(pk__in=publication_ids, pruned_at=None).update(**BLANK_CONTENT, pruned_at=now)
+
+
+@contextmanager
+def rewriting(publication_ids: Collection[int], column: str) -> Iterator[list[tuple[Publication, dict[str, Any]]]]:
+    """Joins the caller's transaction. Gives each that has content with its event's `data`, and stores both changes."""
+    lock(Delivery.objects.filter(pk__in=publication_ids))
+    # This lock keeps it from writing back what pruning has just removed.
+    kept = Publication.objects.filter(pk__in=publication_ids, pruned_at=None).select_for_update(no_key=True)
+    events = {
+        each: json.loads(each.canonical, parse_int=float) for each in kept.only("canonical", column).order_by("pk")
+    }
+    yield [(publication, event["data"]) for publication, event in events.items()]
+    for publication, event in events.items():
+        publication.canonical = canonical_form(event).decode()
+    Publication.objects.bulk_update(events, ["canonical", column])

@@ -34,11 +34,11 @@ def _naming(person: Person) -> list[dict[str, str]]:
 
 
 def _acts(person: Person) -> list[dict[str, str]]:
-    acts = acted_by(person.tenant, [person.external_id]).only("source", "event_id", "actor", "sensitive_on")
+    acts = acted_by(Q(tenant=person.tenant), [person.external_id]).defer(*Publication.BULKY)
     return [
         {
-            "source": act.source,
-            "id": act.event_id,
+            "source": act.origin.source,
+            "id": act.origin.event_id,
             "name": PLACEHOLDER if act.is_sensitive else (act.actor or {})["name"],
         }
         for act in acts.order_by("pk")

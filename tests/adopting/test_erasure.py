@@ -130,9 +130,9 @@ def test_what_they_did_no_longer_names_them_in_other_inboxes(eraser, backend, bi
     one_pass()
 
     follower.catch_up()
-    assert [item["actor"] for item in follower.items.values()] == [None, {"id": "bo", "name": "Bo"}]
+    assert [item["actor"] for item in follower.items.values()] == [None, None]
     [thread] = ada.all("/inbox/threads")
-    assert (thread["count"], thread["actors"], thread["actor_count"]) == (2, [{"id": "bo", "name": "Bo"}], 1)
+    assert (thread["count"], thread["actors"], thread["actor_count"]) == (2, [], 0)
     assert Person("ada", "globex").items()[0]["actor"] == HEDY
     ok(billing.publish(hers), 200)
 

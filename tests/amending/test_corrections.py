@@ -293,3 +293,22 @@ def test_erasing_a_tenant_forgets_amendments_in_every_step(billing, send, worker
     maintain("erase", "--tenant=acme", "--yes")
 
     assert list(Publication.objects.values_list("title", flat=True)) == [""] * 4
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_one_that_names_no_actor_keeps_the_last_that_was_named(
+    billing, send, ada, workers, make_hold, order, clock, smtp
+):
+    ann, ben = ({"id": name.lower(), "name": name} for name in ("Ann", "Ben"))
+    _, original = (billing.send(subject="task/1", actor=ann) for _ in range(2))
+    workers.drain()
+    both = [send(correction(original, actor=ben)), send(correction(original, "Mended"))]
+
+    for place in order:
+        make_hold(both[place])
+    clock.advance(days=1)
+    workers.drain()
+
+    [thread] = ada.all("/inbox/threads")
+    assert (thread["latest"]["title"], thread["latest"]["actor"], thread["actors"]) == ("Mended", ben, [ben, ann])
+    assert "Ben and Ann" in smtp.only().text

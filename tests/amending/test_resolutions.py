@@ -235,7 +235,7 @@ def test_an_inbox_summary_that_has_not_arrived_leaves_it_out(billing, send, ada,
 
 
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
-def test_of_two_that_cover_it_the_last_accepted_gives_the_title(billing, send, ada, workers, make_hold, order):
+def test_of_two_that_cover_it_the_first_accepted_gives_the_title(billing, send, ada, workers, make_hold, order):
     original = billing.send(subject="task/1")
     workers.drain()
     both = [send(resolution(original, title)) for title in ("Approved", "Paid")]
@@ -244,4 +244,18 @@ def test_of_two_that_cover_it_the_last_accepted_gives_the_title(billing, send, a
         make_hold(both[place])
     workers.drain()
 
-    assert ada.items()[0]["resolved"]["title"] == "Paid"
+    assert ada.items()[0]["resolved"]["title"] == "Approved"
+
+
+def test_it_touches_only_what_is_open(billing, send, ada, workers):
+    follower = Follower(ada)
+    for round in range(4):
+        fired = billing.send(subject="alert/1")
+        workers.drain()
+        follower.catch_up()
+        send(resolution(fired, f"Cleared {round}"))
+        workers.drain()
+
+        assert [change["item"]["publication_id"] for change in follower.catch_up()] == [fired["id"]]
+
+    assert [item["resolved"]["title"] for item in ada.items()] == [f"Cleared {round}" for round in (3, 2, 1, 0)]

@@ -3,6 +3,7 @@
 import random
 from datetime import timedelta
 from functools import partial
+from itertools import dropwhile
 
 import pytest
 
@@ -121,6 +122,88 @@ def test_after_any_mix(seed, billing, people, workers, clock):
     for follower in followers:
         assert_equals_the_server(follower)
         assert follower.items
+
+
+class CheckedMix(Mix):
+    """Works out from the manual, and with none of the product's code, what each event comes to say."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.retracted, self.never_held = set(), set()
+
+    def publish(self):
+        """Few kinds, so that many are duplicates and share a subject."""
+        about = {"subject": self.random.choice(SUBJECTS), "actor": self.random.choice(ACTORS)}
+        expiry, everyone = self.random.choice([None, None, self.soon()]), [person.id for person in self.people]
+        self.sent.append(
+            self.billing.send(people=everyone, type="summarized", expires_at=expiry, dedup_key="k", **about)
+        )
+
+    def amend(self):
+        for _ in range(2 if self.sent else 0):
+            earlier, title = self.random.choice(self.sent[-4:]), f"Text {len(self.sent)}"
+            if self.random.random() < 0.3:
+                made = resolution(earlier, title, resolves=["summarized"])
+            else:
+                made = correction(self.original(earlier), title, actor=self.random.choice([None, None, *ACTORS[:3]]))
+            ok(self.billing.publish(made), 202)
+            self.sent.append(made)
+
+    def retract(self):
+        if self.sent:
+            original = self.original(chosen := self.random.choice(self.sent))
+            if self.billing.delivery(original)["state"] == "pending":
+                self.never_held.add(original["id"])
+            ok(self.billing.retract(chosen))
+            self.retracted.add(original["id"])
+
+    def original(self, sent):
+        return next(each for each in self.sent if each["id"] == sent["data"].get("replaces", sent["id"]))
+
+    def revisions(self, id):
+        return [each["data"] for each in self.sent if id in (each["id"], each["data"].get("replaces"))]
+
+    def actor(self, id):
+        return next((data["actor"] for data in reversed(self.revisions(id)) if data.get("actor")), None)
+
+    def resolved(self, id):
+        """The title, in a list since a retracted resolution has none."""
+        original, *later = dropwhile(lambda each: each["id"] != id, self.sent)
+        for each in later:
+            if (
+                "resolves" in each["data"]
+                and each["subject"] == original["subject"]
+                and each["id"] not in self.never_held
+            ):
+                return [None if each["id"] in self.retracted else self.revisions(each["id"])[-1]["title"]]
+        return []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_actors_resolutions_and_duplicates_follow_the_manual(seed, billing, backend, people, workers, clock):
+    mix = CheckedMix(seed, billing, people, clock)
+    configure(categories={"summarized": {"inbox": "instant", "email": "daily"}})
+    for _ in range(120):
+        mix.act()
+    workers.drain()
+    clock.advance(days=1)
+    workers.drain()
+
+    items = [
+        item for person in people for status in (None, "archived", "snoozed") for item in person.items(status=status)
+    ]
+    shown = [content for item in items for content in item.get("entries", [item])]
+    assert shown
+    for content in shown:
+        id, resolved = content["publication_id"], content["resolved"]
+        assert (content["actor"], [resolved["title"]] if resolved else []) == (mix.actor(id), mix.resolved(id))
+    for person in people:
+        assert_equals_the_server(Follower(person))
+    order = [each["id"] for each in mix.sent]
+    for digest in backend.digests():
+        standing = [entry for entry in digest["entries"] if entry["id"] not in mix.retracted]
+        older = sorted(standing, key=lambda entry: order.index(entry["id"]))
+        assert not [entry for entry in older if entry["outcome"] == "sent" and entry["id"] != older[-1]["id"]]
 
 
 def test_the_same_mix_from_six_threads_never_deadlocks(billing, people, workers, clock, superuser, caplog):

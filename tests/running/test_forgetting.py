@@ -157,9 +157,7 @@ def test_pruning_never_reopens_a_period(billing, backend, ada, workers, clock):
     assert backend.digest(state="buffering")["period"] == "2027-03-03"
 
 
-def test_erasing_a_person_leaves_nothing_of_theirs_but_the_ledgers_mention(
-    billing, backend, ada, workers, tables_holding, tmp_path, settings
-):
+def test_erasing_a_person_leaves_nothing_of_theirs(billing, backend, ada, workers, tables_holding, tmp_path, settings):
     backend.put_person("hedy-id", email="hedy@example.org", name="Hedy Name", groups=["finance"])
     Person("hedy-id").prefer(categories={"hedy-choice": {"email": "off"}})
     ok(backend.post("/tenants/acme/sign-in", {"person": "hedy-id"}))
@@ -177,8 +175,7 @@ def test_erasing_a_person_leaves_nothing_of_theirs_but_the_ledgers_mention(
     assert (shown["email"], len(shown["items"]), len(shown["digests"])) == ("hedy@example.org", 2, 2)
     assert shown["digests"][0]["mails"][0]["subject"] == "Hello"
     assert shown["named_by_publications"] == [{"source": "/billing", "id": sent["id"]}]
-    assert tables_holding("hedy") == {"publications_publication"}
-    assert tables_holding("hedy@") == tables_holding("Hedy Name") == set()
+    assert tables_holding("hedy") == set()
     assert [b"ada@" in file.read_bytes() for file in tmp_path.iterdir()] == [True]
     assert billing.outcomes(sent) == {"inbox": {"unread": 2}, "email": {"sent": 2}}
     assert (
@@ -228,7 +225,7 @@ def test_what_was_retracted_stays_hidden_when_a_tenants_erasure_is_interrupted(b
     sent = billing.send()
     workers.drain()
     ok(billing.retract(sent))
-    monkeypatch.setattr(erasure, "_erase_what_is_theirs", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(erasure, "_deactivate", lambda *_, **__: 1 / 0)
 
     with pytest.raises(ZeroDivisionError):
         maintain("erase", "--tenant=acme", "--yes")

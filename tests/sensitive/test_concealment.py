@@ -95,7 +95,7 @@ def test_a_short_code_is_found_however_the_provider_quotes_it(quoted):
     assert "4829" not in kept
 
 
-def test_a_refusal_does_not_quote_it(billing, tables_holding):
+def test_a_refusal_does_not_quote_it(root, billing, tables_holding):
     Publisher.objects.filter(name="billing").update(broker_user="billing")
     faults = [{"url": SECRET}, {"title": SECRET * 500}, {"expires_at": SECRET}, {"body": f"{SECRET}\x00"}]
     bodies = [json.dumps(event(**CONTENT | fault)).encode() for fault in faults]
@@ -103,6 +103,7 @@ def test_a_refusal_does_not_quote_it(billing, tables_holding):
     assert not any(take_in("billing", [*bodies, bodies[0][:-3]], now=timezone.now()))
 
     assert (Refusal.objects.count(), tables_holding(SECRET)) == (5, set())
+    assert not any(refusal.body_hash in root.read(page_of(refusal)) for refusal in Refusal.objects.all())
 
 
 def test_feedback_that_comes_after_the_removal_keeps_only_its_status(billing, backend, workers, clock):

@@ -1,5 +1,6 @@
 import pytest
 
+from audiences.queries import tenant_named
 from messages_project.core.problems import Invalid
 from messages_project.lifecycle.setup import apply_setup
 from publications.models import Publication
@@ -52,6 +53,7 @@ def test_it_stays_sensitive_whatever_the_settings_become(billing, backend, ada, 
 
 
 def test_a_category_must_name_a_channel_and_people_are_offered_no_other(ada):
+    mark(locked=False)
     with pytest.raises(Invalid, match="only on the channels that it names"):
         configure(categories={"reset": {"sensitive": True}})
 
@@ -61,13 +63,74 @@ def test_a_category_must_name_a_channel_and_people_are_offered_no_other(ada):
     assert ('name="email:reset"' in page, 'name="inbox:reset"' in page) == (True, False)
 
 
-def test_a_broadcast_is_sensitive_in_the_tenants_that_said_so_at_its_acceptance(ada, workers, smtp):
+def test_a_broadcast_is_sensitive_in_all_its_tenants_if_one_said_so_at_its_acceptance(ada, workers, smtp, clock):
     apply_setup({"publishers": {"status": {"broadcast": {"sources": ["/status"], "tenants": "all"}}}})
     broadcast = event(**CONTENT, tenant=None, source="/status", everyone=True, tenants="all")
-    ok(Publisher("status").post("/broadcasts", broadcast), 202)
+    assert ok(Publisher("status").post("/broadcasts", broadcast), 202)["sensitive"] is True
     configure(categories={})
     workers.drain()
 
     titles = {str(each.tenant): each.title_for_operators for each in Publication.objects.all()}
-    assert titles == {"None": "[sensitive]", "acme": "[sensitive]", "globex": CONTENT["title"]}
-    assert (ada.items(), len(Person("ada", "globex").items()), len(smtp.accepted)) == ([], 1, 2)
+    assert titles == {"None": "[sensitive]", "acme": "[sensitive]", "globex": "[sensitive]"}
+    assert (ada.items(), len(Person("ada", "globex").items()), len(smtp.accepted)) == ([], 1, 3)
+    clock.advance(days=7)
+    workers.drain()
+    assert Person("ada", "globex").items() == []
+
+
+@pytest.mark.parametrize("preferences", [{"unsubscribed": True}, {"categories": {"reset": {"email": "off"}}}])
+@pytest.mark.parametrize(("category", "mails"), [({}, 1), ({"locked": False}, 0)])
+def test_it_is_locked_unless_the_category_says_otherwise(preferences, category, mails, billing, ada, workers, smtp):
+    mark(**category)
+    ada.prefer(**preferences)
+    billing.send(**CONTENT)
+    workers.drain()
+
+    assert len(smtp.accepted) == mails
+
+
+def test_the_implied_lock_goes_when_the_category_is_no_longer_sensitive(ada):
+    stored = tenant_named("acme").categories["reset"]
+    configure(categories={"reset": stored | {"sensitive": False}})
+
+    assert ok(ada.get("/preferences/categories"))["items"][0]["locked"] is False
+
+
+@pytest.mark.parametrize(
+    ("times", "end"),
+    [
+        ({}, "2027-03-08T12:00:00Z"),
+        ({"deliver_at": "2027-04-01T00:00:00Z"}, "2027-04-08T00:00:00Z"),
+        ({"expires_at": "2027-05-01T00:00:00Z"}, "2027-05-01T00:00:00Z"),
+    ],
+)
+def test_it_expires_a_week_after_it_takes_effect_unless_it_says_when(times, end, billing, ada, workers, clock):
+    mark(inbox="instant")
+    sent, _ = billing.send(**CONTENT, **times), billing.send("Plain")
+    mended = billing.send(**CONTENT | {"title": "Mended"}, replaces=sent["id"], audience=None)
+    clock.set(end)
+    clock.advance(seconds=-1)
+    workers.drain()
+    assert set(ada.titles()) == {"Mended", "Plain"}
+
+    clock.advance(seconds=1)
+    workers.drain()
+
+    assert ada.titles() == ["Plain"]
+    assert [billing.delivery(each)["state"] for each in (sent, mended)] == ["expired", "complete"]
+
+
+def test_its_week_may_pass_the_end_of_the_calendar(billing, workers):
+    sent = billing.send(**CONTENT, deliver_at="9999-12-30T00:00:00Z")
+    workers.drain()
+
+    assert billing.delivery(sent)["state"] == "scheduled"
+
+
+def test_every_receipt_says_whether_it_is_sensitive(billing):
+    events = [event(**CONTENT), event("Plain")]
+    first = [result["receipt"] for result in ok(billing.post("/publications", events))["results"]]
+    configure(categories={})
+
+    for receipts in (first, map(ok, map(billing.publish, events)), map(ok, map(billing.receipt, events))):
+        assert [receipt["sensitive"] for receipt in receipts] == [True, False]

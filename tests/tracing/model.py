@@ -5,7 +5,7 @@ for which something is not sent, add a line to `Model.ending`, in its order of p
 test_any_history.py, an action that brings it about.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 
@@ -49,6 +49,7 @@ class Fate:
     is_item: bool = False
     is_new: bool = True  # No delay that counts from it has ended.
     is_stored: bool = True  # As a row that pruning removes. A skip at fanout is not.
+    newer: list = field(default_factory=list)  # The duplicates that joined its buffer after it.
 
 
 @dataclass
@@ -61,6 +62,7 @@ class Event:
     expires: bool = False
     subject: str | None = None
     actor: str | None = None
+    dedup_key: str | None = None
     withdrawn: str | None = None
     resolved: bool = False
     called_off: bool = False  # Resolved while it was scheduled.
@@ -139,7 +141,7 @@ class Model:
             return fate
         if fate.mode == "paused" and not person.paused:
             return self.sent(event, person, channel)
-        return self.routed(event, person, channel)
+        return replace(self.routed(event, person, channel), newer=fate.newer)
 
     def is_required(self, event, channel):
         return event.urgent or (event.type in self.locked and (event.type, channel) in self.choices)
@@ -149,7 +151,15 @@ class Model:
         fate = event.fates.get((person.id, channel))
         if is_read and fate and (fate.mode == "delayed" or self.awaits_reading(event, person, channel)):
             return Fate("already_read")
-        return Fate("already_read" if is_read and not self.is_required(event, channel) else "sent")
+        if is_read and not self.is_required(event, channel):
+            return Fate("already_read")
+        return Fate("deduplicated" if fate and any(each.withdrawn != "retracted" for each in fate.newer) else "sent")
+
+    def supersede(self, event, key):
+        """It has just been routed for this (person, channel)."""
+        for older in self.events[: self.events.index(event)] if event.dedup_key and event.fates[key].mode else ():
+            if (older.type, older.dedup_key) == (event.type, event.dedup_key) and key in older.fates:
+                older.fates[key].newer += [event] * (older.fates[key].mode == event.fates[key].mode)
 
     def awaits_reading(self, event, person, channel):
         is_instant = event.urgent or self.choice(event, person, channel)[0] == "instant"
@@ -199,6 +209,7 @@ class Model:
                 for channel in CHANNELS:
                     fate = event.fates[person.id, channel] = self.routed(event, person, channel)
                     fate.is_stored = not self.ending(event, person, channel)
+                    self.supersede(event, (person.id, channel))
 
     def waiting(self):
         for event in self.events:
