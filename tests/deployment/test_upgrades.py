@@ -1,16 +1,19 @@
 """Every release's data comes through to the present, and no process works on a schema that it does not know."""
 
 import json
+from datetime import UTC, datetime, timedelta
 from itertools import product
 
 import pytest
 
 from messages_project.monitoring.audit import audit
+from publications.delivery.announcing import announce
+from publications.models import Delivery
 from tests.channels.services import Webhook
 from tests.deployment import sample, second_sample
 from tests.deployment.__main__ import freeze_release
 from tests.deployment.databases import RELEASES, Database, migrate_beyond_this_release
-from tests.support.clients import Person
+from tests.support.clients import Follower, Person
 from tests.support.threads import assert_threads_equal_items, threads
 
 pytestmark = pytest.mark.long
@@ -112,6 +115,50 @@ def test_items_that_a_release_stored_join_their_threads(superuser):
         assert threads(Person("ada"))[0]["count"] > 1
         for name, status in product(("ada", "grace"), (None, "unread", "read", "archived", "snoozed")):
             assert_threads_equal_items(Person(name), status=status)
+
+
+def second_sample_of_0_2_0():
+    """With its rows of the ledger, by table and by their event's id."""
+    frozen = json.loads((RELEASES / "0.2.0.json").read_text())["second"]
+    ids = {row["id"]: row["event_id"] for row in frozen["tables"]["publications_publication"]}
+    return frozen, {
+        (name, ids[row.get("publication_id") or row["id"]]): row
+        for name in ("publication", "delivery", "amended")
+        for row in frozen["tables"][f"publications_{name}"]
+    }
+
+
+def test_an_actor_whom_a_later_correction_hid_is_shown_and_the_feed_is_told(superuser):
+    (frozen, rows), database, ben = second_sample_of_0_2_0(), Database(), {"id": "ben", "name": "Ben"}
+    rows["publication", "corrected"]["actor"], rows["publication", "correction"]["actor"] = (
+        {"id": "ann", "name": "Ann"},
+        ben,
+    )
+    rows["publication", "pending-correction"]["replaces"] = "corrected"
+    rows["delivery", "pending-correction"].update(state="complete", step=None, due_at=None)
+    rows["amended", "corrected"]["correction_id"] = rows["publication", "pending-correction"]["id"]
+    database.thaw(frozen)
+
+    database.migrate()
+
+    with database.in_use():
+        assert announce(now=datetime.now(UTC)) == 1
+        [change] = Follower(Person("ada"), frozen["answers"]["cursor"]).catch_up()
+        assert (change["item"]["title"], change["item"]["actor"]) == ("Mistake", ben)
+        assert not any(audit().values())
+
+
+def test_a_sensitive_event_that_had_no_end_gets_a_week_from_the_upgrade(superuser):
+    (frozen, rows), database = second_sample_of_0_2_0(), Database()
+    rows["publication", "sensitive"]["effective_at"] = "2020-01-01T00:00:00Z"
+    database.thaw(frozen)
+    before = datetime.now(UTC)
+
+    database.migrate()
+
+    with database.in_use():
+        [(id, end)] = Delivery.objects.exclude(expires_at=None).values_list("publication__event_id", "expires_at")
+        assert id == "sensitive" and before < end - timedelta(days=7) < datetime.now(UTC)
 
 
 def test_a_process_will_not_start_on_a_database_that_is_behind(superuser):

@@ -1,4 +1,4 @@
-"""`make test-upgrade`: what was made with the first release's own code works with today's. It needs git's history."""
+"""`make test-upgrade`: what was made with each release's own code works with today's. It needs git's history."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from tests.support.clients import event, identity, ok
 from tests.support.environment import ROOT, bare_environment, scratch_folder
 from tests.support.installation import MESSAGES, Installation
 from tests.support.mail import MailServer
-from tests.support.releases import FIRST_RELEASE, unpack
+from tests.support.releases import COMMITS, FIRST_RELEASE, unpack
 from tests.support.workers import eventually
 from tests.support.world import PEOPLE, SETUP
 
@@ -86,7 +86,7 @@ def titles(person):
 class Deployment:
     """One data folder, with an adopter's adapter and templates, and all that the release handed out."""
 
-    def __init__(self, smtp):
+    def __init__(self, smtp, commit):
         self.smtp, folder = smtp, scratch_folder()
         for name, text in ADOPTERS_FILES.items():
             (folder / name).parent.mkdir(exist_ok=True)
@@ -94,7 +94,7 @@ class Deployment:
         self.up = Installation(
             folder,
             environment=bare_environment(),
-            command=[sys.executable, str(unpack(FIRST_RELEASE, scratch_folder()) / "manage.py")],
+            command=[sys.executable, str(unpack(commit, scratch_folder()) / "manage.py")],
             EMAIL_URL=smtp.url,
             PYTHONPATH=str(folder),
             MESSAGES_MAIL_ADAPTER="own_adapter.Adapter",
@@ -142,10 +142,15 @@ class Deployment:
         }
 
 
+@pytest.fixture(params=COMMITS)
+def release(request):
+    return COMMITS[request.param]
+
+
 @pytest.fixture(params=["in its data folder", "from its backup"])
-def upgraded(request):
+def upgraded(request, release):
     with MailServer() as smtp:
-        site = Deployment(smtp)
+        site = Deployment(smtp, release)
         with site.up:
             site.set_up()
             site.leave_work_in_every_state()

@@ -4,7 +4,7 @@ from benchmarks import chart, report
 from benchmarks.harness import Row
 from tests.support.environment import ROOT
 
-PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def anchors(page):
@@ -27,7 +27,7 @@ def test_every_link_between_pages_leads_somewhere():
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\((docs/[^)#]+\.md)", (ROOT / "README.md").read_text()))
 
-    assert listed == {str(page.relative_to(ROOT)) for page in PAGES[1:]}
+    assert listed == {str(page.relative_to(ROOT)) for page in PAGES[2:]}
 
 
 def test_every_test_that_a_guarantee_names_exists():

@@ -5,7 +5,8 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-FIRST_RELEASE = "9158167"
+COMMITS = {"0.1.0": "9158167", "0.2.0": "c4a589a"}
+FIRST_RELEASE = COMMITS["0.1.0"]
 
 
 def unpack(commit, into, *paths):
