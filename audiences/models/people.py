@@ -48,6 +48,8 @@ class Person(models.Model):
     )
     # Raised by a deactivation. A session that began before it stays ended if they come back.
     session_version = models.IntegerField(db_default=0, default=0, editable=False)
+    # Raised by a sign-out, which so ends the tokens that sign-in gave before it.
+    token_version = models.IntegerField(db_default=0, default=0, editable=False)
     preferences = models.JSONField(db_default={}, default=dict, blank=True)
     # Stored and not signed, so that the link in an old mail survives a change of secret key.
     unsubscribe_key = models.UUIDField(db_default=RandomUUID(), editable=False)
