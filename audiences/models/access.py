@@ -24,6 +24,7 @@ class Issuer(models.Model):
     tenants = ArrayField(models.TextField(), default=list, blank=True)
     tenant_claim = models.TextField(blank=True)
     person_claim = models.TextField(default="sub")
+    trust_unverified = models.BooleanField(db_default=False, default=False)
     oidc = models.JSONField(null=True, blank=True)
 
     def __str__(self) -> str:

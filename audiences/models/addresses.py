@@ -26,7 +26,7 @@ class Address(models.Model):
             models.UniqueConstraint(fields=["person", "provider", "address"], name="an_address_is_registered_once")
         ]
         indexes = [
-            models.Index(fields=["tenant", "address"], name="address_by_text"),
+            models.Index(fields=["address", "tenant"], name="address_in_any_tenant"),
             models.Index(fields=["tenant", "id"], name="address_in_order"),
         ]
 
