@@ -103,6 +103,7 @@ class IssuerSetup(Shape):
     tenants: list[TenantKey] = []
     tenant_claim: Line = ""
     person_claim: Name = "sub"
+    trust_unverified: bool = False
     oidc: OidcClient | None = None
 
     @model_validator(mode="after")
@@ -123,7 +124,8 @@ class IssuerSetup(Shape):
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
         if self.kind == "publishers":
-            if stray := sorted(self.model_fields_set & {"tenants", "tenant_claim", "person_claim", "oidc"}):
+            for_people = {"tenants", "tenant_claim", "person_claim", "trust_unverified", "oidc"}
+            if stray := sorted(self.model_fields_set & for_people):
                 raise ValueError(f"Only an issuer for people takes {', '.join(stray)}.")
         elif not self.tenants:
             raise ValueError("List the `tenants` that this issuer may speak for.")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
@@ -32,13 +32,24 @@ class Unverified(Unauthenticated):
     """The issuer does not vouch for the claim that names the person."""
 
 
+def must_vouch(issuer: Issuer) -> bool:
+    """Whether it names people by a claim that they can often choose themselves."""
+    return issuer.person_claim in ("email", "phone_number") and not issuer.trust_unverified
+
+
 def _external_id(verified: Verified) -> str:
-    claim = verified.issuer.person_claim if verified.issuer else "sub"
-    # OpenID Connect has `email_verified` and `phone_number_verified`. Some issuers send them as text.
-    vouched = verified.claims.get(f"{claim}_verified")
-    if vouched is not None and str(vouched).lower() not in ("true", "1"):
-        raise Unverified(f"The token's `{claim}` is not verified. Verify it with the issuer, and sign in again.")
-    return verified.name(claim)
+    if not (issuer := verified.issuer):
+        return verified.name("sub")
+    claim = issuer.person_claim
+    external_id, vouched = verified.name(claim), verified.claims.get(f"{claim}_verified")
+    is_checked = must_vouch(issuer) if vouched is None else not issuer.trust_unverified
+    # Some issuers send it as text.
+    if is_checked and str(vouched).lower() not in ("true", "1"):
+        raise Unverified(
+            f"The token's `{claim}_verified` is not true. Verify the `{claim}` with the issuer, and sign in again. "
+            f"If nobody can choose their own `{claim}` there, set `trust_unverified: true` for the issuer."
+        )
+    return external_id
 
 
 def caller_among(members: QuerySet[Person]) -> PersonCaller | None:
@@ -50,10 +61,16 @@ def caller_among(members: QuerySet[Person]) -> PersonCaller | None:
 
 
 def person_for_claims(verified: Verified) -> PersonCaller:
-    external_id = _external_id(verified)
+    external_id, version = _external_id(verified), verified.version
     members = Person.objects.filter(tenant__key=_tenant_key(verified), external_id=external_id, active=True)
-    if caller := caller_among(members):
-        return replace(caller, expires_at=datetime.fromtimestamp(min(float(verified.claims["exp"]), _END_OF_TIME), UTC))
+    signed_in = members
+    if version is not None:
+        signed_in = members.filter(token_version=version, pk=verified.claims.get("row", F("pk")))
+    if caller := caller_among(signed_in):
+        expires_at = datetime.fromtimestamp(min(float(verified.claims["exp"]), _END_OF_TIME), UTC)
+        return replace(caller, expires_at=expires_at, token_version=version)
+    if version is not None and members.exists():
+        raise Unauthenticated("The token's person has signed out since it was given. Get a new one.")
     raise Unauthenticated("The token's person is not an active member of its tenant.")
 
 

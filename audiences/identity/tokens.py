@@ -11,7 +11,7 @@ from django.conf import settings
 from rest_framework_simplejwt.exceptions import TokenBackendError
 
 from audiences.identity.key_sets import key_set
-from audiences.models import Issuer
+from audiences.models import Issuer, Person
 from messages_project.core.caching import briefly_cached
 from messages_project.core.problems import Unauthenticated
 from messages_project.core.validation import CONTROL_CHARACTERS
@@ -24,6 +24,7 @@ BUILT_IN_ALGORITHM = "HS256"
 # The issuer's clock may run a little ahead of ours. Expiry gets no such allowance: `verify` checks it again.
 CLOCK_SKEW_SECONDS = 60
 REQUIRED_CLAIMS = ("exp", "sub")
+_SIGN_IN_SECONDS_OF_0_2_0 = 3600
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,16 @@ class Verified:
         if not isinstance(value, str) or CONTROL_CHARACTERS.search(value):
             raise Unauthenticated(f"The token needs the claim `{claim}`, as text.")
         return value
+
+    @property
+    def version(self) -> int | None:
+        """Its person's `token_version` when sign-in gave it. None for a token that no sign-out ends."""
+        if self.issuer:
+            return None
+        # Release 0.2.0 wrote no version, and only the lifetime tells its sign-in's tokens from its command's.
+        is_brief = self.claims["exp"] - self.claims.get("iat", 0) < _SIGN_IN_SECONDS_OF_0_2_0 + 1
+        version: int | None = self.claims.get("version", 0 if is_brief else None)
+        return version
 
 
 def _built_in_audience(kind: Issuer.Kind) -> str:
@@ -52,7 +63,7 @@ def _backend(algorithm: str, key: Any, audience: str, issuer: str | None = None)
     )
 
 
-def _issue(kind: Issuer.Kind, lifetime: timedelta, **claims: str) -> str:
+def _issue(kind: Issuer.Kind, lifetime: timedelta, **claims: str | int | None) -> str:
     backend = _backend(BUILT_IN_ALGORITHM, settings.SIGNING_KEYS[0], _built_in_audience(kind), BUILT_IN_ISSUER)
     now = time.time()
     # `iat` keeps its fraction, so that a token made just after a revocation is valid.
@@ -64,7 +75,13 @@ def issue_publisher_token(name: str, lifetime: timedelta) -> str:
 
 
 def issue_person_token(tenant_key: str, external_id: str, lifetime: timedelta) -> str:
-    return _issue(Issuer.Kind.PEOPLE, lifetime, sub=external_id, tenant=tenant_key)
+    return _issue(Issuer.Kind.PEOPLE, lifetime, sub=external_id, tenant=tenant_key, version=None)
+
+
+def issue_sign_in_token(tenant_key: str, person: Person, lifetime: timedelta) -> str:
+    """It ends at their next sign-out. It names their row, since an id can be erased and then given to someone else."""
+    names = {"sub": person.external_id, "tenant": tenant_key}
+    return _issue(Issuer.Kind.PEOPLE, lifetime, **names, row=person.pk, version=person.token_version)
 
 
 @briefly_cached

@@ -109,7 +109,7 @@ class App(BaseHTTPRequestHandler):
                 self.answer(200, "text/plain", "Published.")
             case "POST", "/sign-out":
                 del sessions[session]
-                # Or this browser's next user could still open their full inbox.
+                # Or this browser's next user could still read their inbox, on the pages or in another tab's bell.
                 call_messages("POST", "/tenants/orchard/sign-out", {"person": user})
                 self.redirect("/")
             case _:

@@ -14,7 +14,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from audiences.identity.authentication import Unverified, person_for_claims
+from audiences.identity.authentication import Unverified, must_vouch, person_for_claims
 from audiences.identity.tokens import CLOCK_SKEW_SECONDS, Verified
 from audiences.models import Issuer, Tenant
 from messages_project.core import outbound
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 5
 CALL_SECONDS = 10
 _CLIENT = "oidc"
+_SCOPES = "openid profile email"
 
 
 class Failed(Exception):
@@ -51,7 +52,7 @@ def _talking_to(issuer: Issuer) -> Iterator[Any]:
         **issuer.oidc or {},
         issuer=issuer.issuer,
         server_metadata_url=f"{issuer.issuer.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={"scope": "openid profile email", "code_challenge_method": "S256"},
+        client_kwargs={"scope": _SCOPES, "code_challenge_method": "S256"},
     )
     http = outbound.Client(seconds=CALL_SECONDS, connect_seconds=CONNECT_SECONDS, use_proxy=True)
     client.client_cls = lambda **options: outbound.send_through(http, OAuth2Session(**options))
@@ -76,7 +77,9 @@ def begin(request: HttpRequest, issuer: Issuer, tenant: Tenant, target: str) -> 
     """The address at the issuer to send the visitor to."""
     callback = settings.BASE_URL + reverse("oidc-callback")
     with _talking_to(issuer) as client:
-        authorization = client.create_authorization_url(callback)
+        offered = client.server_metadata.get("scopes_supported", ())
+        wants_phone = issuer.person_claim == "phone_number" and "phone" in offered
+        authorization = client.create_authorization_url(callback, scope=f"{_SCOPES} phone" if wants_phone else _SCOPES)
     client.save_authorize_data(request, redirect_uri=callback, tenant=tenant.pk, target=target, **authorization)
     return str(authorization["url"])
 
@@ -89,6 +92,13 @@ def pending(request: HttpRequest) -> tuple[Issuer, Tenant, str] | None:
     return (issuer, tenant, begun["target"]) if tenant and issuer else None
 
 
+def _joined(claims: dict[str, Any], details: dict[str, Any], claim: str) -> dict[str, Any]:
+    """The ID token's claims come first. Each of the two vouches only for the value that it gives itself."""
+    joined, flag = details | claims, f"{claim}_verified"
+    words = [each.get(flag) for each in (claims, details) if each.get(claim) == joined.get(claim)]
+    return joined | {flag: next((word for word in words if word is not None), None)}
+
+
 def finish(request: HttpRequest, issuer: Issuer) -> PersonCaller:
     with _talking_to(issuer) as client:
         token = client.authorize_access_token(request, leeway=CLOCK_SKEW_SECONDS)
@@ -96,11 +106,14 @@ def finish(request: HttpRequest, issuer: Issuer) -> PersonCaller:
         if issuer.public_key:
             jwt.PyJWS().decode(token["id_token"], issuer.public_key, issuer.algorithms)
         # An issuer may keep all but the standard claims out of the ID token.
-        if {issuer.person_claim, issuer.tenant_claim or "sub"} - claims.keys():
+        wanted = {issuer.person_claim, issuer.tenant_claim or "sub"}
+        if must_vouch(issuer) and "userinfo_endpoint" in client.server_metadata:
+            wanted.add(f"{issuer.person_claim}_verified")
+        if wanted - claims.keys():
             details = client.userinfo(token=token)
             if details.get("sub") != claims["sub"]:
                 raise ValueError("The issuer's user info is about someone else than its ID token.")
-            claims = {**details, **claims}
+            claims = _joined(claims, dict(details), issuer.person_claim)
     try:
         return person_for_claims(Verified(issuer, claims))
     except Unauthenticated as refusal:

@@ -20,11 +20,12 @@ from messages_project.core.web.callers import PersonCaller
 CHANGES_PER_READ = 50
 BYTES_PER_WRITE = 32 * 1024
 
-# A person's counter row, the version of their sessions, and their language as chosen and as in the directory.
+# The versions of a person's tokens and sessions, their counter row, and their language as chosen and in the directory.
 # While it stands still, their stream has nothing to say.
 Tally = tuple[Any, ...]
 _TALLIES = Prepared("""
-    SELECT id, sequence, unread, unseen, session_version, preferences ->> 'language', language FROM audiences_person
+    SELECT id, token_version, session_version, sequence, unread, unseen, preferences ->> 'language', language
+    FROM audiences_person
     LEFT JOIN LATERAL (SELECT * FROM inbox_counter WHERE person_id = id OFFSET 0) counter ON true
     WHERE id = ANY(%(people)s::bigint[]) AND active
 """)
@@ -66,8 +67,12 @@ def next_events(subscription: Subscription) -> tuple[bytes, Subscription]:
     person, key = subscription.person, subscription.session_key
     # Read before the feed, so that a change in between is looked for again rather than missed.
     tally = _tallies([person.id]).get(person.id)
-    if tally is None or (key and not sessions.person_of(SessionStore(key))):
-        raise Unauthenticated("The membership or the session has ended.")
+    if (
+        tally is None
+        or person.token_version not in (None, tally[0])
+        or (key and not sessions.person_of(SessionStore(key)))
+    ):
+        raise Unauthenticated("The membership, the token or the session has ended.")
     if tally == subscription.caught_up_at:
         return b"", subscription
 

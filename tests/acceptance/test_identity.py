@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from audiences.identity import key_sets
 from audiences.identity.tokens import issue_publisher_token
 from messages_project.core.caching import forget_configuration
+from messages_project.core.problems import Invalid
 from messages_project.lifecycle.setup import apply_setup
 from publications.models import Publisher as PublisherRow
 from tests.support.clients import Caller, Person, Publisher, event, ok, problem
@@ -187,16 +188,24 @@ def test_a_key_set_that_cannot_be_fetched_is_503_until_there_is_one_to_keep(key_
     ok(publishes(token(jti="new")), 202)
 
 
+@pytest.mark.parametrize("claim", ["email", "phone_number"])
 @pytest.mark.parametrize(
-    ("verified", "status"), [(True, 200), ("true", 200), (None, 200), (False, 401), ("false", 401)]
+    ("verified", "status"), [(True, 200), ("true", 200), (None, 401), (False, 401), ("false", 401), ("", 401)]
 )
-def test_an_address_names_a_person_unless_the_issuer_calls_it_unverified(backend, verified, status):
+def test_an_address_names_a_person_only_if_it_is_verified_or_its_issuer_is_trusted(backend, claim, verified, status):
     issuer = {"for": "people", "issuer": ISSUER, "audience": "inbox", "public_key": PEM.decode(), "tenants": ["acme"]}
-    backend.put_person("lin@example.org")
-    lins = token(aud="inbox", sub="ada", email="lin@example.org", email_verified=verified)
+    backend.put_person("lin")
+    lins = token(aud="inbox", sub="ada", **{claim: "lin", f"{claim}_verified": verified})
 
-    apply_setup({"issuers": {"staff": issuer | {"person_claim": "email"}}})
-    ok(reads(lins), status)
+    apply_setup({"issuers": {"staff": issuer | {"person_claim": claim}}})
+    cure = ok(reads(lins), status).get("detail", "")
+    assert (f"`{claim}_verified`" in cure and "`trust_unverified: true`" in cure) == (status == 401)
 
-    apply_setup({"issuers": {"staff": issuer}})
-    ok(reads(lins))
+    for lenient in (issuer | {"person_claim": claim, "trust_unverified": True}, issuer):
+        apply_setup({"issuers": {"staff": lenient}})
+        ok(reads(lins))
+
+
+def test_only_an_issuer_for_people_can_be_trusted_with_unverified_claims(world):
+    with pytest.raises(Invalid, match="Only an issuer for people takes trust_unverified"):
+        trust(public_key=PEM.decode(), trust_unverified=True)

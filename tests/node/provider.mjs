@@ -1,6 +1,6 @@
 // A real OpenID provider on loopback: node provider.mjs PORT CALLBACK
 // Its login page is one field, and whoever is named there is signed in. `name@org` gives the claim `org` too.
-// The name is also their address, which is verified unless it ends in `@unverified`.
+// The name is also their address and their number, which are verified unless it ends in one of the keys of ODD.
 
 import { generateKeyPairSync } from "node:crypto";
 import { createServer } from "node:http";
@@ -9,6 +9,15 @@ import Provider from "oidc-provider";
 const [port, callback] = process.argv.slice(2);
 const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 
+// What differs from that, in the ID token and in the user info. The ID token has only `sub` unless it is listed.
+const ODD = {
+  unverified: { userinfo: { email_verified: false, phone_number_verified: false } },
+  silent: { userinfo: { email_verified: undefined, phone_number_verified: undefined } },
+  split: { id_token: { email: "lin@split" } },
+  changed: { id_token: { email: "lin@changed" }, userinfo: { email: "other@changed" } },
+  detached: { id_token: { email_verified: true }, userinfo: { email_verified: undefined } },
+};
+
 const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients: [
     { client_id: "inbox", client_secret: "a secret", redirect_uris: [callback] },
@@ -16,14 +25,21 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   ],
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
   pkce: { required: () => true },
-  claims: { openid: ["sub"], profile: ["handle", "org"], email: ["email", "email_verified"] },
+  claims: {
+    openid: ["sub"],
+    profile: ["handle", "org"],
+    email: ["email", "email_verified"],
+    phone: ["phone_number", "phone_number_verified"],
+  },
+  conformIdTokenClaims: false,
   cookies: { keys: ["only for tests"] },
   // The built-in login and error pages load a font from another host.
   features: { devInteractions: { enabled: false } },
   renderError: (context, error) => (context.body = error),
   findAccount(context, id) {
     const [handle, org] = id.split("@");
-    return { accountId: id, claims: () => ({ sub: id, handle, org, email: id, email_verified: org !== "unverified" }) };
+    const details = { handle, org, email: id, email_verified: true, phone_number: id, phone_number_verified: true };
+    return { accountId: id, claims: (use) => ({ sub: id, ...(use === "userinfo" && details), ...ODD[org]?.[use] }) };
   },
 });
 

@@ -112,15 +112,32 @@ def test_only_an_active_member_of_the_issuers_tenants_gets_in(set_up, traveller,
     assert "That account has no inbox here" in answer.text
 
 
-@pytest.mark.parametrize(("login", "status"), [("lin@acme", 200), ("lin@unverified", 401)])
-def test_an_unverified_address_signs_nobody_in(set_up, traveller, backend, login, status):
-    set_up(person_claim="email")
+@pytest.mark.parametrize(
+    ("claim", "login", "status"),
+    [
+        *((claim, "lin@acme", 200) for claim in ("email", "phone_number")),
+        *((claim, login, 401) for claim in ("email", "phone_number") for login in ("lin@unverified", "lin@silent")),
+        pytest.param("email", "lin@split", 200, id="only the user info vouches"),
+        pytest.param("email", "lin@changed", 401, id="the user info vouches for another address"),
+        pytest.param("email", "lin@detached", 401, id="the ID token vouches for no address"),
+    ],
+)
+def test_an_unverified_address_signs_nobody_in(set_up, traveller, backend, caplog, claim, login, status):
+    set_up(person_claim=claim)
     backend.put_person(login)
 
     answer = traveller.log_in(login)
 
     assert (answer.status_code, traveller.is_signed_in) == (status, status == 200)
-    assert ("Verify your address" in answer.text) == (status == 401)
+    assert ("Verify your address" in answer.text) == ("trust_unverified" in caplog.text) == (status == 401)
+
+
+@pytest.mark.parametrize("claim", ["email", "phone_number"])
+def test_an_issuer_that_is_trusted_need_not_vouch(set_up, traveller, backend, claim):
+    set_up(person_claim=claim, trust_unverified=True)
+    backend.put_person("lin@silent")
+
+    assert (traveller.log_in("lin@silent").status_code, traveller.is_signed_in) == (200, True)
 
 
 def another_key():

@@ -24,6 +24,7 @@ class PersonCaller:
     id: int
     tenant_id: int
     expires_at: datetime | None = None
+    token_version: int | None = None  # None unless a sign-out ends their token.
     # Each is empty if there is none.
     language: str = ""
     tenant_language: str = ""
