@@ -1,6 +1,6 @@
 from rest_framework.request import Request
 
-from audiences.identity.tokens import issue_person_token
+from audiences.identity.tokens import issue_sign_in_token
 from audiences.queries import person_named
 from audiences.views import OwnView, TenantView
 from inbox.pages import sign_in_links
@@ -102,7 +102,7 @@ class SignIn(TenantView):
             raise NotFound(f"{person} is deactivated, and cannot sign in.")
         expires_at = clock.now() + sign_in_links.LIFETIME
         return SignInGrant(
-            token=issue_person_token(self.tenant.key, person.external_id, sign_in_links.LIFETIME),
+            token=issue_sign_in_token(self.tenant.key, person, sign_in_links.LIFETIME),
             url=sign_in_links.make_link(person, next=body.next or "/inbox/", expires_at=expires_at),
             expires_at=expires_at,
         )
@@ -113,10 +113,10 @@ class SignOut(TenantView):
 
     @operation("signOut")
     def post(self, request: Request, body: SignOutRequest) -> SignedOut:
-        """End a person's sessions on the pages
+        """End a person's sessions on the pages, and their tokens
 
-        It ends them in every browser, and cancels the one-time links that they have not used. A token that was
-        already given out works until it expires.
+        It ends their sessions in every browser, the one-time links that they have not used, and every token that
+        `sign-in` has given them, with its streams.
         """
         person = person_named(self.tenant, body.person)
         end_sessions(person)
