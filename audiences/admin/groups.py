@@ -37,7 +37,7 @@ class IssuerAdmin(LedgerAdmin[Issuer]):
     list_display = ["name", "kind", "issuer", "audience"]
     fields = (
         *("name", "kind", "issuer", "audience", "jwks_url", "public_key", "algorithms"),
-        *("tenants", "tenant_claim", "person_claim", "client"),
+        *("tenants", "tenant_claim", "person_claim", "trust_unverified", "client"),
     )
 
     @admin.display(description="OIDC client")
