@@ -45,8 +45,8 @@ class Addresses(TenantView):
     def post(self, request: Request, body: AddressRequest) -> AddressView:
         """Give a person an address for push, SMS or chat
 
-        A repeat changes nothing. An eleventh on one channel replaces the oldest. A push address has one owner in a
-        tenant, so registering it moves it.
+        A repeat changes nothing. An eleventh on one channel replaces the oldest. Registering a push address takes
+        it from every other person on that provider, in any tenant, unless they have the same mail address.
         """
         return _register(person_named(self.tenant, body.person), body)
 
@@ -77,7 +77,7 @@ class OwnDevices(_DeviceView):
     def post(self, request: Request, body: DeviceRequest) -> AddressView:
         """Register a browser or a phone for push
 
-        If someone else in your tenant had it, they no longer do.
+        Anyone else who had it loses it, unless they have the same mail address.
         """
         person = self.person
         if body.provider not in device_kinds(person.tenant):

@@ -4,13 +4,14 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 
+from audiences.devices import take_device
 from audiences.locks import lock_people, people_changed
 from audiences.models import Address, Person, Tenant
 from audiences.routing.channels import CHANNELS
 from digests.addresses.queries import kinds_with_addresses
 from messages_project.core.problems import Fault, Invalid, NotFound
-from messages_project.core.sql import execute
 
 MOST_ON_A_CHANNEL = 10
 
@@ -33,7 +34,9 @@ def register_address(person: Person, provider: str, given: Any, *, label: str = 
     """Owns its transaction, or joins the caller's. A repeat keeps the address's id and its place."""
     new = checked_address(person.tenant, provider, given)
     with transaction.atomic(savepoint=False):
-        losers = _take_device(new, person) if CHANNELS[new.channel].reaches_devices else set()
+        if CHANNELS[new.channel].reaches_devices:
+            # To another tenant's own provider, the same text may mean another device.
+            take_device(new.address, person.pk, among=Q(provider=provider) | Q(tenant=new.tenant), now=now)
         if not lock_people([person.pk]):
             raise NotFound("The person has just been erased.")
         changes = {"details": new.details} | ({"label": label} if label else {})
@@ -46,19 +49,8 @@ def register_address(person: Person, provider: str, given: Any, *, label: str = 
         )
         theirs = Address.objects.filter(person=person, channel=new.channel)
         Address.objects.filter(pk__in=theirs.order_by("-pk")[MOST_ON_A_CHANNEL:]).delete()
-        people_changed({person.pk, *losers}, now=now)
+        people_changed([person.pk], now=now)
     return address
-
-
-def _take_device(new: Address, person: Person) -> set[int]:
-    """Removes it from whoever else has it, and returns them, locked."""
-    # Two people who register one device take turns, so that the second finds the first.
-    execute("SELECT pg_advisory_xact_lock(hashtext(%(device)s))", device=f"device {new.tenant_id} {new.address}")
-    others = Address.objects.filter(tenant=new.tenant, address=new.address, channel=new.channel).exclude(person=person)
-    owners = set(others.values_list("person", flat=True))
-    lock_people({person.pk, *owners})
-    others.delete()
-    return owners
 
 
 @transaction.atomic(savepoint=False)

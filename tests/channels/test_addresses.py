@@ -1,6 +1,7 @@
 """The routes for addresses and devices."""
 
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import pytest
 from django.db import connection
@@ -130,26 +131,74 @@ def test_a_device_that_changes_hands_gets_nothing_more_of_its_first_owners(servi
     assert addresses(backend) == []
 
 
-def test_a_device_has_an_owner_in_each_tenant_and_a_number_may_be_shared(serve, backend, rival):
-    phones, texts = serve("fcm"), serve("twilio")
+@kinds("webpush", "fcm", "webhook push")
+def test_a_device_is_taken_from_another_tenants_person_with_what_waits_for_it(
+    service, backend, rival, billing, workers, clock
+):
+    apply_setup({"tenants": {"globex": {"providers": [service.name]}}})
+    service.answers = [500]
+    waiting = billing.send("Tried once")
+    workers.drain()
+
+    taken, untaken = register(rival, service), register(rival, service, 1)
+
+    assert (addresses(backend), outcome(billing, waiting, "push")) == ([], "no_address")
+    assert taken | {"id": "", "address": ""} == untaken | {"id": "", "address": ""}
+    run_for(140, workers, clock, step=70)
+    assert len(service.calls) == 1
+
+
+@pytest.mark.parametrize("tenant", ["acme", "globex"])
+@pytest.mark.parametrize(
+    ("first", "second", "is_kept"),
+    [("Ann@Example.org", "ann@example.ORG", True), ("ann@example.org", "", False), ("", "", False)],
+)
+def test_only_people_with_one_mail_address_share_a_device(serve, backend, rival, tenant, first, second, is_kept):
+    phones, other = serve("fcm"), {"acme": backend, "globex": rival}[tenant]
     apply_setup({"tenants": {"globex": {"providers": ["fcm"]}}})
-    register(backend, phones)
-    register(rival, phones)
-    for person in ("ada", "grace"):
-        register(backend, texts, person=person)
-    assert addresses(backend) == [texts.address(), phones.address()]
-    assert (addresses(backend, "grace"), addresses(rival)) == ([texts.address()], [phones.address()])
+    backend.put_person("ann", email=first), other.put_person("again", email=second)
+
+    register(backend, phones, person="ann"), register(other, phones, person="again")
+
+    assert (addresses(backend, "ann"), addresses(other, "again")) == ([phones.address()] * is_kept, [phones.address()])
 
 
-def test_people_who_race_for_one_device_leave_it_with_one_owner(serve, backend):
+def test_a_number_may_be_shared_and_so_may_a_name_at_another_tenants_provider(serve, backend, rival):
+    texts, ours, theirs = serve("twilio"), serve("webhook", "push"), serve("webhook", "push", name="theirs")
+    apply_setup({"tenants": {"globex": {"providers": ["twilio", "theirs"]}}})
+    register(backend, ours), register(rival, theirs)
+    register(backend, texts), register(backend, texts, person="grace"), register(rival, texts)
+    assert addresses(backend) == addresses(rival) == [texts.address(), ours.address()]
+    assert addresses(backend, "grace") == [texts.address()]
+
+
+def test_people_who_race_for_devices_leave_each_with_one_owner(serve, backend, rival):
     phones = serve("fcm")
+    apply_setup({"tenants": {"globex": {"providers": ["fcm"]}}})
 
-    def take(person):
+    def take(number, publisher, person):
         try:
-            return register(backend, phones, person=person)["person"]
+            return register(publisher, phones, number, person)["person"]
         finally:
             connection.close()
 
+    people = [(backend, "ada"), (rival, "ada"), (backend, "grace")]
+    turns = [(number, *person) for number in [0, 1, 2, 3] * 2 for person in people]
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(take, ["ada", "grace"] * 8)) == ["ada", "grace"] * 8
-    assert Address.objects.count() == 1
+        assert list(pool.map(take, *zip(*turns, strict=True))) == ["ada", "ada", "grace"] * 8
+    assert sorted(Address.objects.values_list("address", flat=True)) == [phones.address(each) for each in range(4)]
+
+
+def test_the_upgrade_leaves_a_device_to_whoever_registered_it_last(serve, backend, rival, superuser):
+    phones, texts = serve("fcm"), serve("twilio")
+    apply_setup({"tenants": {"globex": {"providers": ["fcm", "twilio"]}}})
+    rival.put_person("again", email="ADA@example.org")
+    for number, (service, person) in enumerate([(phones, "ada"), (phones, "again"), (texts, "ada")]):
+        register(backend, service, number)
+        later = register(rival, service, number + 3, person)
+        Address.objects.filter(pk=later["id"]).update(address=service.address(number))
+
+    superuser.execute(import_module("audiences.migrations.0014_whose_tokens_and_devices").ONE_OWNER)
+
+    assert addresses(backend) == [texts.address(2), phones.address(1)]
+    assert addresses(rival) + addresses(rival, "again") == [texts.address(2), phones.address(0), phones.address(1)]
