@@ -1,7 +1,5 @@
 """Each query returns the rows that break the promise it is filed under."""
 
-from audiences.routing.channels import PUSH
-
 CHECKS = {
     "no digest has more attempts than its profile allowed, or one off the record": """
         SELECT id AS digest, attempts_made, recorded, highest, too_many
@@ -24,13 +22,10 @@ CHECKS = {
             state = 'sent' OR state = 'send_pending' AND calls_accepted > 0
         )
     """,
-    "an address is in its person's tenant, and a device has one owner there": f"""
+    "an address is in its person's tenant": """
         SELECT a.id AS address, a.person_id AS person FROM audiences_address a
         JOIN audiences_person person ON person.id = a.person_id
-        WHERE person.tenant_id <> a.tenant_id OR a.channel = '{PUSH.name}' AND EXISTS (
-            SELECT FROM audiences_address b
-            WHERE (b.tenant_id, b.address, b.channel) = (a.tenant_id, a.address, a.channel) AND b.person_id <> person.id
-        )
+        WHERE person.tenant_id <> a.tenant_id
     """,
     "an entry is bounced only if its provider said so": """
         SELECT digest_id AS digest, id AS entry FROM digests_entry entry

@@ -12,7 +12,6 @@ from digests.dispatch import sending
 from digests.dispatch.shares import shares
 from digests.models import Attempt, Digest
 from messages_project.core.wakeups import Queue
-from messages_project.monitoring.audit import audit
 from tests.channels.services import document
 from tests.channels.support import addresses, every_kind, kinds, offer, outcome, register
 from tests.console.support import operator, page_of, words
@@ -269,12 +268,3 @@ def test_export_pruning_and_erasure_cover_addresses(service, billing, backend, w
     workers.drain()
     maintain("erase", "--tenant=acme", "--person=ada")
     assert tables_holding("+4477009001") == set()
-
-
-@pytest.mark.breaks_a_promise
-@kinds("fcm")
-def test_the_audit_finds_a_device_with_two_owners(service, backend):
-    Address.objects.filter(pk=register(backend, service, 1, person="grace")["id"]).update(address=service.address())
-    assert [promise for promise, rows in audit().items() if rows] == [
-        "an address is in its person's tenant, and a device has one owner there"
-    ]

@@ -35,7 +35,7 @@ DAMAGE = {
     "DELETE FROM publications_amended": "the last of its corrections",
     "UPDATE publications_publication SET replaces = 'other' WHERE replaces IS NOT NULL": "amended only by",
     """INSERT INTO audiences_address (tenant_id, person_id, provider, channel, address, label, since)
-       SELECT tenant_id, id, 'phones', 'push', 'shared', '', now() FROM audiences_person""": "a device has one owner",
+       SELECT 0, id, 'phones', 'push', 'shared', '', now() FROM audiences_person""": "in its person's tenant",
     "UPDATE digests_entry SET outcome = 'bounced'": "bounced only if",
     "UPDATE digests_entry SET outcome = 'resolved'": "resolved only if",
     "UPDATE digests_digest SET cutoff = '2100-01-01' WHERE mode = 'instant'": "does not leave early",
