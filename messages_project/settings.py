@@ -75,6 +75,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "inbox.widget.script.serve_widget",
+    "inbox.widget.cors.allow_device_cookie",
     "corsheaders.middleware.CorsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -124,8 +125,8 @@ if BASE_URL.startswith("https:"):
     SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$", r"^(api|scim|inbox/unsubscribe)/"]
     SILENCED_SYSTEM_CHECKS = ["security.W021"]  # Joining the browsers' preload list is up to the domain's owner.
 
-# Only a person's own routes are for browsers, and never with a cookie. inbox/cors.py says from which origins.
-CORS_URLS_REGEX = r"^/api/messages/v1/(inbox|preferences)(/|$)"
+# Only a person's own routes are for browsers, and only with a token. inbox/widget/cors.py says from which origins.
+CORS_URLS_REGEX = r"^/api/messages/v1/(inbox|preferences)(/|$)|^/inbox/push/check$"
 CORS_ALLOW_METHODS = ["DELETE", "GET", "PATCH", "POST", "PUT"]
 CORS_ALLOW_HEADERS = ["authorization", "cache-control", "content-type", "last-event-id"]
 CORS_EXPOSE_HEADERS = ["retry-after"]

@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from audiences.addresses import addresses_of
+from audiences.identity.browsers import remember_device
 from audiences.models import Person
 from audiences.routing.cohorts import Cohort
 from digests.addresses.operations import register_address, remove_address
@@ -54,11 +55,13 @@ def add_device(request: HttpRequest, reader: Reader) -> HttpResponse:
         )
         if device.provider not in device_kinds(person.tenant):
             raise Invalid.at("provider", detail="The tenant no longer lists it.")
-        register_address(person, device.provider, device.address, label=device.label, now=clock.now())
+        address = register_address(person, device.provider, device.address, label=device.label, now=clock.now())
     except Problem:
         heading, onward = _("This device could not be added."), (_("Choose what you get"), _back())
         return notice(request, 422, heading, _("Nothing was changed."), tenant=person.tenant, link=onward)
-    return see_other(_back())
+    response = see_other(_back())
+    remember_device(request, response, address.pk)
+    return response
 
 
 @page("POST")

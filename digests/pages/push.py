@@ -19,7 +19,8 @@ from messages_project.core.web.callers import PersonCaller
 
 @cache
 def _source(name: str) -> bytes:
-    return (files("digests.pages") / "scripts" / name).read_bytes()
+    shared = [files("inbox.widget") / "source" / "subscriptions.js"] if name == "push.js" else []
+    return b"\n".join(part.read_bytes() for part in [*shared, files("digests.pages") / "scripts" / name])
 
 
 @require_safe

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from digests.pages import devices, digest, preferences, push, unsubscribe
+from digests.pages import devices, digest, preferences, push, push_check, unsubscribe
 
 urlpatterns = [
     path("preferences", preferences.preferences, name="preferences"),
@@ -9,6 +9,7 @@ urlpatterns = [
     path("preferences/remove-device", devices.remove_device, name="remove-device"),
     path("push.js", push.script, {"name": "push.js"}),
     path("push-worker.js", push.script, {"name": "push-worker.js"}),
+    path("push/check", push_check.CheckPush.as_view()),
     path("read/<str:key>", push.mark_read),
     path("digests/<slug:token>", digest.digest),
     path("unsubscribe/<str:person>/<str:key>", unsubscribe.unsubscribe, name="unsubscribe"),

@@ -25,7 +25,7 @@ async function show(change) {
 
 toggle.addEventListener("click", () => show(state === "on" ? push.turnOff() : push.turnOn()));
 
-// Or this browser's next user would see their notifications.
+// Or their notifications would go on until someone else signs in here.
 signOut.addEventListener("submit", (event) => {
   event.preventDefault();
   push.turnOff().finally(() => signOut.submit());

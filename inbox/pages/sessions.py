@@ -5,18 +5,25 @@ from dataclasses import replace
 from django.contrib.sessions.backends.base import SessionBase
 
 from audiences.identity.authentication import caller_among
-from audiences.models import Person
+from audiences.models import Person, Provider
 from messages_project.core.web.callers import PersonCaller
 
 # Stored sessions hold these keys, so they cannot change.
 _PERSON, _VERSION = "person", "era"
 _SIGNED_OUT = "signed_out"
+# Until it is true, each page has a script that looks for an earlier user's push subscription.
+_PUSH_CHECKED = "push_checked"
 
 
 def begin(session: SessionBase, person_id: int) -> None:
     end(session)
     session[_PERSON] = person_id
     session[_VERSION] = Person.objects.values_list("session_version", flat=True).get(pk=person_id)
+    session[_PUSH_CHECKED] = not Provider.objects.filter(settings__kind="webpush").exists()
+
+
+def note_push_checked(session: SessionBase) -> None:
+    session[_PUSH_CHECKED] = True
 
 
 def end(session: SessionBase) -> None:

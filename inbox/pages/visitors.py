@@ -14,6 +14,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from audiences.identity.browsers import take_browser
 from audiences.models import Person, Tenant
 from audiences.routing.cohorts import Cohort, cohort_of
 from inbox.pages import oidc, sessions
@@ -49,6 +50,7 @@ def see_other(target: str) -> HttpResponse:
 
 
 def admit(request: HttpRequest, person: Person, target: str) -> HttpResponse:
+    take_browser(request, person.pk, person.tenant_id)
     sessions.begin(request.session, person.pk)
     rotate_token(request)
     response = see_other(target)

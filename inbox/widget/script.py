@@ -22,7 +22,7 @@ PATH = "/inbox/widget.js"
 # So that any page can load it: as a module, with `integrity`, or under an embedder policy.
 PUBLIC = {"Access-Control-Allow-Origin": "*", "Cross-Origin-Resource-Policy": "cross-origin"}
 _SOURCE = Path(__file__).parent / "source"
-_PARTS = ["client.js", "list.js", "inbox.js", "dom.js", "row.js", "panel.js", "element.js"]
+_PARTS = ["client.js", "list.js", "inbox.js", "dom.js", "row.js", "panel.js", "subscriptions.js", "element.js"]
 _COMMENT_LINE = re.compile(r"^ *//.*\n", re.MULTILINE)
 
 View = Callable[[HttpRequest], HttpResponse]

@@ -1,6 +1,7 @@
 from pydantic import BaseModel, Field
 from rest_framework.request import Request
 
+from audiences.identity.browsers import take_browser
 from audiences.languages.conventions import first_working_day
 from audiences.languages.speaking import speaking, spoken_language
 from audiences.languages.tags import direction, tags_among
@@ -37,6 +38,7 @@ class Widget(OwnView):
     @operation("getWidgetSetup")
     def get(self, request: Request, query: WidgetQuery) -> WidgetSetup:
         """Read the names, links and words that the widget shows"""
+        take_browser(request, self.caller.id, self.caller.tenant_id)  # Here, so that it costs no request.
         tenant = Tenant.objects.get(pk=self.caller.tenant_id)
         has_sign_in = tenant.sign_in_url or issuer_for(tenant)
         categories, reader = tenant.choices.categories, str(self.caller.id)

@@ -21,7 +21,9 @@ PUBLIC = re.compile(
     rf"{API}/(contracts.*|docs|openapi\.json)|/(healthz|readyz|admin/login/|inbox/(signed-out|sign-in|push(-worker)?\.js))"
 )
 # A person may call these, and they concern only that person.
-OWN = re.compile(rf"{API}/(inbox/(items|threads|counts|mark|undo|changes|stream|widget)|preferences.*)")
+OWN = re.compile(
+    rf"{API}/(inbox/(items|threads|counts|mark|undo|changes|stream|widget)|preferences.*)|/inbox/push/check"
+)
 
 
 def routes(patterns=None, prefix=""):

@@ -4,16 +4,20 @@ import json
 
 import pytest
 from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.core import signing
 from playwright.sync_api import expect
 
+from audiences.models import Address
 from tests.channels.support import addresses, register
 from tests.pages.visiting import Visitor, open_inbox, text_of
 from tests.support.browser import accessibility_faults
-from tests.support.clients import Person, event, ok
+from tests.support.clients import Person, event, ok, pointers
 from tests.support.push import PushBrowser
 from tests.support.world import configure
 
 NOTIFY = "Notify me on this device"
+CHECK = "/inbox/push/check"
 
 
 @pytest.fixture
@@ -65,6 +69,103 @@ def test_removing_this_device_or_signing_out_ends_its_subscription(pushed, page,
     expect(page.get_by_role("heading", name="You have signed out")).to_be_visible()
     page.wait_for_load_state()
     pushed.until_unsubscribed()
+
+
+def subscribe(page, backend, service):
+    page.get_by_role("button", name=NOTIFY).click()
+    expect(page.get_by_text("This device", exact=True)).to_be_visible()
+    assert addresses(backend) == [service.address()]
+
+
+def come_back(page, person, **request):
+    """Gives whether the browser was told to keep its subscription."""
+    with page.expect_response(f"**{CHECK}") as check:
+        open_inbox(page, person, **request)
+    return check.value.json()["keep"]
+
+
+@pytest.mark.parametrize("made_by", ["this release", "0.2.0"])
+@pytest.mark.parametrize("ending", ["the app's sign-out", "expiry", "cleared cookies"])
+def test_a_subscription_outlives_its_owners_session_until_someone_else_signs_in(
+    pushed, page, service, backend, billing, workers, made_by, ending
+):
+    def end_the_session():
+        if ending == "the app's sign-out":
+            ok(backend.post("/tenants/acme/sign-out", {"person": "ada"}))
+        elif ending == "expiry":
+            Session.objects.update(expire_date="2020-01-01T00:00:00Z")
+        else:
+            page.context.clear_cookies()
+
+    subscribe(page, backend, service)
+    end_the_session()
+    assert come_back(page, "ada")
+    billing.send("Hers")
+    workers.drain()
+    pushed.deliver(*service.calls)
+
+    end_the_session()
+    if made_by == "0.2.0":
+        page.context.clear_cookies(name="messages_devices")
+    assert not come_back(page, "grace")
+    pushed.until_unsubscribed()
+    billing.send(people=["ada", "grace"])
+    workers.drain()
+    assert (len(service.calls), pushed.shown(), addresses(backend), addresses(backend, "grace")) == (1, [], [], [])
+
+
+def test_after_a_sign_out_on_the_pages_the_next_person_ends_what_the_server_still_holds(pushed, page, service, backend):
+    subscribe(page, backend, service)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="You have signed out")).to_be_visible()
+    open_inbox(page, "grace")
+    assert addresses(backend) == []
+
+
+@pytest.mark.parametrize(("email", "is_kept"), [("bob@example.org", False), ("ADA@example.org", True)])
+def test_someone_of_a_tenant_with_no_push_ends_it_too_unless_they_have_the_owners_mail_address(
+    pushed, page, service, backend, rival, email, is_kept
+):
+    subscribe(page, backend, service)
+    rival.put_person("other", email=email)
+    assert come_back(page, "other", tenant="globex") == is_kept
+    assert addresses(backend) == [service.address()] * is_kept
+
+
+def test_the_check_costs_its_owner_one_request_in_a_session_and_others_none(live, page, serve, backend):
+    def requests_for_push():
+        asked = []
+        page.on("request", lambda request: "push" in request.url and asked.append(request.url.rpartition("/")[2]))
+        open_inbox(page).evaluate("navigator.serviceWorker.getRegistrations().then(() => fetch('/healthz'))")
+        return list(asked)
+
+    assert requests_for_push() == []
+    service = serve("webpush")
+    assert requests_for_push() == ["check-push.js"]
+
+    PushBrowser(page, service, live)
+    page.goto(f"{live}/inbox/preferences")
+    subscribe(page, backend, service)
+    assert come_back(page, "ada")
+    assert "check-push.js" not in page.reload().text()
+
+
+def test_the_check_needs_a_person_and_leaves_another_installations_subscription(service, backend):
+    register(backend, service)
+    held = {"endpoint": service.shown(), "key": "AAAA"}
+
+    def check(client, body, **headers):
+        return client.post(CHECK, body, "application/json", headers=headers)
+
+    signed_in = Visitor().sign_in("grace")
+    assert check(Visitor(), held).status_code == check(signed_in, held, Origin="https://a.example").status_code == 401
+    assert pointers(check(signed_in, held | {"endpoint": "a b"})) == ["/endpoint"]
+    assert ok(check(signed_in, held | {"endpoint": service.shown(1)})) == {"keep": True}
+
+    forger = Visitor()
+    forger.cookies["messages_devices"] = signing.dumps([Address.objects.get().pk], key="guess", salt="messages_devices")
+    forger.sign_in("grace")
+    assert addresses(backend) == [service.address()]
 
 
 def test_the_page_says_why_a_device_was_not_added(pushed, page, serve, backend):

@@ -4,7 +4,8 @@ import pytest
 from django.test import Client
 
 from audiences.identity.tokens import issue_person_token
-from tests.support.clients import Caller, event, ok, problem
+from tests.pages.visiting import Visitor
+from tests.support.clients import API, Caller, event, ok, problem
 from tests.support.environment import BASE_URL
 from tests.support.stream import listen, refusal
 from tests.support.world import configure
@@ -37,6 +38,12 @@ def test_listed_origins_and_those_under_a_wildcard_may_call(ada):
         assert (answer.status_code, answer.headers[ALLOW]) == (200, origin)
         assert "origin" in answer.headers["Vary"]
         assert "Access-Control-Allow-Credentials" not in answer.headers
+
+
+def test_the_widgets_first_request_may_carry_cookies_but_none_signs_it_in():
+    assert preflight("/inbox/widget", APP).headers["Access-Control-Allow-Credentials"] == "true"
+    assert "Access-Control-Allow-Credentials" not in preflight("/inbox/widget", "https://other.example").headers
+    problem(Visitor().sign_in().get(f"{API}/inbox/widget", headers={"Origin": APP}), 401)
 
 
 def test_origins_that_only_look_alike_may_not(ada):

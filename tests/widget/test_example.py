@@ -5,10 +5,12 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from audiences.models import Address
 from messages_project.launcher.postgres import free_port
 from messages_project.lifecycle.setup import apply_setup
 from publications.models import Publication
-from tests.support.clients import Person, Publisher, ok
+from tests.pages.visiting import open_inbox
+from tests.support.clients import Person, Publisher, event, ok
 from tests.support.environment import ROOT
 from tests.support.push import PushBrowser
 from tests.support.workers import eventually
@@ -16,6 +18,7 @@ from tests.support.world import configure
 from tests.widget.conftest import Widget
 
 EXAMPLE = ROOT / "examples" / "host-app"
+NOTIFY = "Notify me on this device"
 
 
 @pytest.fixture
@@ -96,3 +99,138 @@ def test_the_next_user_gets_their_own_inbox_even_if_the_last_never_signed_out(or
     page.context.clear_cookies(name="orchard_session")
 
     open_the_inbox(page, orchard, "Grace Hopper")
+
+
+def sign_in(page, orchard, name):
+    """As after a session that has run out."""
+    page.context.clear_cookies(name="orchard_session")
+    page.goto(orchard)
+    page.get_by_role("button", name=name).click()
+    widget = Widget(page)
+    widget.bell.click()
+    expect(widget.panel).to_contain_text("Orchard")
+    return widget
+
+
+def test_a_sign_out_in_one_tab_empties_the_bell_in_another_and_other_devices_go_on(orchard, browser, page, workers):
+    def send(title, person):
+        ok(Publisher("orchard").publish(event(title, tenant="orchard", source="/orchard", people=[person])), 202)
+        workers.fan_out()
+
+    with browser.new_context() as elsewhere:
+        phone, stale = sign_in(elsewhere.new_page(), orchard, "Ada Lovelace"), sign_in(page, orchard, "Ada Lovelace")
+        send("Before", "ada")
+        expect(stale.titles).to_have_text(["Before"])
+
+        tab = page.context.new_page()
+        tab.goto(orchard)
+        tab.get_by_role("button", name="Sign out").click()
+        expect(stale.item).to_have_count(0)
+        expect(page).to_have_title("Orchard")
+        tab.get_by_role("button", name="Grace Hopper").click()
+        expect(tab.get_by_role("heading", name="Hello, Grace Hopper")).to_be_visible()
+        send("After", "ada"), send("For Grace", "grace")
+
+        expect(stale.titles).to_have_text(["For Grace"])
+        expect(phone.titles).to_have_text(["After", "Before"])
+
+
+@pytest.fixture
+def browsers(orchard, serve):
+    service = serve("webpush")
+    configure("orchard", providers=[service.name])
+    return service
+
+
+def owners():
+    return list(Address.objects.values_list("person__external_id", flat=True))
+
+
+def turn_on_in_the_app(page, orchard, service):
+    pushed = PushBrowser(page, service, orchard.rstrip("/"))
+    sign_in(page, orchard, "Ada Lovelace").press("Close")
+    page.get_by_role("button", name=NOTIFY).click()
+    expect(page.get_by_role("button", name="Stop notifying this device")).to_be_enabled()
+    return pushed
+
+
+def without_its_push_button(page):
+    page.route("http://localhost:*/push.js", lambda route: route.fulfill(content_type="text/javascript", body=""))
+
+
+def open_the_pages(page, person):
+    page.goto(ok(Publisher("orchard").post("/tenants/orchard/sign-in", {"person": person}))["url"])
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("link", name="Preferences").click()
+
+
+def test_the_widget_alone_ends_the_last_users_subscription_and_keeps_its_own(orchard, page, browsers):
+    pushed = turn_on_in_the_app(page, orchard, browsers)
+    without_its_push_button(page)
+
+    with page.expect_response("**/inbox/push/check*") as check:
+        sign_in(page, orchard, "Ada Lovelace")
+    assert (check.value.json(), owners()) == ({"keep": True}, ["ada"])
+
+    page.context.clear_cookies()  # Release 0.2.0 set none.
+    sign_in(page, orchard, "Grace Hopper")
+    pushed.until_unsubscribed()
+    assert owners() == []
+
+
+def test_the_next_user_can_turn_push_on_for_themselves(orchard, page, browsers):
+    pushed = turn_on_in_the_app(page, orchard, browsers)
+    sign_in(page, orchard, "Grace Hopper").press("Close")
+    page.get_by_role("button", name=NOTIFY).click()
+    expect(page.get_by_role("button", name="Stop notifying this device")).to_be_enabled()
+    assert owners() == ["grace"] and pushed.key()
+
+
+def test_a_hosts_own_worker_and_subscription_are_neither_touched_nor_reported(orchard, page, browsers):
+    pushed, asked = PushBrowser(page, browsers, orchard.rstrip("/")), []
+    page.on("request", lambda request: asked.append(request.url))
+    without_its_push_button(page)
+    sign_in(page, orchard, "Ada Lovelace")
+    page.evaluate("""async () => {
+      await navigator.serviceWorker.register("/messages-worker.js", {scope: "/"});
+      await (await navigator.serviceWorker.ready).pushManager.subscribe({applicationServerKey: [1, 2, 3]});
+    }""")
+
+    sign_in(page, orchard, "Grace Hopper")
+
+    scopes = page.evaluate("async () => (await navigator.serviceWorker.getRegistrations()).map((each) => each.scope)")
+    assert (scopes, pushed.key(), [url for url in asked if "/push/" in url]) == ([orchard], "AQID", [])
+
+
+@pytest.fixture
+def neighbour(orchard):
+    """The app, on the same site as Messages. This browser sends no cookie from one site to another."""
+    address = orchard.replace("localhost", "127.0.0.1")
+    configure("orchard", allowed_origins=[address])
+    return address
+
+
+def test_the_pages_end_a_subscription_that_was_made_in_the_app(neighbour, page, browsers):
+    ok(Publisher("orchard").put("/tenants/orchard/people/grace", {}), 201)
+    turn_on_in_the_app(page, neighbour, browsers)
+
+    open_the_pages(page, "ada")
+    open_inbox(page, "grace")  # Of another tenant.
+    assert owners() == ["ada"]
+
+    open_the_pages(page, "grace")
+    assert owners() == []
+
+
+def test_the_widget_ends_a_subscription_that_was_made_on_the_pages(neighbour, live, page, browsers):
+    PushBrowser(page, browsers, live)
+    sign_in(page, neighbour, "Ada Lovelace")
+    open_the_pages(page, "ada")
+    page.get_by_role("button", name=NOTIFY).click()
+    expect(page.get_by_text("This device", exact=True)).to_be_visible()
+
+    sign_in(page, neighbour, "Ada Lovelace")
+    assert owners() == ["ada"]
+
+    sign_in(page, neighbour, "Grace Hopper")
+    assert owners() == []

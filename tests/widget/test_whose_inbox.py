@@ -49,6 +49,59 @@ def test_ending_a_session_ends_its_stream(live, backend):
         assert stream.rest() == []
 
 
+def signed_in_bell(embed, backend, page):
+    """Ada's, open, and with a stream that hears nothing, as in a hidden tab."""
+    page.route("**/inbox/stream?*", lambda route: None)
+    widget = embed(ok(backend.post("/tenants/acme/sign-in", {"person": "ada"}))["token"])
+    widget.element.evaluate("node => { node.getToken = () => window.next() }")
+    expect(widget.open().item).to_have_count(1)
+    return widget
+
+
+@pytest.mark.parametrize("action", ["Archive", "Mute this thread"])
+def test_what_was_chosen_in_one_persons_bell_is_never_done_for_the_next(
+    embed, backend, ada, grace, arrive, page, action
+):
+    for title in ("One", "Two"):
+        arrive(title, subject="task/1"), arrive(f"Grace's {title}", subject="task/1", people=["grace"])
+    widget = signed_in_bell(embed, backend, page)
+    ok(backend.post(SIGN_OUT, {"person": "ada"}))
+    page.evaluate("token => { window.next = () => token }", grace.token)
+
+    widget.item.hover()
+    widget.press(action)
+
+    expect(widget.titles).to_have_text(["Grace's Two"])
+    for person in (ada, grace):
+        assert (len(person.items()), person.all("/preferences/mutes")) == (2, [])
+
+
+def test_an_action_goes_through_with_a_new_token_of_the_same_person(embed, backend, ada, arrive, page):
+    arrive()
+    widget = signed_in_bell(embed, backend, page)
+    ok(backend.post(SIGN_OUT, {"person": "ada"}))
+    page.evaluate("token => { window.next = () => token }", ada.token)
+
+    widget.item.hover()
+    widget.press("Archive")
+
+    expect(widget.panel.get_by_role("button", name="Undo")).to_be_visible()
+    assert ada.items() == []
+
+
+@pytest.mark.parametrize("answer", ["null", "'<html>\\n<p>Sign in'", "Promise.reject('no')", "new Promise(() => {})"])
+def test_the_bell_is_emptied_however_the_host_fails_to_give_a_new_token(embed, backend, arrive, page, answer):
+    arrive()
+    widget = embed(ok(backend.post("/tenants/acme/sign-in", {"person": "ada"}))["token"])
+    widget.element.evaluate(f"node => {{ node.getToken = () => {answer} }}")
+    expect(widget.open().item).to_have_count(1)
+
+    ok(backend.post(SIGN_OUT, {"person": "ada"}))
+
+    expect(widget.item).to_have_count(0)
+    expect(widget.badge).to_be_hidden()
+
+
 def test_signing_out_needs_the_grant_and_a_person(backend, rival):
     apply_setup({"publishers": {"hr": {"grants": [{"tenant": "acme", "capabilities": ["directory", "operate"]}]}}})
     browser = Visitor().sign_in("ada")

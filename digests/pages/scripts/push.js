@@ -1,5 +1,9 @@
 // Subscribes this browser to push. The preferences page uses the functions, and an app on another origin uses `Push`.
+// It is served after the widget's subscriptions.js.
+/* global alone, checkSubscriptions, scopeOf */
 
+const CHECK = "/inbox/push/check";
+const DEVICES = "/api/messages/v1/preferences/devices";
 const BROWSERS = { Edge: /Edg/, Opera: /OPR/, Firefox: /Firefox/, Chrome: /Chrome/, Safari: /Safari/ };
 const SYSTEMS = { Android: /Android/, iPhone: /iPhone/, iPad: /iPad/, Windows: /Windows/, Mac: /Mac/, Linux: /Linux|CrOS/ };
 
@@ -13,9 +17,6 @@ export function obstacle() {
   if (!("serviceWorker" in navigator && "PushManager" in window && "Notification" in window)) return "unsupported";
   return Notification.permission === "denied" ? "blocked" : null;
 }
-
-// No page lies in this scope, so the worker never takes the place of an app's own.
-const scopeOf = (worker) => `${location.origin}${new URL(worker, location.href).pathname}/`;
 
 export async function currentSubscription(worker) {
   const registration = await navigator.serviceWorker?.getRegistration(scopeOf(worker));
@@ -35,13 +36,24 @@ async function activeRegistration(worker) {
 // Call it straight from a click, since a browser asks for permission only then.
 export const isPermitted = async () => !obstacle() && (await Notification.requestPermission()) === "granted";
 
-export async function subscribe(worker, publicKey) {
+// `register` gives the subscription to Messages.
+export async function subscribe(worker, publicKey, register) {
   const key = Uint8Array.from(atob(publicKey.replaceAll("-", "+").replaceAll("_", "/")), (byte) => byte.charCodeAt(0));
   const { pushManager } = await activeRegistration(worker);
-  const earlier = await pushManager.getSubscription();
-  if (earlier && String(new Uint8Array(earlier.options.applicationServerKey)) !== String(key)) await earlier.unsubscribe();
-  return pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key });
+  await alone(async () => {
+    const earlier = await pushManager.getSubscription();
+    if (earlier && String(new Uint8Array(earlier.options.applicationServerKey)) !== String(key)) await earlier.unsubscribe();
+    await register(await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: key }));
+  });
 }
+
+export const checkWithSession = () =>
+  checkSubscriptions(async (subscription) => {
+    const headers = { "Content-Type": "application/json" };
+    const response = await fetch(CHECK, { method: "POST", headers, body: JSON.stringify(subscription) });
+    if (!response.ok) throw new Error(`Messages answered ${response.status}.`);
+    return response.json();
+  });
 
 export class Push {
   #worker;
@@ -54,15 +66,17 @@ export class Push {
 
   // "on", "off", "blocked" or "unsupported".
   async state() {
+    // The cookie that this sets lets the pages end the subscription too.
+    await checkSubscriptions((subscription) => this.#call("POST", CHECK, subscription, "include"));
     return obstacle() ?? ((await this.#device(await currentSubscription(this.#worker))) ? "on" : "off");
   }
 
   async turnOn() {
     if (await isPermitted()) {
-      const provider = (await this.#call("GET")).providers.find((each) => each.public_key);
+      const provider = (await this.#call("GET", DEVICES)).providers.find((each) => each.public_key);
       if (!provider) throw new Error("The tenant lists no provider of the kind webpush.");
-      const address = await subscribe(this.#worker, provider.public_key);
-      await this.#call("POST", "", { provider: provider.name, address, label: deviceLabel() });
+      const register = (address) => this.#call("POST", DEVICES, { provider: provider.name, address, label: deviceLabel() });
+      await subscribe(this.#worker, provider.public_key, register);
     }
     return this.state();
   }
@@ -72,7 +86,7 @@ export class Push {
     const subscription = await currentSubscription(this.#worker);
     try {
       const device = await this.#device(subscription);
-      if (device) await this.#call("DELETE", `/${device.id}`);
+      if (device) await this.#call("DELETE", `${DEVICES}/${device.id}`);
     } finally {
       await subscription?.unsubscribe();
     }
@@ -80,13 +94,13 @@ export class Push {
   }
 
   async #device(subscription) {
-    return subscription && (await this.#call("GET")).items.find((each) => each.address.endpoint === subscription.endpoint);
+    return subscription && (await this.#call("GET", DEVICES)).items.find((each) => each.address.endpoint === subscription.endpoint);
   }
 
-  async #call(method, path = "", body = undefined) {
+  async #call(method, path, body = undefined, credentials = "omit") {
     const headers = { Authorization: `Bearer ${await this.#getToken()}`, ...(body && { "Content-Type": "application/json" }) };
-    const url = new URL(`/api/messages/v1/preferences/devices${path}`, import.meta.url);
-    const response = await fetch(url, { method, headers, body: JSON.stringify(body), credentials: "omit", cache: "no-store" });
+    const url = new URL(path, import.meta.url);
+    const response = await fetch(url, { method, headers, body: JSON.stringify(body), credentials, cache: "no-store" });
     if (!response.ok) throw new Error(`Messages answered ${response.status}: ${await response.text()}`);
     return method === "DELETE" ? null : response.json();
   }

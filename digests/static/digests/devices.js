@@ -28,8 +28,7 @@ async function post(form, values = {}) {
 
 async function add() {
   if (!(await isPermitted())) return;
-  const subscription = await subscribe(WORKER, offer.dataset.key);
-  await post(offer, { address: JSON.stringify(subscription), label: deviceLabel() });
+  await subscribe(WORKER, offer.dataset.key, (made) => post(offer, { address: JSON.stringify(made), label: deviceLabel() }));
 }
 
 async function remove(form) {

@@ -1,6 +1,7 @@
 // Talks to the server as one person, and fetches a fresh token when the old one is refused.
 
 const SILENCE_MS = 45_000; // Three missed heartbeats.
+const RENEWAL_MS = 5000;
 
 class Refusal extends Error {
   constructor(status, detail) {
@@ -14,15 +15,28 @@ class Client {
   #token;
   #getToken;
   #renewal;
+  #reader; // Whose inbox it has shown.
+  #onLost;
 
-  constructor(server, token, getToken) {
+  // `onLost` is called when no new token of that person is to be had. What is shown must then go.
+  constructor(server, token, getToken, onLost) {
     this.#base = `${server.replace(/\/+$/, "")}/api/messages/v1/inbox/`;
     this.#token = token;
     this.#getToken = getToken;
+    this.#onLost = onLost;
   }
 
   async get(path, query) {
-    return (await this.#fetch(path, query, { signal: AbortSignal.timeout(SILENCE_MS) })).json();
+    // With this one request goes the cookie that names the browser's push registrations.
+    const credentials = path === "widget" ? "include" : "omit";
+    const answer = await (await this.#fetch(path, query, { credentials, signal: AbortSignal.timeout(SILENCE_MS) })).json();
+    if (path === "widget") this.#reader ??= answer.reader;
+    return answer;
+  }
+
+  async checkPush(subscription) {
+    const options = { method: "POST", body: JSON.stringify(subscription), signal: AbortSignal.timeout(SILENCE_MS) };
+    return (await this.#fetch("../../../../inbox/push/check", {}, { ...options, credentials: "include" })).json();
   }
 
   // `keepalive` lets "read" reach the server although the click has left the page.
@@ -58,16 +72,15 @@ class Client {
     }
   }
 
-  async #fetch(path, query, options, mayRenew = true) {
-    const token = this.#token || (await this.#renew());
+  #request(token, path, query, options) {
     const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
     const headers = { Authorization: `Bearer ${token}`, ...(options.body && { "Content-Type": "application/json" }) };
-    const response = await fetch(`${this.#base}${path}?${search}`, {
-      ...options,
-      headers,
-      credentials: "omit",
-      cache: "no-store",
-    });
+    return fetch(`${this.#base}${path}?${search}`, { credentials: "omit", ...options, headers, cache: "no-store" });
+  }
+
+  async #fetch(path, query, options, mayRenew = true) {
+    const token = this.#token || (await this.#renew());
+    const response = await this.#request(token, path, query, options);
     if (response.ok) return response;
     const problem = await response.json().catch(() => ({}));
     if (response.status === 401 && mayRenew && (this.#token !== token || (await this.#renew()) !== token)) {
@@ -79,10 +92,23 @@ class Client {
   // Requests that are refused together share one call of the host's function.
   async #renew() {
     this.#renewal ??= Promise.resolve()
-      .then(this.#getToken)
+      .then(this.#reader ? () => this.#readersToken() : this.#getToken)
       .finally(() => (this.#renewal = null));
     this.#token = await this.#renewal;
     if (!this.#token) throw new Refusal(401, "There is no valid token. Set `token` or `getToken`.");
     return this.#token;
+  }
+
+  // Someone else may have signed in to the host by now, and what was chosen here must never be done to their inbox.
+  async #readersToken() {
+    const confirmed = async () => {
+      const token = await this.#getToken();
+      const setup = token && (await (await this.#request(token, "widget", {}, {})).json());
+      return setup?.reader === this.#reader ? token : null;
+    };
+    const late = new Promise((resolve) => setTimeout(resolve, RENEWAL_MS));
+    const token = await Promise.race([confirmed().catch(() => null), late]);
+    if (!token) this.#onLost();
+    return token;
   }
 }

@@ -123,7 +123,12 @@ class MessagesInbox extends HTMLElement {
     this.#inbox = this.#panel = null;
     if (!this.isConnected) return;
     this.#language = validLanguage(this.closest("[lang]")?.lang || navigator.language);
-    this.#inbox = new Inbox(new Client(this.server, this.token, () => this.#getToken?.()), () => this.#render());
+    const client = new Client(this.server, this.token, () => this.#getToken?.(), () => inbox === this.#inbox && this.#restart());
+    let pushCheck;
+    const inbox = (this.#inbox = new Inbox(client, () => {
+      if (inbox.setup) pushCheck ??= checkSubscriptions((subscription) => client.checkPush(subscription)).catch(console.warn);
+      this.#render();
+    }));
     if (this.token || this.#getToken) this.#inbox.follow(this.#language);
     else this.#inbox.trouble = "signedOut";
     this.#render();
@@ -159,7 +164,7 @@ class MessagesInbox extends HTMLElement {
     this.#bell.setAttribute("aria-label", label);
     setText(this.#badge, unread > 99 ? "99+" : unread ? String(unread) : "");
 
-    const known = counts ?? (trouble === "signedOut" && this.#firedCounts ? { unread: 0, unseen: 0 } : null);
+    const known = counts ?? (trouble && this.#firedCounts ? { unread: 0, unseen: 0 } : null);
     if (known && JSON.stringify(known) !== JSON.stringify(this.#firedCounts)) {
       if (unread > this.#firedCounts?.unread) setText(this.#announcer, label);
       this.#fire("messages-counts", (this.#firedCounts = known));
