@@ -29,6 +29,7 @@ from messages_client import (
 )
 from messages_client.checking import checked, content_hash
 from messages_client.pytest_plugin import fake_messages as fake_messages
+from messages_client.testing import FakeClient
 from messages_client.transport import encode
 from messages_project.core import problems, strict_json
 from messages_project.lifecycle.setup import apply_setup
@@ -81,6 +82,19 @@ def test_a_replay_is_told_from_a_conflict(messages):
     assert (first.replayed, again.replayed, again.acceptance) == (False, True, first.acceptance)
     assert first.acceptance.content_hash == content_hash(checked(publication(attributes={"a": 1, "b": 2}).to_event()))
     assert messages.titles("ada") == ["Hello"]
+
+
+def test_a_receipt_says_whether_its_event_is_sensitive(messages):
+    if isinstance(messages, FakeClient):
+        messages.mark_sensitive("reset")
+    else:
+        apply_setup({"tenants": {"acme": {"categories": {"reset": {"sensitive": True, "email": "instant"}}}}})
+    events = [publication("a"), publication("b", type="reset"), correction("c", "b", "Again", type="reset")]
+
+    first, replayed = messages.publish_many(events), messages.publish_many(events)
+
+    asked = [messages.receipt(each.source, each.id) for each in events]
+    assert [each.sensitive for each in (*first, *replayed, *asked)] == [False, True, True] * 3
 
 
 REFUSED = [

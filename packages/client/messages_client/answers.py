@@ -41,6 +41,7 @@ class Receipt:
     tenant: str | None
     acceptance: Acceptance
     delivery: Delivery | None = None
+    sensitive: bool = False  # Its content is a secret, so keep no copy of it.
 
 
 @dataclass(frozen=True, kw_only=True)

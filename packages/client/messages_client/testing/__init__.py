@@ -47,6 +47,10 @@ class FakeClient(Client):
             and tenant in (None, each.tenant)
         ]
 
+    def mark_sensitive(self, *types: str) -> None:
+        """The receipts of later events of these types say `sensitive`, as if their category were so in every tenant."""
+        self._server.ledger.sensitive_types.update(types)
+
     @contextmanager
     def outage(self) -> Iterator[None]:
         """Within it, every call raises `NoAnswer` and has no effect."""

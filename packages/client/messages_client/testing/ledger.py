@@ -40,6 +40,7 @@ class Record:
     data: dict[str, Any]  # As corrected.
     original: "Record | None" = None
     reached: dict[str, frozenset[str]] = field(default_factory=dict)  # By tenant.
+    sensitive: bool = False
     retracted: bool = False
     resolved_at: datetime | None = None
 
@@ -68,6 +69,7 @@ class Record:
             tenant,
             self.acceptance,
             delivery=self._delivery(self.reached.get(tenant or "", frozenset())),
+            sensitive=(self.original or self).sensitive,
             children=[Child(key, self._delivery(people)) for key, people in self.reached.items() if not tenant],
         )
 
@@ -76,6 +78,7 @@ class Ledger:
     def __init__(self) -> None:
         self.records: dict[tuple[str, str], Record] = {}
         self.directories: defaultdict[str, Directory] = defaultdict(Directory)
+        self.sensitive_types: set[str] = set()
 
     def find(self, source: str, id: str, *, broadcast: bool) -> Record:
         record = self.records.get((source, id))
@@ -92,6 +95,7 @@ class Ledger:
                 raise refusal(IdentityConflict, 409, "This source and id name other content. Give the event a new id.")
             return first, False
         record = Record(event, Acceptance(str(uuid4()), datetime.now(UTC), hash, "fake"), data)
+        record.sensitive = event["type"] in self.sensitive_types
         if "replaces" in data:
             self._correct(record)
         elif "resolves" in data:
@@ -120,7 +124,8 @@ class Ledger:
             is_alike = all(
                 record.event.get(name) == resolution.event.get(name) for name in ("source", "tenant", "subject")
             )
-            if is_alike and "audience" in record.data and record.event["type"] in resolution.data["resolves"]:
+            is_open = "audience" in record.data and not record.resolved_at
+            if is_alike and is_open and record.event["type"] in resolution.data["resolves"]:
                 if record.state == "scheduled":
                     record.reached = {}
                 record.resolved_at = resolution.acceptance.accepted_at
