@@ -42,6 +42,7 @@ def shop(live, workers, tmp_path):
 @pytest.fixture(params=["postgresql", "sqlite"])
 def connected_shop(request, shop, live, superuser):
     apply_setup(yaml.safe_load((shop.folder / "setup.yaml").read_text()))
+    apply_setup({"tenants": {"shop": {"categories": {"password.reset": {"sensitive": True, "inbox": "instant"}}}}})
     for name in list(filter(environment.is_setting, shop.variables)):
         del shop.variables[name]
     shop.variables |= {"SHOP_MESSAGES_URL": live, "SHOP_MESSAGES_TOKEN": Publisher("shop").token}

@@ -1,14 +1,14 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth import get_permission_codename
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
-from messages_django.models import OutboxEntry
+from messages_django.models import BLANKED, OutboxEntry, outbox
 from messages_django.relay import send_again
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class OutboxAdmin(_ModelAdmin):
         "event_id",
         "tenant",
         "type",
+        "subject",
         "state",
         "problem",
         "failures",
@@ -59,9 +60,14 @@ class OutboxAdmin(_ModelAdmin):
         """An event may hold a reset link, so it is shown only where someone must look into it."""
         if entry.state != OutboxEntry.State.REFUSED or not entry.event:
             return "Shown only for a refused event."
+        if outbox().filter(BLANKED, state=OutboxEntry.State.SENT, tenant=entry.tenant, type=entry.type).exists():
+            return "Not shown, since events of this type are sensitive."
         text = json.dumps(json.loads(entry.event), indent=2, ensure_ascii=False)
         return format_html('<pre style="white-space: pre-wrap">{}</pre>', text)
 
     @admin.action(description="Send selected outbox entries again", permissions=["send"])
     def send_again(self, request: HttpRequest, entries: QuerySet[OutboxEntry]) -> None:
+        if blanked := entries.filter(BLANKED).count():
+            warning = f"Left out, since they were sensitive or cancelled and their content is gone: {blanked}."
+            self.message_user(request, warning, messages.WARNING)
         self.message_user(request, f"Put back in line: {send_again(entries)}.")

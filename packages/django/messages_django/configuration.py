@@ -1,12 +1,15 @@
 """The `MESSAGES` setting."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import httpx
+from django.apps import apps
 from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
+from django.db.models import Model
 
 from messages_client import Client, Retry
 from messages_client.transport import Token
@@ -20,6 +23,7 @@ class Configuration:
     token: Token = field(default="", repr=False)
     source: str | None = None
     tenant: str | None = None
+    people: Sequence[str] = ()
     keep_days: float = 7
     http: httpx.Client | None = None
 
@@ -31,7 +35,21 @@ def configuration() -> Configuration:
     found = Configuration(**{name.lower(): value for name, value in given.items()})
     if not isinstance(found.keep_days, int | float) or not 0 <= found.keep_days <= 36_500:
         raise ImproperlyConfigured('MESSAGES["KEEP_DAYS"] must be a number from 0 to 36,500.')
+    if not isinstance(found.people, list | tuple | set) or not all(isinstance(each, str) for each in found.people):
+        raise ImproperlyConfigured('MESSAGES["PEOPLE"] must be a list of models\' names, such as ["shop.Customer"].')
     return found
+
+
+def models_of_people() -> set[type[Model] | None]:
+    """A proxy stands for the model whose keys it shares. A project need not have a user model."""
+    models = set()
+    for label in (settings.AUTH_USER_MODEL, *configuration().people):
+        try:
+            models.add(apps.get_model(label)._meta.concrete_model)
+        except (LookupError, ValueError):
+            if label != settings.AUTH_USER_MODEL:
+                raise ImproperlyConfigured(f'MESSAGES["PEOPLE"]: {label} is not an installed app.Model.') from None
+    return models
 
 
 def connect(*, retry: Retry | None = None) -> Client:
@@ -47,7 +65,7 @@ def connect(*, retry: Retry | None = None) -> Client:
 
 def check_configuration(**_: Any) -> list[checks.CheckMessage]:
     try:
-        configuration()
+        models_of_people()
     except ImproperlyConfigured as error:
         return [checks.Error(str(error), id="messages_django.E001")]
     return []

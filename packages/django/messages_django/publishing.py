@@ -7,12 +7,15 @@ from messages_client import Message
 from messages_client.checking import checked
 from messages_client.transport import encode
 from messages_django.configuration import configuration
-from messages_django.values import is_collection, members, plain, plain_data
+from messages_django.languages import has_lazy_words, in_default_language, plain_translations, speaking
+from messages_django.people import plain_people
+from messages_django.values import has_members, is_collection, members, plain, plain_attributes
 
 if TYPE_CHECKING:
     from messages_django.models import OutboxEntry
 
 _ENVELOPE = ("source", "id", "tenant", "type", "subject")
+_NAMES_PEOPLE = {"audience": ("people", "except"), "actor": ("id",)}
 
 
 def publish(message: Message | None = None, /, *, to: Any = None, **fields: Any) -> "OutboxEntry":
@@ -30,8 +33,12 @@ def publish(message: Message | None = None, /, *, to: Any = None, **fields: Any)
         if audience.get("people") is not None:
             raise TypeError("Give either `to` or the audience's `people`.")
         given["audience"] = audience | {"people": to if is_collection(to) else [to]}
-    envelope = {name: plain(given.pop(name, None)) for name in _ENVELOPE}
-    event = checked({"specversion": "1.0", **envelope, "data": plain_data(given)})
+    with speaking(given.get("language")):
+        data = {name: _plain_field(name, value) for name, value in given.items()}
+    envelope = {name: data.pop(name, None) for name in _ENVELOPE}
+    event = checked({"specversion": "1.0", **envelope, "data": data})
+    if "language" not in event["data"] and has_lazy_words(given):
+        event["data"] = in_default_language(event["data"])
     return _store(
         "publish",
         event["source"],
@@ -39,19 +46,30 @@ def publish(message: Message | None = None, /, *, to: Any = None, **fields: Any)
         follows=event["data"].get("replaces"),
         tenant=event["tenant"],
         type=event["type"],
+        subject=event.get("subject", ""),
+        resolves=event["data"].get("resolves"),
         event=encode(event).decode(),
     )
 
 
+def _plain_field(name: str, value: Any) -> Any:
+    if name in _NAMES_PEOPLE and has_members(value):
+        people = _NAMES_PEOPLE[name]
+        return {key: (plain_people if key in people else plain)(member) for key, member in members(value).items()}
+    if name == "attributes":
+        return plain_attributes(value)
+    return plain_translations(value) if name == "translations" else plain(value)
+
+
 def retract(id: Any, *, source: str | None = None) -> "OutboxEntry":
-    """Takes back the publication with this id, once that has itself reached the server."""
+    """Takes back the publication with this id. One that is still in the outbox never leaves it."""
     identity = {"source": source or configuration().source, "id": plain(id)}
     # An identity that no event could have is refused as that event would be.
     checked({"specversion": "1.0", "tenant": "-", "type": "-", "data": {"title": "-", "audience": {}}} | identity)
     return _store("retract", identity["source"], identity["id"], follows=identity["id"])
 
 
-def _store(kind: str, source: str, id: str, *, follows: str | None, **columns: str) -> "OutboxEntry":
+def _store(kind: str, source: str, id: str, *, follows: str | None, **columns: Any) -> "OutboxEntry":
     from messages_django.models import outbox  # Django imports this package before it can import models.
 
     if follows:

@@ -20,13 +20,14 @@ _PAGE = 200
 @dataclass(frozen=True)
 class Difference:
     entry: OutboxEntry
-    kind: Literal["missing", "different", "incomplete", "unreadable", "refused", "held", "overdue"]
+    kind: Literal["missing", "lost", "different", "incomplete", "unreadable", "refused", "held", "overdue"]
     detail: str
 
 
 def entries_to_compare(since: datetime | None) -> Iterator[OutboxEntry]:
     """What is unsent counts at any age. Read in pages, so that no cursor is open during a call."""
-    entries = outbox().filter(Q(sent_at=None) | Q(sent_at__gte=since)) if since else outbox()
+    is_unsent = Q(sent_at=None) | Q(state=OutboxEntry.State.REFUSED)
+    entries = outbox().filter(is_unsent | Q(sent_at__gte=since)) if since else outbox()
     last = 0
     while page := list(entries.filter(pk__gt=last).order_by("pk")[:_PAGE]):
         yield from page
@@ -37,6 +38,9 @@ def compare(client: Client, entry: OutboxEntry) -> Difference | None:
     match entry.state:
         case OutboxEntry.State.SENT:
             return _compare_with_receipt(client, entry)
+        case OutboxEntry.State.CANCELLED:
+            # The request of a relay that died may have arrived after the retraction.
+            return _compare_with_receipt(client, entry) if entry.kind == OutboxEntry.Kind.RETRACT else None
         case OutboxEntry.State.REFUSED:
             return Difference(entry, "refused", entry.problem)
         case OutboxEntry.State.HELD:
@@ -50,6 +54,10 @@ def _compare_with_receipt(client: Client, entry: OutboxEntry) -> Difference | No
     try:
         receipt = client.receipt(entry.source, entry.event_id)
     except NotFound:
+        if entry.state == OutboxEntry.State.CANCELLED:
+            return None
+        if entry.kind == OutboxEntry.Kind.PUBLISH and not entry.event:
+            return Difference(entry, "lost", "The server has no receipt for it, and its sensitive content is gone.")
         return Difference(entry, "missing", "The server has no receipt for it.")
     except Forbidden as problem:
         return Difference(entry, "unreadable", problem.detail)
@@ -57,7 +65,7 @@ def _compare_with_receipt(client: Client, entry: OutboxEntry) -> Difference | No
     if entry.kind == OutboxEntry.Kind.RETRACT:
         if delivery.state not in ("retracted", "expired"):
             return Difference(entry, "missing", f"On the server it is still {delivery.state}.")
-    elif receipt.acceptance.content_hash != content_hash(json.loads(entry.event)):
+    elif entry.event and receipt.acceptance.content_hash != content_hash(json.loads(entry.event)):
         return Difference(entry, "different", "The server has other content under this id.")
     elif delivery.state == "incomplete":
         names = [*delivery.unknown.people, *delivery.unknown.groups]

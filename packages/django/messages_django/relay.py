@@ -6,18 +6,19 @@ next time. Every call can be repeated, so a relay that dies, or two that overlap
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from messages_client import Client, Forbidden, Invalid, MessagesError, NotFound, Problem, Retry
-from messages_client.contract import MOST_EVENTS_IN_A_BATCH
+from messages_client import Client, Forbidden, Invalid, MessagesError, NotFound, Problem, Receipt, Retry
+from messages_client.contract import MOST_BYTES_IN_AN_EVENT, MOST_EVENTS_IN_A_BATCH
+from messages_django.batching import plan
 from messages_django.configuration import configuration, connect
-from messages_django.models import OutboxEntry, outbox
+from messages_django.models import BLANKED, OutboxEntry, in_line, outbox
 
 logger = logging.getLogger("messages_django")
 
@@ -33,18 +34,31 @@ def relay_client() -> Client:
 
 
 def send_batch(client: Client, *, at_once: bool = False) -> int:
-    """Owns its transactions, and has none open during the call. Returns how many entries the server answered for.
+    """Owns its transactions, and has none open during the call. Returns how many entries it dealt with.
 
     `at_once` ignores a pause, and another relay's lease. An error that is not about one entry is noted, and raised.
     """
-    if not (batch := _claim(at_once=at_once)):
+    if not (line := _claim(at_once=at_once)):
         return 0
+    first = line[0]
+    batch, needless = plan(line) if first.kind == Kind.PUBLISH else (line, [])
+    if needless:
+        _finish(_unsent(needless), State.CANCELLED, event="")
+        _unsent([first]).update(not_before=None)
+        return len(needless)
+    if first.failures:  # The cause may have been the request's size. A resolution's copy cannot be left for later.
+        sizes = accumulate(len(entry.event.encode()) if entry.pk else 0 for entry in batch)
+        batch = batch[: max(1, sum(size <= MOST_BYTES_IN_AN_EVENT for size in sizes))]
     try:
-        problems = _send(client, batch)
+        results = _send(client, batch)
+        _record(batch, results)
+        if passing := next((each for each in results if isinstance(each, Problem) and each.retryable), None):
+            raise passing
     except Exception as error:
-        _pause(batch[0], error)
+        _pause(_unsent(batch), error)
         raise
-    _record(batch, problems)
+    finally:
+        _retract_again(batch)
     return len(batch)
 
 
@@ -53,13 +67,16 @@ def work(client: Client, *, at_once: bool = False) -> bool:
     return bool(send_batch(client, at_once=at_once) + prune())
 
 
+def _originals() -> QuerySet[OutboxEntry]:
+    """Of the entry in an outer query."""
+    return outbox().filter(kind=Kind.PUBLISH, source=OuterRef("source"), event_id=OuterRef("original_id"))
+
+
 def _next_in_line(limit: int) -> list[OutboxEntry]:
     """One statement, so that a held entry is released in its place among those that commit with its original."""
-    originals = outbox().filter(kind=Kind.PUBLISH, source=OuterRef("source"), event_id=OuterRef("original_id"))
-    is_sent, goes_first = Q(state=State.SENT), Q(state=State.WAITING, pk__lt=OuterRef("pk"))
-    is_released = Q(Exists(originals.filter(is_sent | goes_first)), state=State.HELD)
-    due = outbox().filter(Q(state=State.WAITING) | is_released, sent_at=None).order_by("pk")
-    return list(due.annotate(original_was_sent=Exists(originals.filter(is_sent)))[:limit])
+    is_done, goes_first = Q(state__in=[State.SENT, State.CANCELLED]), Q(state=State.WAITING, pk__lt=OuterRef("pk"))
+    due = in_line().filter(Q(state=State.WAITING) | Exists(_originals().filter(is_done | goes_first))).order_by("pk")
+    return list(due.annotate(original_was_sent=Exists(_originals().filter(state=State.SENT)))[:limit])
 
 
 def _claim(*, at_once: bool) -> list[OutboxEntry]:
@@ -72,7 +89,8 @@ def _claim(*, at_once: bool) -> list[OutboxEntry]:
     with transaction.atomic(using=outbox().db, durable=True):
         if not _unsent(head).filter(not_before=first.not_before).update(not_before=now + LEASE):
             return []
-    # After a failure it goes alone, in case the cause was the batch's size or another entry in it.
+    first.not_before = now + LEASE
+    # After a failure only what amends it goes with it, in case the cause was another entry.
     if first.kind == Kind.RETRACT or first.failures:
         return head
     line = _next_in_line(MOST_EVENTS_IN_A_BATCH)
@@ -81,59 +99,80 @@ def _claim(*, at_once: bool) -> list[OutboxEntry]:
     return list(takewhile(lambda entry: entry.kind == Kind.PUBLISH, line))
 
 
-def _unsent(entries: Sequence[OutboxEntry]) -> QuerySet[OutboxEntry]:
-    return outbox().filter(pk__in=[entry.pk for entry in entries], sent_at=None)
+def _unsent(entries: Iterable[OutboxEntry]) -> QuerySet[OutboxEntry]:
+    return in_line().filter(pk__in=[entry.pk for entry in entries])
 
 
-def _send(client: Client, batch: Sequence[OutboxEntry]) -> list[Problem | None]:
+def _finish(entries: QuerySet[OutboxEntry], state: OutboxEntry.State, *, problem: str = "", **columns: str) -> None:
+    entries.update(state=state, sent_at=timezone.now(), not_before=None, problem=problem, **columns)
+
+
+def _send(client: Client, batch: Sequence[OutboxEntry]) -> Sequence[Receipt | Problem]:
     if batch[0].kind == Kind.PUBLISH:
-        results = client.publish_events(json.loads(entry.event) for entry in batch)
-        problems = [result if isinstance(result, Problem) else None for result in results]
-        if passing := next((problem for problem in problems if problem and problem.retryable), None):
-            raise passing
-        return problems
+        return client.publish_events(json.loads(entry.event) for entry in batch)
     try:
-        client.retract(batch[0].source, batch[0].event_id)
+        return [client.retract(batch[0].source, batch[0].event_id)]
     except (Forbidden, Invalid, NotFound) as problem:
         return [problem]
-    return [None]
 
 
-def _pause(entry: OutboxEntry, error: Exception) -> None:
+def _pause(entries: QuerySet[OutboxEntry], error: Exception) -> None:
+    if not (entry := entries.order_by("pk").first()):
+        return
     asked = error.retry_after if isinstance(error, MessagesError) else None
     seconds = max(min(2 ** min(entry.failures, 10), _LONGEST_PAUSE), min(asked or 0, _LONGEST_ASKED_PAUSE))
     until = timezone.now() + timedelta(seconds=seconds)
     _unsent([entry]).update(not_before=until, failures=entry.failures + 1, problem=str(error))
 
 
-def _record(batch: Sequence[OutboxEntry], problems: Sequence[Problem | None]) -> None:
-    results = list(zip(batch, problems, strict=True))
-    accepted = _unsent([entry for entry, problem in results if problem is None])
-    accepted.update(state=State.SENT, sent_at=timezone.now(), not_before=None, problem="")
-    for entry, problem in results:
-        if problem is None:
-            continue
-        state = State.HELD if _came_too_early(entry, problem) else State.REFUSED
-        _unsent([entry]).update(state=state, not_before=None, problem=str(problem))
-        logger.log(logging.WARNING if state == State.HELD else logging.ERROR, "%s is %s. %s", entry, state, problem)
+def _record(batch: Sequence[OutboxEntry], results: Sequence[Receipt | Problem]) -> None:
+    answered = list(zip(batch, results, strict=True))
+    accepted = [(entry, result) for entry, result in answered if isinstance(result, Receipt)]
+    with transaction.atomic(using=outbox().db):
+        _finish(_unsent(entry for entry, receipt in accepted if receipt.sensitive), State.SENT, event="")
+        _finish(_unsent(entry for entry, receipt in accepted if not receipt.sensitive), State.SENT)
+    for entry, result in answered:
+        if isinstance(result, Problem) and not result.retryable:
+            _record_refusal(entry, result)
 
 
-def _came_too_early(entry: OutboxEntry, problem: Problem) -> bool:
-    """Its original may be in a transaction that has yet to commit, or be refused and then sent again."""
+def _record_refusal(entry: OutboxEntry, problem: Problem) -> None:
+    row = _unsent([entry])
     lacks_original = isinstance(problem, NotFound) or any(each.pointer == "/data/replaces" for each in problem.errors)
-    return lacks_original and not vars(entry)["original_was_sent"]
+    if not lacks_original or getattr(entry, "original_was_sent", False):
+        _finish(row, State.REFUSED, problem=str(problem))
+        logger.error("%s is refused. %s", entry, problem)
+    elif row.filter(Exists(_originals().filter(state=State.CANCELLED))).exists():
+        # If `_retract_again` has ended its lease, this answer is out of date.
+        _finish(row.filter(not_before=entry.not_before), State.CANCELLED, event="")
+    else:
+        # Its original may be in a transaction that has yet to commit, or be refused and then sent again.
+        row.update(state=State.HELD, not_before=None, problem=str(problem))
+        logger.warning("%s is held. %s", entry, problem)
+
+
+def _retract_again(batch: Sequence[OutboxEntry]) -> None:
+    """Another relay may have cancelled one of these meanwhile, and its retraction have overtaken this request."""
+    originals = outbox().filter(pk__in=[each.pk for each in batch if not each.original_id], state=State.CANCELLED)
+    for source, id in originals.values_list("source", "event_id"):
+        send_again(outbox().filter(kind=Kind.RETRACT, source=source, original_id=id))
 
 
 def send_again(entries: QuerySet[OutboxEntry]) -> int:
-    """Puts them back in line. Their retractions and corrections go with them, so that none is left behind."""
-    chosen = outbox().filter(pk__in=entries.values("pk"))
-    originals = chosen.filter(kind=Kind.PUBLISH, source=OuterRef("source"), event_id=OuterRef("original_id"))
-    family = outbox().filter(Q(pk__in=chosen) | Exists(originals))
+    """Puts those that are not blanked back in line, with their retractions and corrections."""
+    chosen = outbox().filter(pk__in=entries.values("pk")).exclude(BLANKED)
+    family = outbox().filter(Q(pk__in=chosen) | Exists(_originals().filter(pk__in=chosen))).exclude(BLANKED)
     return family.update(state=State.WAITING, sent_at=None, not_before=None, failures=0)
 
 
 def prune() -> int:
-    """Deletes some of the entries that were sent over `KEEP_DAYS` ago. With none, it writes nothing."""
+    """Deletes some of the entries that were finished over `KEEP_DAYS` ago. With none, it writes nothing."""
+    followers = in_line().filter(source=OuterRef("source"), original_id=OuterRef("event_id"))
     old = outbox().filter(sent_at__lt=timezone.now() - timedelta(days=configuration().keep_days))
-    ids = list(old.values_list("pk", flat=True)[:_PRUNED_AT_ONCE])
-    return old.filter(pk__in=ids).delete()[0] if ids else 0
+    # An original stays until the relay has dealt with what follows it. What is held for a refused one goes with it.
+    old = old.filter(Q(state=State.REFUSED) | ~Exists(followers))
+    if not (ids := list(old.values_list("pk", flat=True)[:_PRUNED_AT_ONCE])):
+        return 0
+    is_going = Q(pk__in=ids, state=State.REFUSED)
+    orphans = in_line().filter(Exists(_originals().filter(is_going)), ~Exists(_originals().exclude(is_going)))
+    return orphans.filter(state=State.HELD).delete()[0] + old.filter(pk__in=ids).delete()[0]

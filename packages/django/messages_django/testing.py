@@ -8,6 +8,7 @@ from django.test import override_settings
 from messages_client.testing import FakeClient, Sent
 from messages_client.testing.server import URL
 from messages_django.models import OutboxEntry, outbox
+from messages_django.people import plain_people
 from messages_django.relay import send_batch
 
 __all__ = ["FakeOutbox"]
@@ -29,7 +30,8 @@ class FakeOutbox(FakeClient):
         """Sends what waits, and fails the test if any of it is refused."""
         while send_batch(self, at_once=True):
             pass
-        if failed := outbox().exclude(state=OutboxEntry.State.SENT).order_by("pk"):
+        done = (OutboxEntry.State.SENT, OutboxEntry.State.CANCELLED)
+        if failed := outbox().exclude(state__in=done).order_by("pk"):
             raise AssertionError("\n".join(f"{entry} is {entry.state}. {entry.problem}" for entry in failed))
 
     @property
@@ -40,6 +42,6 @@ class FakeOutbox(FakeClient):
     def sent(
         self, *, to: object = None, type: str | None = None, subject: str | None = None, tenant: str | None = None
     ) -> list[Sent]:
-        """Relays first. `to` may be a model instance."""
+        """Relays first. `to` may be a user, as in `publish`."""
         self.relay()
-        return super().sent(to=getattr(to, "pk", to), type=type, subject=subject, tenant=tenant)
+        return super().sent(to=plain_people(to), type=type, subject=subject, tenant=tenant)

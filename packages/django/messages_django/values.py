@@ -1,7 +1,7 @@
 """From the values that a Django app has at hand to an event's JSON."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import datetime
 from typing import Any
@@ -10,7 +10,7 @@ from uuid import UUID
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Model
-from django.utils import timezone, translation
+from django.utils import timezone
 from django.utils.functional import Promise
 
 
@@ -21,46 +21,38 @@ def members(value: Any) -> dict[str, Any]:
     return {each.name.removesuffix("_"): getattr(value, each.name) for each in fields(value)}
 
 
+def has_members(value: object) -> bool:
+    return isinstance(value, Mapping) or is_dataclass(value)
+
+
 def is_collection(value: object) -> bool:
     # A lazy string, and a lazy `request.user`, both look iterable.
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Promise | Model)
 
 
-def plain(value: Any) -> Any:
+def key_of(instance: Model, field: str = "pk") -> str:
+    if (key := getattr(instance, field)) is None:
+        raise ValueError(f"This {instance._meta.verbose_name} has no key yet. Save it first.")
+    return str(key)
+
+
+def plain(value: Any, key: Callable[[Model], str] = key_of) -> Any:
     """Outside `attributes` an event has no numbers, so a number is a key, and becomes text."""
     if isinstance(value, Model):
-        if value.pk is None:
-            raise ValueError(f"This {value._meta.verbose_name} has no key yet. Save it first.")
-        return str(value.pk)
+        return key(value)
     if isinstance(value, Promise | UUID | int) and not isinstance(value, bool):
         return str(value)
     if isinstance(value, datetime):
         return (timezone.make_aware(value) if timezone.is_naive(value) and not settings.USE_TZ else value).isoformat()
-    if isinstance(value, Mapping) or is_dataclass(value):
+    if has_members(value):
         return {name: plain(member) for name, member in members(value).items()}
     if isinstance(value, list | tuple):
-        return [plain(member) for member in value]
+        return [plain(member, key) for member in value]
     if is_collection(value):  # A set or a query may come in another order next time, which would be a conflict.
-        return sorted(map(plain, value), key=str)
+        return sorted((plain(member, key) for member in value), key=str)
     return value
 
 
-def plain_data(data: dict[str, Any]) -> dict[str, Any]:
-    special = {"attributes": _attributes, "translations": _translations}
-    return {name: special.get(name, plain)(value) for name, value in data.items()}
-
-
-def _attributes(attributes: Any) -> Any:
+def plain_attributes(attributes: Any) -> Any:
     given = dict(attributes) if isinstance(attributes, Mapping) else attributes
     return json.loads(json.dumps(given, cls=DjangoJSONEncoder))
-
-
-def _translations(translations: Any) -> Any:
-    """Each one's lazy strings are read in its own language."""
-    if not isinstance(translations, Mapping):
-        return plain(translations)
-    texts = {}
-    for tag, text in members(translations).items():
-        with translation.override(tag):
-            texts[tag] = plain(text)
-    return texts
