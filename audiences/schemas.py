@@ -104,7 +104,7 @@ class WriteCounts(BaseModel):
     )
     notes: list[str] = Field(
         [],
-        description="Only for a people file, and only if there are any: the values that were left out.",
+        description="Only for a people file, and only if there are any: values that were left out or may be misread.",
         exclude_if=lambda notes: not notes,
     )
 

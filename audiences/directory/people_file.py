@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress, islice
 from typing import Any
 
@@ -31,6 +31,8 @@ _COLUMN_SPELLED = {spelling: column for column, others in _SPELLINGS.items() for
 # Best first. Of several, the first is read. No row or file is refused over this column.
 _LANGUAGE_HEADINGS = ("language", "preferredlanguage", "lang", "locale")
 DELIMITERS = ",;\t"
+# A name may hold these, but people also write lists with them. The last three are their East Asian forms.
+_OTHER_SEPARATORS = re.compile("[,;\uff0c\uff1b\u3001]")
 HEADER_WITHIN_ROWS = 50
 _BOOLEANS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 
@@ -39,7 +41,7 @@ _BOOLEANS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["fal
 class PeopleFile:
     people: list[PersonRecord]
     ignored_columns: list[str]
-    notes: list[str]  # On the values that were left out.
+    notes: list[str]  # On the values that were left out, or that may have been meant otherwise.
 
 
 def _fault(line: int, detail: str, *column: str | int) -> Fault:
@@ -110,15 +112,16 @@ def _fields(cells: dict[str, str]) -> dict[str, Any]:
     return fields
 
 
-def _language(cell: str, note: Callable[[str], None]) -> dict[str, str]:
+def _language(cell: str, notes: dict[str, str]) -> dict[str, str]:
     try:
         return {"language": cell and language_tag(cell)}
     except ValueError as error:
-        note(f"{cell[:80]!r} was left out. {error}")
+        notes["language"] = f"{cell[:80]!r} was left out. {error}"
         return {}
 
 
-def _record(header: list[str], cells: list[str], note: Callable[[str], None]) -> PersonRecord:
+def _record(header: list[str], cells: list[str]) -> tuple[PersonRecord, dict[str, str]]:
+    """With its notes, by column."""
     last_known = max(index for index, name in enumerate(header) if name in _SPELLINGS)
     if len(cells) <= last_known or any(cells[len(header) :]):
         raise Invalid.at(
@@ -126,8 +129,25 @@ def _record(header: list[str], cells: list[str], note: Callable[[str], None]) ->
             "Keep the empty cells, and put quotation marks around a cell that holds the separator."
         )
     known = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-    language = _language(known.pop("language"), note) if "language" in known else {}
-    return validate(PersonRecord, _fields(known) | language)
+    notes: dict[str, str] = {}
+    language = _language(known.pop("language"), notes) if "language" in known else {}
+    person = validate(PersonRecord, _fields(known) | language)
+    for column, names in (("groups", person.groups), ("roles", person.roles)):
+        if name := next(filter(_OTHER_SEPARATORS.search, names), None):
+            notes[column] = f"{name[:80]!r} was read as one name. Put | between several names."
+    return person, notes
+
+
+def _shown(notes: Iterable[tuple[int, str, str]]) -> Iterator[str]:
+    """Each column has its own limit, so that one mistake on every line hides no other."""
+    counts = Counter[str]()
+    for line, column, note in notes:
+        counts[column] += 1
+        if counts[column] <= MOST_FAULTS_SHOWN:
+            yield _fault(line, note, column).detail
+    for column, count in counts.items():
+        if count > MOST_FAULTS_SHOWN:
+            yield f"{column}: {count - MOST_FAULTS_SHOWN:,} more lines have such a note."
 
 
 def read(content: bytes) -> PeopleFile:
@@ -142,7 +162,7 @@ def read(content: bytes) -> PeopleFile:
 
     people, faults = [], []
     lines_by_id: dict[str, int] = {}
-    left_out: dict[int, str] = {}
+    notes: list[tuple[int, str, str]] = []
     # The reader takes the end of the file as the end of an open quotation, so a last row must survive to prove none is.
     *rows, (last_line, last_row) = _rows(f"{text}\nend", delimiter)
     if last_row != ["end"]:
@@ -151,7 +171,9 @@ def read(content: bytes) -> PeopleFile:
         if line <= header_line or cells == headings:
             continue
         try:
-            people.append(person := _record(header, cells, partial(left_out.__setitem__, line)))
+            person, noted = _record(header, cells)
+            people.append(person)
+            notes += [(line, column, note) for column, note in noted.items()]
             if (first := lines_by_id.setdefault(person.id, line)) != line:
                 raise Invalid.at("id", detail=f"{person.id} is also on line {first}. Keep one row for each person.")
         except Invalid as invalid:
@@ -161,10 +183,7 @@ def read(content: bytes) -> PeopleFile:
     if faults:
         raise Invalid(faults)
     ignored = [name for name, column in zip(headings, header, strict=True) if name and not column]
-    notes = [_fault(line, note, "language").detail for line, note in islice(left_out.items(), MOST_FAULTS_SHOWN)]
-    if len(left_out) > len(notes):
-        notes.append(f"The language was left out on {len(left_out) - len(notes):,} more lines.")
-    return PeopleFile(people, ignored, notes)
+    return PeopleFile(people, ignored, list(_shown(notes)))
 
 
 def _line(cells: Iterable[str], delimiter: str = ",") -> str:

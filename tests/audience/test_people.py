@@ -1,12 +1,13 @@
 import csv
 
 import pytest
+from django.core.management import call_command
 
 from audiences.directory import people_file
 from audiences.directory.writing import write_people
 from audiences.models import Person as PersonRow
 from audiences.queries import all_people, tenant_named
-from messages_project.core.problems import Invalid
+from messages_project.core.problems import MOST_FAULTS_SHOWN, Invalid
 from tests.support.clients import Person, ok, pointers, problem
 
 PEOPLE = "/tenants/acme/people"
@@ -199,3 +200,27 @@ def test_a_columns_own_name_wins_and_two_other_spellings_are_ambiguous():
     assert found.ignored_columns == ["mail", "Work Email"]
     with pytest.raises(Invalid, match="email is given twice, as mail and Work Email"):
         people_file.read(b"id,mail,Work Email\nlin,a@example.org,c@example.org")
+
+
+def test_a_list_with_the_wrong_separator_gets_a_note(backend, tmp_path, capsys):
+    text = 'id,groups,roles,language\nada,"sales, support",a|b,\ngrace,eng|sales;support,admin;billing,French\n'
+    (tmp_path / "people.csv").write_text(text)
+
+    notes = ok(backend.request("POST", PEOPLE, body=text.encode(), content_type="text/csv"))["notes"]
+    call_command("people", "import", "acme", tmp_path / "people.csv")
+
+    assert notes[0] == "line 2: groups: 'sales, support' was read as one name. Put | between several names."
+    assert [note.split(": ")[:2] for note in notes[1:]] == [
+        ["line 3", name] for name in ("language", "groups", "roles")
+    ]
+    assert capsys.readouterr().err.splitlines() == notes
+    assert ok(backend.get(f"{PEOPLE}/ada"))["groups"] == ["sales, support"]
+
+
+def test_many_notes_on_one_column_hide_none_on_another():
+    rows = "".join(f"p{number},a;b,\n" for number in range(500))
+
+    notes = people_file.read(f"id,groups,roles\n{rows}last,,a;b".encode()).notes
+
+    assert len(notes) == MOST_FAULTS_SHOWN + 2 and notes[-2].startswith("line 502: roles:")
+    assert notes[-1] == f"groups: {500 - MOST_FAULTS_SHOWN} more lines have such a note."
