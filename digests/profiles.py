@@ -3,30 +3,23 @@
 import json
 import re
 from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import lru_cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from audiences.routing.channels import PAUSED
 from audiences.routing.modes import Weekday
-from messages_project.core.validation import Duration, Line, Shape, WallTime
+from messages_project.core.validation import Date, Duration, Line, Shape, WallTime
 
 
 def _dedup_key(name: str) -> str:
     if name in ("type", "dedup_key", "source", "subject") or re.fullmatch(r"attributes\..+", name):
         return name
     raise ValueError("Use type, dedup_key, source, subject or attributes.NAME.")
-
-
-def _iso_date(value: object) -> date:
-    try:
-        return date.fromisoformat(str(value))
-    except ValueError:
-        raise ValueError("Give a date as year-month-day, such as 2027-01-31.") from None
 
 
 def _at_most(longest: timedelta, words: str) -> AfterValidator:
@@ -44,7 +37,7 @@ MaxSendAttempts = Annotated[int, Field(ge=1, le=1000)]
 Backoff = Annotated[list[Duration], Field(min_length=1)]
 SendTimeout = Annotated[Duration, _at_most(timedelta(minutes=10), "10m")]
 Weekdays = Annotated[list[Weekday], Field(min_length=1)]
-SkipDates = list[Annotated[date, BeforeValidator(_iso_date)]]
+SkipDates = list[Date]
 
 
 class _Given(Shape):

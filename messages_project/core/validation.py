@@ -1,7 +1,8 @@
 """Typed input: the base model, the value types that every app shares, and faults that name their field."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -13,17 +14,20 @@ from pydantic import (
     Field,
     PlainSerializer,
     ValidationError,
+    ValidationInfo,
     WithJsonSchema,
 )
 from pydantic_core import ErrorDetails
 
 from messages_project.core.problems import Fault, Invalid
+from messages_project.core.typed_times import standard_date, standard_instant, standard_wall_time
 from messages_project.core.zones import known_zone
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 _UNITS = {"ms": "milliseconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _LONGEST_DURATION = timedelta(days=36_500)
+_TYPED = {"typed": True}
 
 
 class Shape(BaseModel):
@@ -40,6 +44,20 @@ def require_one_line(text: str) -> str:
     if CONTROL_CHARACTERS.search(text):
         raise ValueError("Remove the line break or other control character.")
     return text
+
+
+def _if_typed(respell: Callable[[str], str]) -> BeforeValidator:
+    def read(value: object, info: ValidationInfo) -> object:
+        return respell(value) if isinstance(value, str) and info.context == _TYPED else value
+
+    return BeforeValidator(read)
+
+
+def _iso_date(value: object) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("Give a date as year-month-day, such as 2027-01-31.") from None
 
 
 def parse_instant(value: object) -> datetime:
@@ -96,9 +114,10 @@ def http_url(text: str) -> str:
 Line = Annotated[str, Field(max_length=255), AfterValidator(require_one_line)]
 Name = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(require_one_line)]
 Zone = Annotated[str, AfterValidator(known_zone)]
-WallTime = Annotated[str, AfterValidator(_wall_time), Field(examples=["08:00"])]
+WallTime = Annotated[str, _if_typed(standard_wall_time), AfterValidator(_wall_time), Field(examples=["08:00"])]
 HttpUrl = Annotated[str, Field(max_length=2048), AfterValidator(http_url)]
-Instant = Annotated[datetime, BeforeValidator(parse_instant)]
+Date = Annotated[date, BeforeValidator(_iso_date), _if_typed(standard_date)]
+Instant = Annotated[datetime, BeforeValidator(parse_instant), _if_typed(standard_instant)]
 # One to which days can be added, in any zone.
 CalendarInstant = Annotated[Instant, AfterValidator(_within_the_calendar)]
 Duration = Annotated[
@@ -123,9 +142,9 @@ def _fault(error: ErrorDetails) -> Fault:
     return Fault(tuple(part for part in error["loc"] if part != "[key]"), detail.rstrip(".") + ".")
 
 
-def validate(shape: type[M], value: Any, *, from_text: bool = False) -> M:
-    """`from_text` is for query strings and files, where numbers and booleans arrive as text."""
+def validate(shape: type[M], value: Any, *, from_text: bool = False, from_query: bool = False) -> M:
+    """With either, numbers and booleans arrive as text. `from_text` is for files and forms, where people type times."""
     try:
-        return shape.model_validate(value, strict=not from_text)
+        return shape.model_validate(value, strict=not (from_text or from_query), context=_TYPED if from_text else None)
     except ValidationError as error:
         raise Invalid(map(_fault, error.errors(include_url=False, include_input=False))) from None

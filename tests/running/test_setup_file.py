@@ -1,4 +1,5 @@
 import re
+from datetime import UTC, datetime
 from io import StringIO
 
 import pytest
@@ -7,7 +8,7 @@ from django.core.management import CommandError, call_command
 from audiences.models import Tenant
 from publications.models import Enrollment, Publisher
 from tests.channels.services import Fcm
-from tests.support.clients import event, problem
+from tests.support.clients import event, pointers, problem
 from tests.support.needs import shared
 
 
@@ -47,6 +48,40 @@ def test_unquoted_values_mean_what_they_say(apply, content):
         "daily": {"at": "08:00", "skip_dates": ["2027-01-01"], "skip_read": False},
         "weekly": {"at": "18:30"},
     }
+
+
+def test_a_time_is_read_as_yaml_and_people_write_it(apply):
+    for written in [
+        "2026-01-01 00:00:00Z",
+        "2026-01-01t00:00:00z",
+        "!!timestamp 2026-1-1  0:00:00.000 Z",
+        "2025-12-31 19:00:00 -5",
+        "2026-01-01 05:45:00.000000000 +0545",
+        "2026-01-01 01:00+01:00",
+        "'2026-01-01T00:00Z'",
+        "2026/01/01 00:00 UTC",
+        "2025-12-31 4:00 PM GMT-8",
+        "20260101T000000Z",
+    ]:
+        apply(f"publishers:\n  billing:\n    tokens_valid_after: {written}")
+        assert Publisher.objects.get().tokens_valid_after == datetime(2026, 1, 1, tzinfo=UTC), written
+
+    clocks = {"08:00:00": "08:00", "8.30": "08:30", "8h30": "08:30", "8am": "08:00", "6:30 P.M.": "18:30"}
+    for written, meant in (clocks | {"12 am": "00:00", "12:15 pm": "12:15"}).items():
+        apply(SETUP.replace("18:30", written).replace("2027-01-01", "2027/1/2, 2027.12.24, 2027-1-3"))
+        digests = Tenant.objects.get().digests
+        assert digests["weekly"]["at"] == meant
+        assert digests["daily"]["skip_dates"] == ["2027-01-02", "2027-12-24", "2027-01-03"]
+
+
+def test_the_api_takes_only_the_standard_spelling_of_a_time(backend, ada):
+    loose = "2027-06-01 00:00:00Z"
+
+    assert pointers(backend.get("/tenants/acme/trace", person="ada", since=loose)) == ["/since"]
+    assert pointers(ada.patch("/preferences", {"digest_at": "8am", "paused_until": loose})) == [
+        "/digest_at",
+        "/paused_until",
+    ]
 
 
 def test_apply_prints_what_changed_and_a_dry_run_changes_nothing(apply):
@@ -90,6 +125,17 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
     [
         (SETUP.replace("name:", "nmae:"), "line 3: tenants.007.nmae: This name is not known"),
         (SETUP.replace("18:30", "25:00"), "line 7: tenants.007.digests.weekly.at: Give a time of day"),
+        *((SETUP.replace("18:30", at), "line 7: .* time of day") for at in ("1110", "8", "8:00:30", "13 pm", "8:00Z")),
+        *(
+            (f"{SETUP}    tokens_valid_after: {written}", f"line 12: publishers.billing.tokens_valid_after: {message}")
+            for written, message in [
+                ("2026-01-01 00:00:00", "This names no offset.* 2026-01-01T00:00:00Z"),
+                ("2026-01-01", "This names no offset.* 2026-01-01T00:00:00Z"),
+                ("2026-01-01 00:00 CST", "Give an RFC 3339 instant with its offset"),
+                ("01/02/2026 00:00Z", "Give an RFC 3339 instant"),
+                ("2026-02-30 00:00Z", "Give an RFC 3339 instant"),
+            ]
+        ),
         (SETUP.replace("at: 18:30", "window: 5m"), "line 7: tenants.007.digests.weekly.window"),
         (SETUP.replace("2027-01-01", "01/02/2027"), "line 6: .* year-month-day"),
         (SETUP.replace("tenant: 007", "tenant: 7"), "line 11: .* There is no tenant 7"),

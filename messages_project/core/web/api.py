@@ -96,7 +96,7 @@ def _read_query(request: Request, shape: type[M]) -> M:
     # An empty parameter means none, but not where that would turn the look-up of one person into a list of all.
     may_be_empty = shape.model_fields.keys() - {"email", "person"}
     given = {name: value for name, value in request.query_params.items() if value or name not in may_be_empty}
-    return validate(shape, given, from_text=True)
+    return validate(shape, given, from_query=True)
 
 
 def _parameters(shape: type[BaseModel]) -> list[OpenApiParameter]:
