@@ -16,6 +16,7 @@ from publications.acceptance.events import read_event
 from publications.acceptance.tenant_rules import faults_by_settings
 from publications.content import columns_of
 from publications.models import Publication, Translation
+from publications.sensitive import end_of_life
 from publications.translations import translation_rows
 
 # No stored row has this id, so whatever is looked up by it finds nothing.
@@ -51,7 +52,8 @@ def draft_of(tenant: Tenant, value: Any, *, now: datetime) -> Draft:
         **columns_of(event) | {"language": event.language or tenant.choices.language},
     )
     publication.loaded_translations.update({row["language"]: Translation(**row) for row in translation_rows(event)})
-    return Draft(publication, publication.facts_in(tenant.pk), event.expires_at)
+    by_default = end_of_life(publication.effective_at) if publication.is_sensitive else None
+    return Draft(publication, publication.facts_in(tenant.pk), event.expires_at or by_default)
 
 
 def entry_of(draft: Draft, channel: str) -> Waiting:

@@ -22,6 +22,7 @@ from digests.trace.explanations import in_utc
 from digests.upcoming import leaves_at
 from messages_project.core.validation import format_duration
 from messages_project.core.work import describe
+from messages_project.core.zones import zone
 from publications.delivery.sinks import Share
 
 _BECAUSE = {
@@ -100,8 +101,13 @@ def _on(channel: Channel, draft: Draft, person: Person, cohort: Cohort, *, is_mu
     if share.is_inbox_item:
         return view.model_copy(update={"send_at": at})
 
-    digest = _digest(person, share, at)
-    send_at = digest.cutoff if entry_of(draft, channel.name).is_urgent(cohort) else leaves_at(digest, cohort)
+    try:
+        digest = _digest(person, share, at)
+        send_at = digest.cutoff if entry_of(draft, channel.name).is_urgent(cohort) else leaves_at(digest, cohort)
+        send_at.astimezone(zone(cohort.zone))  # Its text has the local date.
+    except OverflowError:
+        view.explanation += " It would be due past the end of the year 9999, and so never leave."
+        return view
     view.explanation = " ".join([view.explanation, *_waits(digest, routed, send_at)])
     if draft.has_expired(send_at):
         view.explanation += f" It would expire at {in_utc(draft.expires_at)}, and so never leave."

@@ -8,6 +8,7 @@ from django.test import Client
 from audiences.queries import tenant_named
 from audiences.routing.rules import Rule
 from digests.preview import forecast, personal
+from digests.preview.drafts import draft_of
 from publications.delivery import discovery
 from tests.channels.support import register
 from tests.console.support import operator, words
@@ -165,6 +166,14 @@ def test_what_would_expire_first_or_cannot_be_rendered_has_no_time(backend, brok
 
         assert said["inbox"]["send_at"] == "2027-03-01T12:00:00Z"
         assert said["email"]["send_at"] is None and says in said["email"]["explanation"]
+
+
+def test_a_sensitive_event_would_expire_as_a_real_one_does(backend, ada):
+    configure(categories={"note": {"sensitive": True, "email": "instant"}})
+
+    draft = draft_of(tenant_named("acme"), event(), now=datetime.fromisoformat("2027-03-01T12:00Z"))
+
+    assert draft.expires_at == datetime.fromisoformat("2027-03-08T12:00Z")
 
 
 def test_every_rule_has_its_sentence():
