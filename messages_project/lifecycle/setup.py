@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from django.db import transaction
+from django.template.defaultfilters import pluralize
 from pydantic import AfterValidator, BeforeValidator
 
 from audiences.configuration import IssuerSetup, TenantSettings, apply_issuer
@@ -11,8 +12,11 @@ from digests.profiles import Profiles
 from digests.providers.configuration import ProviderName, apply_provider, check_providers
 from messages_project.core import clock
 from messages_project.core.caching import forget_configuration
+from messages_project.core.problems import Fault, Invalid, Location
 from messages_project.core.validation import Name, Shape, validate
+from messages_project.lifecycle.lost_channels import Loss, losses_since, provided_channels
 from publications.configuration import PublisherSetup, SubscriberSetup, apply_publishers, apply_subscriber
+from publications.models import TenantTemplate
 from publications.models.configuration import USUALLY_OVERRIDABLE
 from publications.provisioning.tenant_settings import apply_tenant
 from publications.provisioning.tenant_templates import TemplateSetup, apply_template
@@ -62,10 +66,27 @@ def _apply_providers(setup: Setup) -> list[str]:
     return changes
 
 
+def _refusal(setup: Setup, loss: Loss) -> Fault:
+    key = loss.tenant.key
+    place: Location = ("tenants", key, "providers")
+    if key not in setup.tenants or "providers" not in setup.tenants[key].model_fields_set:
+        templates = TenantTemplate.objects.filter(provisionedtenant__tenant=loss.tenant).values_list("name", flat=True)
+        place = next((("tenant_templates", name, "settings", "providers") for name in templates), place)
+    waiting = f"{loss.waiting:,} {pluralize(loss.waiting, 'message waits,messages wait')}"
+    detail = f"This takes the last provider of {loss.channel} from the tenant {key}, and {waiting} on it."
+    return Fault(place, f"{detail} Keep the provider until none does, or give --discard-waiting.")
+
+
+def _discarded(loss: Loss) -> str:
+    waiting = f"{loss.waiting:,} message{pluralize(loss.waiting)}"
+    return f"discarded {waiting} that waited on {loss.channel} in tenant {loss.tenant}"
+
+
 @transaction.atomic(durable=True)
-def apply_setup(content: Any, *, dry_run: bool = False) -> list[str]:
+def apply_setup(content: Any, *, dry_run: bool = False, discard_waiting: bool = False) -> list[str]:
     """Owns its transaction. Returns a line for each change."""
     setup = validate(Setup, content, from_text=True)
+    channels_before = provided_channels()
     changes = _apply_providers(setup)
     for key, tenant in sorted(setup.tenants.items()):
         changes += apply_tenant(key, tenant.named())
@@ -76,6 +97,10 @@ def apply_setup(content: Any, *, dry_run: bool = False) -> list[str]:
     changes += apply_publishers(setup.publishers)
     for name, template in setup.tenant_templates.items():
         changes += apply_template(name, template)
+    losses = list(losses_since(channels_before))
+    if losses and not discard_waiting:
+        raise Invalid(_refusal(setup, loss) for loss in losses)
+    changes += map(_discarded, losses)
     transaction.on_commit(forget_configuration)
     transaction.set_rollback(dry_run)
     return changes

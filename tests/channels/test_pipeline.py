@@ -12,6 +12,7 @@ from digests.dispatch import sending
 from digests.dispatch.shares import shares
 from digests.models import Attempt, Digest
 from messages_project.core.wakeups import Queue
+from messages_project.lifecycle.setup import apply_setup
 from tests.channels.services import document
 from tests.channels.support import addresses, every_kind, kinds, offer, outcome, register
 from tests.console.support import operator, page_of, words
@@ -67,7 +68,7 @@ def test_adding_and_removing_a_provider_leaves_old_outcomes_right(serve, billing
     buffered = billing.send()
     workers.drain()
 
-    configure(providers=[])
+    apply_setup({"tenants": {"acme": {"providers": []}}}, discard_waiting=True)
     workers.drain()
     after = billing.send()
     workers.drain()

@@ -10,6 +10,7 @@ from digests.channels.kinds import KINDS, Kind
 from digests.dispatch.sending import send_due
 from digests.providers.registry import providers_of
 from messages_project.core.wakeups import Queue
+from messages_project.lifecycle.setup import apply_setup
 from tests.providers.support import provide, run_for
 from tests.support.clients import ok
 from tests.support.world import configure
@@ -67,7 +68,7 @@ def test_only_a_tenant_with_a_provider_has_the_channel(billing, rival, workers):
     workers.drain(Queue.DELIVERY)
     assert "dove" not in rival.outcomes(theirs)
 
-    configure(providers=[])
+    apply_setup({"tenants": {"acme": {"providers": []}}}, discard_waiting=True)
     workers.drain()
     assert (billing.outcomes(ours)["dove"], FLIGHTS) == ({"off": 1}, [])
 

@@ -17,8 +17,13 @@ class Command(Chore):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
         parser.add_argument("--dry-run", action="store_true", help="print what would change, and change nothing")
+        parser.add_argument(
+            "--discard-waiting",
+            action="store_true",
+            help="take a channel's last provider from a tenant even though messages wait on it",
+        )
 
-    def handle(self, *args: Any, file: Path, dry_run: bool, **options: Any) -> str:
+    def handle(self, *args: Any, file: Path, dry_run: bool, discard_waiting: bool, **options: Any) -> str:
         try:
             setup = SetupFile(file.read_bytes(), os.environ)
         except OSError as error:
@@ -28,7 +33,7 @@ class Command(Chore):
         if faults := list(template_faults()):
             raise CommandError("\n".join(["Nothing was changed.", *faults]))
         try:
-            changes = apply_setup(setup.content, dry_run=dry_run)
+            changes = apply_setup(setup.content, dry_run=dry_run, discard_waiting=discard_waiting)
         except Invalid as invalid:
             lines = [f"{file}, {setup.explain(fault)}" for fault in invalid.faults]
             raise CommandError("\n".join(["Nothing was changed.", *lines])) from None
