@@ -1,8 +1,10 @@
 from functools import cached_property
+from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
+from django.db.models import Func, Q
+from django.db.models.functions import Lower
 
 from audiences.models import Person, Tenant
 from audiences.routing.channels import CHANNELS, Channel
@@ -196,6 +198,15 @@ class Render(models.Model):
         return Render(**kept, subject=PLACEHOLDER, text=PLACEHOLDER, html=PLACEHOLDER)
 
 
+# A summary goes to no address. The mail of release 0.1.0 did, though it names no provider.
+TO_AN_ADDRESS = ~Q(provider="") | Q(to__contains="@")
+
+
+def address_hash(address: Any) -> Func:
+    """Four bytes however long the address, so that its index stays small."""
+    return Func(Lower(address), function="hashtext", output_field=models.IntegerField())
+
+
 class Attempt(models.Model):
     """One call to a provider, recorded before it is made."""
 
@@ -224,6 +235,7 @@ class Attempt(models.Model):
         indexes = [
             models.Index(fields=["started_at"], name="attempt_by_time"),
             models.Index(fields=["provider_id"], condition=~Q(provider_id=""), name="attempt_by_provider_id"),
+            models.Index(address_hash("to"), condition=TO_AN_ADDRESS, name="attempt_by_address"),
         ]
 
     def __str__(self) -> str:
