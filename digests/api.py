@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 from rest_framework.request import Request
 
 from audiences.routing.cohorts import cohort_of
@@ -61,7 +59,8 @@ class Transitions(OperatorView):
     def post(self, request: Request, id: str, body: TransitionRequest) -> DigestDetail:
         """Close a buffer now
 
-        Any other move is a 409 `illegal-transition`, with `from`, `to` and `allowed`.
+        Any other move is a 409 `illegal-transition`, with `from`, `to` and `allowed`. So is closing a buffer
+        whose entries cannot be sent yet, such as the catch-up of a pause that has not ended.
         """
         digest = access_digest(self.tenant, id)
         request_transition(digest, body.to, actor=self.actor, now=clock.now())
@@ -71,7 +70,11 @@ class Transitions(OperatorView):
 class CarryOver(OperatorView):
     @operation("carryOver")
     def post(self, request: Request, body: CarryOverRequest) -> CarryOverResult:
-        """Move the entries of failed digests to a new period, once each"""
+        """Move the entries of failed digests to a new period, once each
+
+        An entry that cannot be sent, such as one to a suppressed address, is listed under `left_out`. Unless its event
+        was retracted, was resolved or has expired, it can be carried over later.
+        """
         if body.ids is None:
             digests = digests_of(self.tenant).filter(finished_at__gte=body.since)
         else:
@@ -83,7 +86,13 @@ class CarryOver(OperatorView):
                     "Publish it again. Nothing was changed.",
                     **{"from": emptied.state, "to": "carried_over", "allowed": []},
                 )
-        return CarryOverResult(**asdict(carry_over(digests, close=body.close, actor=self.actor, now=clock.now())))
+        carried = carry_over(digests, close=body.close, actor=self.actor, now=clock.now())
+        return CarryOverResult(
+            digests=len(carried.digests),
+            entries=len(carried.entries),
+            may_have_arrived=carried.may_have_arrived,
+            left_out=carried.left_out.listed(),
+        )
 
 
 def _require_failed(ids: list[str], states: dict[int, str]) -> None:

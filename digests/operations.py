@@ -1,53 +1,95 @@
 """What an operator may do to digests. Each takes a queryset that the caller has already confined."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import cast
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from audiences.locks import lock_people
-from audiences.routing.channels import DigestMode
 from audiences.routing.cohorts import cohorts_of
 from digests.buffering.closing import close
-from digests.buffering.entries import entries_in
+from digests.buffering.entries import Waiting, settle
 from digests.buffering.moving import move
 from digests.models import Attempt, Digest, Entry
+from digests.prospects import (
+    FINAL,
+    GOES,
+    WAITS,
+    Omissions,
+    Prospects,
+    digests_held_back,
+    digests_with,
+    if_moved,
+    modes_of,
+    prospects_in,
+)
 from digests.states import State, check_move
 from digests.transitions import DigestChanges
+from messages_project.core.problems import IllegalTransition
+from messages_project.core.sql import is_among
 
 PEOPLE_AT_A_TIME = 200
-CAN_BE_SENT_AGAIN = (*Entry.IN_PLAY, Entry.Outcome.QUARANTINED, Entry.Outcome.BOUNCED)
 
 
 @dataclass
-class CarriedOver:
-    digests: int = 0
-    entries: int = 0
-    # Those with an attempt of unknown outcome, whose people may now get the entries twice.
+class Effect:
+    """What an action did, or would do."""
+
+    digests: set[int] = field(default_factory=set)
+    entries: set[int] = field(default_factory=set)
+    # Of those digests: whose entries wait for a pause to end; and whose people may get them twice.
+    paused: set[int] = field(default_factory=set)
     may_have_arrived: int = 0
+    empty: int = 0  # Buffers with nothing left to send.
+    # Entries that would expire unless they were sent now.
+    expiring: int = 0
+    left_out: Omissions = field(default_factory=Omissions)
+
+    def add_closing(self, buffers: Sequence[Digest], now: datetime) -> list[Digest]:
+        """Returns those to close. One that would send nothing now, and could later, stays open."""
+        prospects = {e: verdict for e, verdict in prospects_in(buffers, now).items() if e.outcome in Entry.IN_PLAY}
+        staying = digests_held_back(prospects) - digests_with(prospects, GOES)
+        closing = [buffer for buffer in buffers if buffer.pk not in staying]
+        self.digests.update(buffer.pk for buffer in closing)
+        self.empty += len(closing) - len(digests_with(prospects, GOES))
+        self.left_out.add(prospects, GOES)
+        return closing
+
+    def add_sending_again(self, prospects: Prospects) -> None:
+        self.digests |= digests_with(prospects, GOES, WAITS)
+        self.paused |= digests_with(prospects, WAITS) - digests_with(prospects, GOES)
+        self.entries.update(entry.pk for entry, verdict in prospects.items() if verdict in (GOES, WAITS))
+        self.left_out.add(prospects, GOES, WAITS)
+
+    def add_foreseen(self, prospects: Prospects, now: datetime) -> None:
+        """Before the operator has chosen whether to send now."""
+        self.add_sending_again(at_once := if_moved(prospects, sends_now=True, now=now))
+        later = if_moved(at_once, sends_now=False, now=now)
+        self.expiring += sum(later[entry] != verdict for entry, verdict in at_once.items())
 
 
-@dataclass
-class Sends:
+class Sends(NamedTuple):
     """What sending the entries of some digests again would set off."""
 
-    # Instant digests have no cutoff to wait for. The others join a buffer.
+    # Instant digests have no cutoff to wait for. The others join a buffer, or the catch-up after a pause.
     at_once: int
     buffered: int
+    paused: int
     # The open buffers that they would join, and the entries already there, which a close sends too.
     buffers: int
     other_entries: int
 
 
-def foresee(digests: QuerySet[Digest]) -> Sends:
+def sends_of(effect: Effect) -> Sends:
+    digests = Digest.objects.filter(pk__in=effect.digests - effect.paused)
     alike = digests.filter(person=OuterRef("person"), channel=OuterRef("channel"), mode=OuterRef("mode"))
     buffers = Digest.objects.filter(Exists(alike), state=State.BUFFERING)
     others = Entry.objects.filter(digest__in=buffers, outcome=Entry.Outcome.INCLUDED)
-    at_once = digests.filter(mode="instant").count()
-    return Sends(at_once, digests.count() - at_once, others.values("digest").distinct().count(), others.count())
+    at_once, joined = digests.filter(mode="instant").count(), others.values("digest").distinct().count()
+    return Sends(at_once, digests.count() - at_once, len(effect.paused), joined, others.count())
 
 
 def may_have_arrived(digests: QuerySet[Digest]) -> QuerySet[Digest]:
@@ -75,68 +117,112 @@ def _by_person(rows: QuerySet[Digest] | QuerySet[Entry]) -> Iterator[tuple[list[
         yield some, [pk for person in some for pk in owned[person]]
 
 
+def _buffers(ids: Collection[int]) -> list[Digest]:
+    return list(Digest.objects.filter(is_among(Digest, "id", ids), state=State.BUFFERING))
+
+
+def _failed(ids: Collection[int]) -> list[Digest]:
+    return list(can_be_carried_over(Digest.objects.filter(is_among(Digest, "id", ids))))
+
+
+def _quarantined(ids: Collection[int], now: datetime) -> Prospects:
+    held = dict(Entry.objects.filter(pk__in=ids, outcome=Entry.Outcome.QUARANTINED).values_list("pk", "digest"))
+    prospects = prospects_in(list(Digest.objects.filter(pk__in=held.values())), now)
+    return {entry: verdict for entry, verdict in prospects.items() if entry.pk in held}
+
+
+def foresee_closing(digests: QuerySet[Digest], now: datetime) -> Effect:
+    effect = Effect()
+    for _, ids in _by_person(digests.filter(state=State.BUFFERING)):
+        effect.add_closing(_buffers(ids), now)
+    return effect
+
+
+def foresee_carry_over(digests: QuerySet[Digest], now: datetime) -> Effect:
+    effect = Effect()
+    for _, ids in _by_person(can_be_carried_over(digests)):
+        effect.add_foreseen(prospects_in(_failed(ids), now), now)
+    effect.may_have_arrived = may_have_arrived(Digest.objects.filter(pk__in=effect.digests)).count()
+    return effect
+
+
+def foresee_release(entries: QuerySet[Entry], now: datetime) -> Effect:
+    effect = Effect()
+    for _, ids in _by_person(entries.filter(outcome=Entry.Outcome.QUARANTINED)):
+        effect.add_foreseen(_quarantined(ids, now), now)
+    return effect
+
+
 @transaction.atomic(durable=True)
 def request_transition(digest: Digest, target: str, *, actor: str, now: datetime) -> None:
     """Owns its transaction."""
     lock_people([digest.person_id])
     digest.refresh_from_db()
     check_move(digest.state, target, by_operator=True)
+    effect = Effect()
+    if not effect.add_closing([digest], now):
+        why = " ".join(each.explanation for each in effect.left_out.listed())
+        raise IllegalTransition(
+            f"Closing this buffer would send nothing, so it stays open. {why}",
+            **{"from": digest.state, "to": target, "allowed": []},
+        )
     close([digest], now=now, actor=actor)
 
 
-def close_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> int:
-    """Owns its transactions. Closes those that are still buffers, and returns how many."""
-    closed = 0
+def close_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> Effect:
+    """Owns its transactions."""
+    effect = Effect()
     for people, ids in _by_person(digests.filter(state=State.BUFFERING)):
         with transaction.atomic(durable=True):
             lock_people(people)
-            closed += _close_buffers(ids, actor, now)
-    return closed
+            close(effect.add_closing(_buffers(ids), now), now=now, actor=actor)
+    return effect
 
 
-def _close_buffers(ids: Sequence[int], actor: str, now: datetime) -> int:
-    buffers = list(Digest.objects.filter(pk__in=ids, state=State.BUFFERING))
-    close(buffers, now=now, actor=actor)
-    return len(buffers)
+def carry_over(digests: QuerySet[Digest], *, close: bool, actor: str, now: datetime) -> Effect:
+    """Owns its transactions. Moves the entries of failed digests to a new period, once each.
 
-
-def carry_over(digests: QuerySet[Digest], *, close: bool, actor: str, now: datetime) -> CarriedOver:
-    """Owns its transactions. Moves the entries of failed digests to a new period, once each."""
-    done = CarriedOver()
+    An entry that cannot go yet stays, and its digest can be carried over again.
+    """
+    effect = Effect()
     for people, ids in _by_person(can_be_carried_over(digests)):
         with transaction.atomic(durable=True):
             lock_people(people)
-            still_failed = can_be_carried_over(Digest.objects.filter(pk__in=ids))
-            done.may_have_arrived += may_have_arrived(still_failed).count()
-            failed = list(still_failed)
-            entries = Entry.objects.filter(digest__in=failed, outcome__in=CAN_BE_SENT_AGAIN)
-            done.entries += _send_again(entries, close=close, actor=actor, now=now)
-            done.digests += len(failed)
-            for digest in failed:
+            prospects = if_moved(prospects_in(failed := _failed(ids), now), sends_now=close, now=now)
+            effect.add_sending_again(prospects)
+            staying = {entry.digest_id for entry in _send_again(prospects, sends_now=close, actor=actor, now=now)}
+            emptied = [digest for digest in failed if digest.pk in effect.digests and digest.pk not in staying]
+            for digest in emptied:
                 digest.carried_over_at, digest.carried_over_by = now, actor
-            DigestChanges(failed, now=now).save()
-    return done
+            DigestChanges(emptied, now=now).save()
+            # Whatever is still in play there was superseded by an entry that has ended.
+            superseded = Entry.objects.filter(digest__in=emptied, outcome=Entry.Outcome.INCLUDED)
+            superseded.update(outcome=Entry.Outcome.DEDUPLICATED)
+    effect.may_have_arrived = may_have_arrived(Digest.objects.filter(pk__in=effect.digests)).count()
+    return effect
 
 
-def release_quarantined(entries: QuerySet[Entry], *, close: bool, actor: str, now: datetime) -> int:
+def release_quarantined(entries: QuerySet[Entry], *, close: bool, actor: str, now: datetime) -> Effect:
     """Owns its transactions. For after a template is mended: carries the entries over to a new period."""
-    released = 0
-    for people, ids in _by_person(entries.filter(outcome=Entry.Outcome.QUARANTINED, publication__pruned_at=None)):
+    effect = Effect()
+    for people, ids in _by_person(entries.filter(outcome=Entry.Outcome.QUARANTINED)):
         with transaction.atomic(durable=True):
             lock_people(people)
-            still_held = Entry.objects.filter(pk__in=ids, outcome=Entry.Outcome.QUARANTINED)
-            released += _send_again(still_held, close=close, actor=actor, now=now)
-    return released
+            prospects = if_moved(_quarantined(ids, now), sends_now=close, now=now)
+            effect.add_sending_again(prospects)
+            _send_again(prospects, sends_now=close, actor=actor, now=now)
+    return effect
 
 
-def _send_again(entries: QuerySet[Entry], *, close: bool, actor: str, now: datetime) -> int:
-    chosen = dict(entries.values_list("pk", "digest"))
-    modes = dict(Digest.objects.filter(pk__in=chosen.values()).values_list("pk", "mode"))
-    found = entries_in(modes, CAN_BE_SENT_AGAIN)
-    moving = [(entry, cast(DigestMode, modes[entry.digest_id])) for entry in found if entry.pk in chosen]
-    cohorts = cohorts_of({entry.person_id for entry, _ in moving})
-    successors = move(moving, Entry.Outcome.CARRIED_OVER, cohorts, now=now)
+def _send_again(prospects: Prospects, *, sends_now: bool, actor: str, now: datetime) -> list[Waiting]:
+    """Moves what can go, and settles what never will. Returns the rest."""
+    ended = {entry: verdict for entry, verdict in prospects.items() if verdict.outcome in FINAL}
+    going = [entry for entry, verdict in prospects.items() if verdict in (GOES, WAITS)]
+    settle(ended)
+    modes = modes_of(going)
+    moving = [(each, modes[entry.digest_id]) for entry in going for each in (*entry.folded, entry)]
+    successors = move(moving, Entry.Outcome.CARRIED_OVER, cohorts_of({entry.person_id for entry in going}), now=now)
     Entry.objects.filter(pk__in=[entry.pk for entry, _ in moving]).update(detail=f"Carried over by {actor}.")
-    if close:
-        _close_buffers(list(successors), actor, now)
-    return len(moving)
+    if sends_now:
+        close(Effect().add_closing(_buffers(successors), now), now=now, actor=actor)
+    return list(prospects.keys() - ended.keys() - set(going))

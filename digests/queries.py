@@ -26,6 +26,7 @@ from digests.schemas import (
 )
 from digests.states import SENDABLE
 from digests.trace.outcomes import entry_outcome
+from digests.trace.texts import sent_texts
 from inbox.models import Item, SummaryEntry
 from messages_project.core.problems import NotFound
 from messages_project.core.web import cursors
@@ -77,14 +78,17 @@ def entries_of(digest: Digest) -> QuerySet[Entry]:
 
 
 def detail_of(digest: Digest) -> DigestDetail:
+    rows = entries_of(digest).defer("publication__body", "publication__attributes_json")
+    sent = sent_texts(digest, [entry.publication for entry in rows])
     entries = [
         EntryView(
             source=entry.publication.origin.source,
             id=entry.publication.origin.event_id,
             outcome=entry_outcome(entry.outcome, digest.state, entry.publication.delivery),
             detail=entry.detail,
+            sent_text=sent.get(entry.publication_id),
         )
-        for entry in entries_of(digest).defer("publication__body", "publication__attributes_json")
+        for entry in rows
     ]
     spills = (digest.spills.all() | digest.spills_received.all()).order_by("pk")
     attempts = digest.attempts.order_by("number").prefetch_related("feedback")

@@ -43,11 +43,20 @@ class DigestPage(BaseModel):
     next: str | None
 
 
+class SentText(BaseModel):
+    """The text that the last message to leave had: the event's own, or a correction's."""
+
+    id: str = Field(description="The event's id, or the correction's.")
+    title: str = Field(description="The main text's.")
+    latest: bool = Field(description="False if a later correction has replaced it.")
+
+
 class EntryView(BaseModel):
     source: str
     id: str
     outcome: str
     detail: str
+    sent_text: SentText | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class FeedbackView(BaseModel):
@@ -112,14 +121,27 @@ class CarryOverRequest(Shape):
         return self
 
 
+class LeftOut(BaseModel):
+    cause: str = Field(description="The outcome that they would have had, such as `suppressed`; or `expires_first`.")
+    explanation: str
+    entries: int
+    digests: list[str] = Field(description="The ids of those that hold them.")
+
+
 class CarryOverResult(BaseModel):
-    digests: int
+    digests: int = Field(description="Those of which at least one entry was moved.")
     entries: int
     may_have_arrived: int = Field(description="How many of the digests had an attempt of unknown outcome.")
+    left_out: list[LeftOut] = Field(
+        [], description="The entries that cannot be sent, if there are any.", exclude_if=lambda value: not value
+    )
 
 
 class TraceFilter(Paging):
-    person: Name = Field(description="An id or an address, which may be written as `Bob <bob@acme.example>`.")
+    person: Name = Field(
+        description="An id, or an address on any channel that they have or were sent a message at. "
+        "It may be written as `Bob <bob@acme.example>` or `+44 7700 900123`."
+    )
     type: Name | None = None
     since: Instant | None = None
     source: Name | None = None
@@ -134,13 +156,14 @@ class ChannelTrace(BaseModel):
     )
     explanation: str
     digest: str | None = None
+    sent_text: SentText | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class TraceItem(BaseModel):
     source: str
     id: str
     type: str
-    title: str
+    title: str = Field(description="The latest. Each channel's `sent_text` has the one that left.")
     language: str = Field(description="The one in which this person now gets it. `title` is the main text's.")
     person: str
     accepted_at: datetime

@@ -3,12 +3,16 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
+from audiences.routing.channels import PAUSED
 from audiences.routing.cohorts import Cohort
+from digests.buffering.buffers import digest_mode, next_periods
 from digests.cutoffs import first_open_moment
 from digests.models import Digest, Entry
 from digests.profiles import profile_for
+from digests.states import State
+from publications.delivery.sinks import Share
 
 
 class Overflow(NamedTuple):
@@ -27,6 +31,21 @@ def leaves_at(digest: Digest, cohort: Cohort) -> datetime:
     return first_open_moment(digest.due_at or digest.cutoff, quiet, cohort.zone)
 
 
+def first_chance(digest: Digest, cohort: Cohort, *, is_urgent: bool) -> datetime:
+    """When an entry can next leave in this digest. What is urgent passes quiet hours."""
+    return (digest.due_at or digest.cutoff) if is_urgent else leaves_at(digest, cohort)
+
+
+def would_leave(share: Share, at: datetime, *, is_closed_at_once: bool = False) -> datetime:
+    """When one person's share would leave, if it were added then. A catch-up is never closed early."""
+    [person], mode, cutoff = share.people, digest_mode(share, at), at + share.wait.delay
+    if mode == PAUSED or (mode != "instant" and not is_closed_at_once):
+        buffers = Digest.objects.filter(person=person, channel=share.channel, mode=mode, state=State.BUFFERING)
+        buffer = buffers.filter(cutoff__gt=at).first()
+        cutoff = (buffer or next_periods({person: share.cohort}, share.channel, mode, at)[person]).cutoff
+    return first_chance(Digest(mode=mode, cutoff=cutoff), share.cohort, is_urgent=share.is_urgent)
+
+
 def standing_entries() -> QuerySet[Entry]:
     return Entry.objects.filter(outcome=Entry.Outcome.INCLUDED, publication__delivery__withdrawn_at=None)
 
@@ -37,18 +56,33 @@ def waiting_for(person_id: int) -> QuerySet[Digest]:
     return Digest.objects.filter(holds_something, person=person_id, finished_at=None).exclude(mode="instant")
 
 
+def _successors(digest: Digest) -> QuerySet[Entry]:
+    """The second filter lets the search use one_last_entry."""
+    return (
+        standing_entries().filter(person=digest.person_id, channel=digest.channel).exclude(outcome__in=Entry.SUCCEEDED)
+    )
+
+
 def spilled_from(digest: Digest) -> QuerySet[Entry]:
     """Its spilled entries, less those that have ended since, and so will not come."""
-    successors = standing_entries().filter(
-        publication=OuterRef("publication"), person=digest.person_id, channel=digest.channel
-    )
-    # The second condition lets the search use one_last_entry.
-    return digest.entries.filter(Exists(successors.exclude(outcome__in=Entry.SUCCEEDED)), outcome=Entry.Outcome.SPILLED)
+    goes_on = Exists(_successors(digest).filter(publication=OuterRef("publication")))
+    return digest.entries.filter(goes_on, outcome=Entry.Outcome.SPILLED)
+
+
+def where_spilled(digest: Digest) -> dict[Digest, int]:
+    """How many of those each digest has now, since a pause or a carry-over takes them out of the weekly one.
+
+    Takes no query for a digest whose `spills` were prefetched, unless it has one.
+    """
+    if digest.mode != "daily" or not digest.spills.all():
+        return {}
+    spilled = digest.entries.filter(outcome=Entry.Outcome.SPILLED).values("publication")
+    totals = dict(_successors(digest).filter(publication__in=spilled).values_list("digest").annotate(total=Count("*")))
+    return {place: totals[place.pk] for place in Digest.objects.filter(pk__in=totals).order_by("pk")}
 
 
 def overflow_of(digest: Digest, cohort: Cohort) -> Overflow | None:
-    """Takes no query for a digest whose `spills` were prefetched, unless it has one."""
-    for spill in digest.spills.all() if digest.mode == "daily" else ():
-        if total := spilled_from(digest).count():
-            return Overflow(total, leaves_at(spill.target, cohort))
+    for place, total in where_spilled(digest).items():
+        if place.mode == "weekly":
+            return Overflow(total, leaves_at(place, cohort))
     return None

@@ -17,8 +17,8 @@ from django.template.response import TemplateResponse
 from django.utils.text import capfirst
 
 from audiences.admin.scope import scope_of
-from audiences.models import Person, Tenant
-from audiences.queries import with_address
+from audiences.finding import with_any_address, with_id
+from audiences.models import Tenant
 from messages_project.core.sql import execute
 from messages_project.core.web.cursors import parse_id
 
@@ -47,10 +47,8 @@ class TenantFilter(admin.SimpleListFilter):
 
 
 def people_matching(request: HttpRequest, id_or_address: str) -> list[int]:
-    """Naming the tenants lets the search for an id use an_id_names_one_person."""
-    people = Person.objects.filter(tenant__in=list(scope_of(request).tenants().values_list("pk", flat=True)))
-    found = people.filter(external_id=id_or_address) | with_address(people, id_or_address)
-    return list(found.values_list("pk", flat=True))
+    tenants = scope_of(request).ids()
+    return list({*with_id(tenants, id_or_address), *with_any_address(tenants, id_or_address)})
 
 
 class QuickPaginator(Paginator[Any]):
@@ -142,6 +140,10 @@ class ScopedAdmin(admin.ModelAdmin[M]):
             raise BadRequest("The selection holds something that is not an id.") from None
         return super().response_action(request, queryset)
 
+    def page(self, request: HttpRequest, template: str, context: dict[str, Any]) -> TemplateResponse:
+        common = {"opts": self.opts, "may_operate": self.has_operate_permission(request)}
+        return TemplateResponse(request, template, self.admin_site.each_context(request) | common | context)
+
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is Tenant:
             kwargs["queryset"] = scope_of(request).tenants()
@@ -199,10 +201,6 @@ class RecordAdmin(LedgerAdmin[M]):
         if row := self.get_object(request, object_id):
             return row
         raise Http404
-
-    def page(self, request: HttpRequest, template: str, context: dict[str, Any]) -> TemplateResponse:
-        common = {"opts": self.opts, "may_operate": self.has_operate_permission(request)}
-        return TemplateResponse(request, template, self.admin_site.each_context(request) | common | context)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> TemplateResponse:
         return self.page(request, self.record_template, self.record_context(request, self.access(request, object_id)))

@@ -1,16 +1,21 @@
-"""An action that asks first. It says what it will do, and then does no more than that."""
+"""An action that asks first. It says what it will do, does no more than that, and records who did it."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, cast
 
 from django import forms
 from django.contrib import messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
-from django.db.models import Count, Max, QuerySet
+from django.contrib.admin.models import CHANGE, LogEntry
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import Count, Max, Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from audiences.admin.base import RecordAdmin
+from audiences.admin.base import ScopedAdmin
 from messages_project.core import clock
+
+MOST_NAMED = 10
 
 
 class Confirmation(forms.Form):
@@ -31,7 +36,7 @@ def counted(number: int, one: str, many: str) -> str:
 
 
 def ask(
-    page: RecordAdmin[Any], request: HttpRequest, title: str, chosen: QuerySet[Any], able: QuerySet[Any], **more: Any
+    page: ScopedAdmin[Any], request: HttpRequest, title: str, chosen: QuerySet[Any], able: QuerySet[Any], **more: Any
 ) -> HttpResponse:
     """`able` are those of the chosen rows that the action can be done to."""
     context = able.aggregate(eligible=Count("pk"), newest=Max("pk", default=0))
@@ -44,6 +49,20 @@ def ask(
         "left_out": chosen.count() - context["eligible"],
     }
     return page.page(request, "admin/console/confirm.html", context | more)
+
+
+def actor_of(request: HttpRequest) -> str:
+    return f"operator {request.user.get_username()}"
+
+
+def record(request: HttpRequest, rows: Iterable[Model], words: str) -> None:
+    """In each row's history. What concerns a person belongs in theirs, which is erased with them."""
+    LogEntry.objects.log_actions(cast(int, request.user.pk), rows, CHANGE, words)
+
+
+def last_recorded(row: Model) -> LogEntry | None:
+    history = LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(row), object_id=row.pk)
+    return history.select_related("user").order_by("pk").last()
 
 
 def done(request: HttpRequest, words: str, url: str | None = None) -> HttpResponse:

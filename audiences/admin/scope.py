@@ -31,6 +31,9 @@ class OperatorScope:
     def tenants(self) -> QuerySet[Tenant]:
         return self.confine(Tenant.objects.order_by("key"), "pk")
 
+    def ids(self) -> list[int]:
+        return list(self.tenants().values_list("pk", flat=True))
+
 
 def scope_of(request: HttpRequest) -> OperatorScope:
     if "scope" not in vars(request):

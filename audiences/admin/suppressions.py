@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import Lower
+from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from audiences.admin.base import LedgerAdmin, TenantFilter
-from audiences.admin.confirming import counted, done
+from audiences.admin.confirming import MOST_NAMED, answer_to, ask, counted, done, record
 from audiences.admin.display import link_column, text_column, time_column
+from audiences.finding import lowered
+from audiences.locks import lock_people
 from audiences.models import Suppression
 
 
@@ -32,9 +34,21 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
     actions = ["lift"]
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
-        return [Q(address=Lower(Value(term)))]
+        return [Q(address__in=lowered(term))]
 
     @admin.action(description="Lift, so that the address is tried again", permissions=["operate"])
     def lift(self, request: HttpRequest, suppressions: QuerySet[Suppression]) -> HttpResponse:
-        lifted = counted(suppressions.delete()[0], "suppression", "suppressions")
-        return done(request, f"Lifted {lifted}. What was skipped meanwhile is not sent again.")
+        if (answer := answer_to(request)) is None:
+            title = f"Lift {counted(suppressions.count(), 'suppression', 'suppressions')}?"
+            return ask(self, request, title, suppressions, suppressions, named=suppressions[:MOST_NAMED])
+        lifted = 0
+        for suppression in suppressions.filter(pk__lte=answer["newest"]).select_related("person"):
+            with transaction.atomic(durable=True):
+                lock_people([suppression.person_id])
+                if suppression.delete()[0]:
+                    record(
+                        request, [suppression.person], f"Lifted the suppression of their {suppression.channel} address."
+                    )
+                    lifted += 1
+        words = f"Lifted {counted(lifted, 'suppression', 'suppressions')}."
+        return done(request, f"{words} What was skipped meanwhile is not sent again.")

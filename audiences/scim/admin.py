@@ -2,12 +2,13 @@ from collections.abc import Iterable
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
 from audiences.admin.base import LedgerAdmin, TenantFilter
-from audiences.models import Observation, ScimGroup, ScimUser
+from audiences.admin.confirming import answer_to, ask, counted, done, record
+from audiences.models import Observation, ScimGroup, ScimUser, Tenant
 from audiences.names import fold
-from audiences.scim.pull.pulling import pull_soon
+from audiences.scim.pull.pulling import pull_soon, pulled_directories
 from messages_project.core import clock
 
 
@@ -25,9 +26,15 @@ class ObservationAdmin(LedgerAdmin[Observation]):
         return "yes" if observation.notes else ""
 
     @admin.action(description="Pull these tenants' directories again now", permissions=["operate"])
-    def pull_again(self, request: HttpRequest, queryset: QuerySet[Observation]) -> None:
-        count = pull_soon(list(queryset.order_by().values_list("tenant", flat=True).distinct()), now=clock.now())
-        self.message_user(request, f"Directories that will be pulled now: {count}.")
+    def pull_again(self, request: HttpRequest, observations: QuerySet[Observation]) -> HttpResponse:
+        pulled = observations.filter(tenant__in=pulled_directories().values("tenant"))
+        tenants = list(Tenant.objects.filter(pk__in=pulled.values("tenant")))
+        directories = counted(len(tenants), "directory", "directories")
+        if answer_to(request) is None:
+            return ask(self, request, f"Pull {directories} now?", observations, pulled)
+        pull_soon([tenant.pk for tenant in tenants], now=clock.now())
+        record(request, tenants, "Asked for its directory to be pulled.")
+        return done(request, f"{directories} will be pulled now.")
 
 
 @admin.register(ScimUser)

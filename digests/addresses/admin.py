@@ -5,13 +5,16 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from audiences.admin.base import LargeAdmin, TenantFilter, people_matching
-from audiences.admin.confirming import counted, done
+from audiences.admin.confirming import MOST_NAMED, answer_to, ask, counted, done, record
 from audiences.admin.display import link_column, text_column, time_column
 from audiences.admin.scope import scope_of
+from audiences.finding import spellings
+from audiences.locks import lock_people
 from audiences.models import Address, Person
 from audiences.suppressions import is_suppressed
 from digests.addresses.operations import checked_address, register_address, remove_address
@@ -35,6 +38,9 @@ class AddressForm(forms.ModelForm[Address]):
             self.add_error("person_id", "This tenant has no person with that id.")
         except Invalid as invalid:
             self.add_error(str(invalid.faults[0].location[0]), invalid.faults[0].detail)
+        else:
+            if self.person.erasure_id:
+                self.add_error("person_id", "This person is being erased, with all their addresses.")
 
 
 @admin.register(Address)
@@ -70,15 +76,14 @@ class AddressAdmin(LargeAdmin[Address]):
         return False
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
-        return [Q(tenant__in=scope_of(request).tenants(), address=term), Q(person__in=people_matching(request, term))]
+        written = Q(tenant__in=scope_of(request).tenants(), address__in=spellings(term))
+        return [written, Q(person__in=people_matching(request, term))]
 
     def save_model(self, request: HttpRequest, obj: Address, form: AddressForm, change: bool) -> None:
         obj.pk = register_address(form.person, obj.provider, obj.address, label=obj.label, now=clock.now()).pk
 
     def log_addition(self, request: HttpRequest, obj: Address, message: Any) -> Any:
-        """In its person's history, which is erased with them."""
-        person, people = Person.objects.get(addresses=obj.pk), self.admin_site.get_model_admin(Person)
-        return people.log_change(request, person, f"Added an address for {obj.provider}.")
+        record(request, [Person.objects.get(addresses=obj.pk)], f"Added an address for {obj.provider}.")
 
     @admin.display(description="address")
     def shown(self, address: Address) -> str:
@@ -91,6 +96,14 @@ class AddressAdmin(LargeAdmin[Address]):
 
     @admin.action(description="Remove", permissions=["operate"])
     def remove(self, request: HttpRequest, addresses: QuerySet[Address]) -> HttpResponse:
-        for address in (chosen := list(addresses)):
-            remove_address(address, now=clock.now())
-        return done(request, f"Removed {counted(len(chosen), 'address', 'addresses')}.")
+        if (answer := answer_to(request)) is None:
+            title = f"Remove {counted(addresses.count(), 'address', 'addresses')}?"
+            return ask(self, request, title, addresses, addresses, named=addresses[:MOST_NAMED])
+        removed = 0
+        for address in addresses.filter(pk__lte=answer["newest"]).select_related("person"):
+            with transaction.atomic(durable=True):
+                if lock_people([address.person_id]) and Address.objects.filter(pk=address.pk).exists():
+                    remove_address(address, now=clock.now())
+                    record(request, [address.person], f"Removed an address for {address.provider}.")
+                    removed += 1
+        return done(request, f"Removed {counted(removed, 'address', 'addresses')}.")

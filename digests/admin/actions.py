@@ -1,12 +1,12 @@
-"""What an operator may do to digests, on one row or on a whole filtered list. What cannot be undone asks first."""
+"""What an operator may do to digests, on one row or on a whole filtered list. Each asks first."""
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.confirming import answer_to, ask, counted, done
+from audiences.admin.confirming import actor_of, answer_to, ask, counted, done
 from audiences.admin.display import page_url
 from digests import operations
 from digests.models import Digest, Entry
@@ -21,54 +21,69 @@ def _page_of_only(chosen: QuerySet[Digest]) -> str | None:
 
 
 def _by(request: HttpRequest) -> dict[str, Any]:
-    return {"actor": f"operator {request.user.get_username()}", "now": clock.now()}
+    return {"actor": actor_of(request), "now": clock.now()}
+
+
+def _told(effect: operations.Effect) -> dict[str, Any]:
+    return {"effect": effect, "eligible": len(effect.digests), "unsent": effect.left_out.listed()}
+
+
+def _done(request: HttpRequest, words: str, effect: operations.Effect, page: str | None = None) -> HttpResponse:
+    response = done(request, words, page if effect.digests else None)
+    for each in effect.left_out.listed():
+        messages.warning(request, f"Left out {counted(each.entries, 'entry', 'entries')}. {each.explanation}")
+    return response
 
 
 @admin.action(description="Close now", permissions=["operate"])
 def close_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
-        buffers = digests.filter(state=State.BUFFERING)
-        title = f"Close {counted(buffers.count(), 'buffer', 'buffers')} now?"
-        return ask(model_admin, request, title, digests, buffers)
+        effect = operations.foresee_closing(digests, clock.now())
+        title = f"Close {counted(len(effect.digests), 'buffer', 'buffers')} now?"
+        return ask(model_admin, request, title, digests, digests.filter(state=State.BUFFERING), **_told(effect))
     page = _page_of_only(digests)
     closed = operations.close_now(digests.filter(opened_at__lte=answer["asked_at"]), **_by(request))
-    return done(request, f"Closed {counted(closed, 'buffer', 'buffers')}.", page if closed else None)
+    return _done(request, f"Closed {counted(len(closed.digests), 'buffer', 'buffers')}.", closed, page)
 
 
 @admin.action(description="Carry over", permissions=["operate"])
 def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
-        failed = operations.can_be_carried_over(digests)
-        title = f"Carry over {counted(failed.count(), 'failed digest', 'failed digests')}?"
-        uncertain = operations.may_have_arrived(failed).count()
-        return ask(model_admin, request, title, digests, failed, uncertain=uncertain, sends=operations.foresee(failed))
+        failed, effect = operations.can_be_carried_over(digests), operations.foresee_carry_over(digests, clock.now())
+        title = f"Carry over {counted(len(effect.digests), 'failed digest', 'failed digests')}?"
+        holding = effect.digests.union(*(map(int, each.digests) for each in effect.left_out.listed()))
+        told = _told(effect) | {"uncertain": effect.may_have_arrived, "sends": operations.sends_of(effect)}
+        return ask(model_admin, request, title, digests, failed.filter(pk__in=holding), **told)
     page = _page_of_only(digests)
     failed = digests.filter(finished_at__lte=answer["asked_at"])
     if answer["skip_uncertain"]:
         failed = failed.exclude(pk__in=operations.may_have_arrived(failed))
     carried = operations.carry_over(failed, close=answer["send_now"], **_by(request))
-    entries = counted(carried.entries, "entry", "entries")
-    words = f"Carried over {counted(carried.digests, 'digest', 'digests')}, with {entries}."
+    entries = counted(len(carried.entries), "entry", "entries")
+    words = f"Carried over {counted(len(carried.digests), 'digest', 'digests')}, with {entries}."
     if carried.may_have_arrived:
         words += f" {carried.may_have_arrived:,} of those digests may already have arrived."
-    return done(request, words, page if carried.digests else None)
+    return _done(request, words, carried, page)
 
 
 @admin.action(description="Retry now", permissions=["operate"])
 def retry_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
+    if (answer := answer_to(request)) is None:
+        waiting = sending.waiting_to_retry(digests, clock.now())
+        title = f"Retry {counted(waiting.count(), 'digest', 'digests')} now?"
+        return ask(model_admin, request, title, digests, waiting)
     page = _page_of_only(digests)
-    if retried := sending.retry_now(digests, now=clock.now()):
-        return done(request, f"{counted(retried, 'digest makes its', 'digests make their')} next attempt now.", page)
-    return done(request, "None of those was waiting for a retry.", page)
+    retried = sending.retry_now(digests.filter(pk__lte=answer["newest"]), **_by(request))
+    return done(request, f"Ended the wait of {counted(retried, 'digest', 'digests')}.", page)
 
 
 @admin.action(description="Release from quarantine", permissions=["operate"])
 def release(model_admin: Any, request: HttpRequest, entries: QuerySet[Entry]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
-        held = entries.filter(outcome=Entry.Outcome.QUARANTINED)
-        title = f"Release {counted(held.count(), 'entry', 'entries')} from quarantine?"
-        sends = operations.foresee(Digest.objects.filter(pk__in=held.values("digest")))
-        return ask(model_admin, request, title, entries, held, sends=sends)
+        effect = operations.foresee_release(entries, clock.now())
+        title = f"Release {counted(len(effect.entries), 'entry', 'entries')} from quarantine?"
+        told = _told(effect) | {"eligible": len(effect.entries), "sends": operations.sends_of(effect)}
+        return ask(model_admin, request, title, entries, entries.filter(outcome=Entry.Outcome.QUARANTINED), **told)
     shown = entries.filter(pk__lte=answer["newest"])
     released = operations.release_quarantined(shown, close=answer["send_now"], **_by(request))
-    return done(request, f"Released {counted(released, 'entry', 'entries')}.")
+    return _done(request, f"Released {counted(len(released.entries), 'entry', 'entries')}.", released)

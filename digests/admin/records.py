@@ -9,15 +9,17 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 
-from audiences.admin.base import RecordAdmin, TenantFilter, people_matching
+from audiences.admin.base import RecordAdmin, TenantFilter
 from audiences.admin.display import badge_column, link_column, text_column, time_column
+from audiences.admin.scope import scope_of
 from audiences.routing.channels import CHANNELS, MODES, PAUSED
 from digests.admin.actions import carry_over, close_now, release, retry_now
 from digests.admin.timeline import page_of_entries, timeline, without_secrets
 from digests.composing.short import read_short
 from digests.models import Attempt, Digest, Entry
-from digests.operations import can_be_carried_over, may_have_arrived
+from digests.operations import can_be_carried_over, foresee_carry_over, foresee_closing, may_have_arrived
 from digests.states import TERMINAL, State
+from digests.trace.people import people_known_as
 from messages_project.core import clock
 from messages_project.core.web.cursors import parse_id
 from publications.admin.ledger import (
@@ -86,6 +88,17 @@ class FinishedFilter(_FixedFilter):
         return rows.filter(state__in=TERMINAL, finished_at__gte=clock.now() - self.values[value])
 
 
+def _people(request: HttpRequest, id_or_address: str) -> set[int]:
+    return people_known_as(scope_of(request).ids(), id_or_address)
+
+
+def _action_on(digest: Digest) -> dict[str, Any]:
+    is_open, alone = digest.state == State.BUFFERING, Digest.objects.filter(pk=digest.pk)
+    effect = (foresee_closing if is_open else foresee_carry_over)(alone, clock.now())
+    action = "close_now" if is_open else "carry_over"
+    return {"action": action, "can_act": bool(effect.digests), "unsent": effect.left_out.listed()}
+
+
 class _ByDigest(RecordAdmin[Any]):
     """An entry or an attempt is shown on its digest's page."""
 
@@ -103,7 +116,8 @@ class _ByDigest(RecordAdmin[Any]):
             "timeline": timeline(digest),
             "render": render,
             "short": render and digest.channel_record.registers_addresses and read_short(render),
-            "can_be_carried_over": can_be_carried_over(Digest.objects.filter(pk=digest.pk)).exists(),
+            "has_mail": render and not digest.channel_record.registers_addresses,
+            **_action_on(digest),
             "mail_text": render and without_secrets(render.text, render),
             **page_of_entries(digest, request.GET.get("page")),
         }
@@ -132,7 +146,7 @@ class DigestAdmin(_ByDigest):
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         token = term.removeprefix("<").partition("@")[0]
-        return [Q(person__in=people_matching(request, term)), Q(send_token=token), Q(pk=parse_id(term) or 0)]
+        return [Q(person__in=_people(request, term)), Q(send_token=token), Q(pk=parse_id(term) or 0)]
 
     def kind(self, digest: Digest) -> str:
         return f"{digest.mode} {digest.channel_record.noun}"
@@ -177,7 +191,7 @@ class EntryAdmin(_ByDigest):
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         """An event is found through one_last_entry, which leaves out entries that have a successor."""
         return [
-            Q(digest__person__in=people_matching(request, term)),
+            Q(digest__person__in=_people(request, term)),
             Q(publication__in=publications_called(term)) & ~Q(outcome__in=Entry.SUCCEEDED),
         ]
 
@@ -196,4 +210,4 @@ class AttemptAdmin(_ByDigest):
     search_help_text = "A person’s id or address."
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
-        return [Q(digest__person__in=people_matching(request, term))]
+        return [Q(digest__person__in=_people(request, term))]

@@ -10,10 +10,24 @@ from digests.models import Digest, Entry, Feedback, Render
 from digests.queries import entries_of
 from digests.states import State
 from digests.trace.outcomes import entry_outcome
+from digests.trace.texts import latest_text, sent_texts
+from digests.transitions import SYSTEM
+from publications.content import load_amendments
 
 ENTRIES_PER_PAGE = 50
 # Of things at the same instant, the order in which they came about.
-_ORDER = ["opened", "spill-in", "spill-out", "closed", "render", "attempt", "move", "feedback", "carried-over"]
+_ORDER = [
+    "opened",
+    "spill-in",
+    "spill-out",
+    "closed",
+    "render",
+    "retried",
+    "attempt",
+    "move",
+    "feedback",
+    "carried-over",
+]
 
 
 class Moment(NamedTuple):
@@ -34,6 +48,8 @@ def timeline(digest: Digest) -> list[Moment]:
     # A move to `rendered` or `send_pending` is told by its render or its attempt.
     for move in digest.transitions.exclude(target__in=[State.RENDERED, State.SEND_PENDING]).order_by("pk"):
         moments.append(Moment(move.at, "closed" if move.target == State.CLOSED else "move", move))
+    retries = digest.transitions.filter(target=State.SEND_PENDING).exclude(actor=SYSTEM)
+    moments += [Moment(move.at, "retried", move) for move in retries.order_by("pk")]
     if digest.carried_over_at:
         moments.append(Moment(digest.carried_over_at, "carried-over", digest))
     # By the second, since steps that follow each other read their clocks in no particular order.
@@ -46,11 +62,16 @@ def page_of_entries(digest: Digest, number: str | None) -> dict[str, Any]:
     moved = [entry.publication_id for entry in page if entry.outcome in Entry.SUCCEEDED]
     last = Entry.objects.filter(publication__in=moved, person=digest.person_id, channel=digest.channel)
     now_in = dict(last.exclude(outcome__in=Entry.SUCCEEDED).values_list("publication", "digest"))
+    load_amendments(publications := [entry.publication for entry in page])
+    sent = sent_texts(digest, publications)
     return {
         "page": page,
         "entries": [
             {
                 "row": entry,
+                "title": latest_text(entry.publication).title_for_operators,
+                "is_corrected": latest_text(entry.publication) is not entry.publication,
+                "sent_text": sent.get(entry.publication_id),
                 "outcome": entry_outcome(entry.outcome, digest.state, entry.publication.delivery),
                 "now_in": now_in.get(entry.publication_id) if entry.outcome in Entry.SUCCEEDED else None,
             }

@@ -1,5 +1,7 @@
 """A whole digest, with the entries that its mail or summary only counted."""
 
+from typing import Any
+
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -9,11 +11,14 @@ from django.utils.translation import gettext as _
 from digests.models import Digest, Entry
 from digests.operations import has_lost_its_content
 from digests.queries import entries_of
-from digests.upcoming import overflow_of, spilled_from
+from digests.trace.texts import copies_in, is_latest, last_text
+from digests.upcoming import leaves_at, spilled_from, where_spilled
 from inbox.pages.frame import READ, notice, page
 from inbox.pages.visitors import Reader, signed_in
 from messages_project.core.web.cursors import parse_id
 from publications.content import SizeOf, content_of, count_fitting, load_amendments, load_translations
+from publications.models import Publication
+from publications.translations import fetch_translations, text_of
 
 PAGE_SIZE = 100
 # A mail that failed may have arrived all the same, so what was carried over from it is still listed.
@@ -24,6 +29,16 @@ def _count_shown(found: Digest, entries: QuerySet[Entry]) -> int:
     """How many of these entries the mail or summary itself held. They are the oldest."""
     publications, shown = found.renders.order_by("pk").values_list("publications", "shown").last() or ([], 0)
     return entries.filter(publication__in=publications[:shown]).count()
+
+
+def _earlier_texts(found: Digest, publications: list[Publication]) -> dict[int, dict[str, Any]]:
+    """What left, of those that have been corrected since."""
+    corrected = [each for each in publications if each.amendments and each.amendments.correction_id]
+    copies = copies_in(found, corrected) if corrected else {}
+    sent = {each: last_text(copies.get(each.pk, ())) for each in corrected}
+    earlier = {each.pk: text for each, text in sent.items() if text and text.title and not is_latest(text, each)}
+    fetch_translations(earlier.values())
+    return {pk: text_of(text) for pk, text in earlier.items()}
 
 
 def _sizes(entries: QuerySet[Entry], start: int, end: int) -> list[int]:
@@ -45,8 +60,8 @@ def digest(request: HttpRequest, reader: Reader, token: str) -> HttpResponse:
         onward = (_("Go to your inbox"), reverse("inbox"))
         return notice(request, 404, _("This digest is not here"), text, tenant=reader.cohort.tenant, link=onward)
 
-    overflow, show = overflow_of(found, reader.cohort), request.GET.get("show")
-    is_of_spilled = bool(overflow) and show == "spilled"
+    places, show = where_spilled(found), request.GET.get("show")
+    is_of_spilled = bool(places) and show == "spilled"
     standing = entries_of(found).filter(publication__delivery__withdrawn_at=None)
     entries = standing.filter(pk__in=spilled_from(found)) if is_of_spilled else standing.filter(outcome__in=_LISTED)
     categories = entries.order_by("publication__type").values_list("publication__type").annotate(total=Count("*"))
@@ -61,14 +76,19 @@ def digest(request: HttpRequest, reader: Reader, token: str) -> HttpResponse:
     ]
     load_amendments(listed)
     load_translations(listed)
+    sent_as = _earlier_texts(found, listed)
     values = {
         "digest": found,
-        "entries": [content_of(publication) for publication in listed],
+        "entries": [content_of(each) | {"sent_as": sent_as.get(each.pk)} for each in listed],
         "categories": categories,
         "total": total,
         "shown": shown,
         "unshown": total - shown if shown else 0,
-        "spilled": overflow,
+        "spilled": [
+            {"total": count, "is_weekly": place.mode == "weekly", "send_at": leaves_at(place, reader.cohort)}
+            for place, count in places.items()
+        ],
+        "all_in_weekly": all(place.mode == "weekly" for place in places),
         "is_of_spilled": is_of_spilled,
         "skip": skip,
         "previous": _start_of_page_before(entries, skip),

@@ -146,4 +146,4 @@ class Retry(OperatorView):
             digests = digests.filter(pk__in=wanted)
             if unknown := wanted.keys() - set(digests.values_list("pk", flat=True)):
                 raise NotFound(f"This tenant has no digest {wanted[min(unknown)]}. Nothing was changed.")
-        return RetryResult(digests=retry_now(digests, now=clock.now()))
+        return RetryResult(digests=retry_now(digests, actor=self.actor, now=clock.now()))

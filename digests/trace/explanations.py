@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from audiences.models import Person
-from audiences.routing.channels import PAUSED
-from audiences.routing.cohorts import cohort_of
+from audiences.routing.cohorts import Cohort, cohort_of
 from audiences.routing.rules import Rule, route
-from digests.buffering.waiting import is_delayed
-from digests.models import Digest, Entry
-from digests.states import State
 from digests.trace.absence import Absence, Mention, missing
-from digests.trace.providers import explain_feedback, explain_wait
 from digests.trace.search import Reach
+from digests.upcoming import would_leave
+from inbox.models import Item
 from messages_project.core.validation import format_duration
+from publications.delivery.sinks import Share
 from publications.models import Delivery, Publication
 
 SENTENCES = {
@@ -22,14 +20,14 @@ SENTENCES = {
     "muted": "The person had muted its subject.",
     "no_address": "The person had no address on this channel.",
     "suppressed": "Their address had bounced, so nothing was sent to it. Correct it, or lift its suppression.",
-    "retracted": "The publisher retracted it.",
-    "expired": "It expired.",
+    "retracted": "The publisher retracted it before it had left.",
+    "expired": "It expired before it had left.",
     "resolved": "The publisher reported its business as done before it had left.",
     "unread": "It is in their inbox, unread.",
     "read": "It is in their inbox, and they have read it.",
     "archived": "They have archived it.",
     "snoozed": "They have snoozed it.",
-    "deduplicated": "A newer entry of the same digest stands for it.",
+    "deduplicated": "A newer duplicate in the same digest took its place. Trace that one to see what became of it.",
     "already_read": "They had already read it in their inbox.",
     "pending": "They are in the audience, and delivery has not reached them yet.",
     "pruned": "They were in the audience. The record of what became of it has been pruned, by the tenant's retention.",
@@ -51,42 +49,30 @@ def in_utc(instant: datetime | None) -> str:
     return f"{instant:%Y-%m-%d %H:%M} UTC"
 
 
-def _last_words(digest: Digest) -> str:
-    attempt = digest.attempts.order_by("number").last()
-    return f" Attempt {attempt.number}, to {attempt.to}: {attempt.detail}" if attempt else ""
+def cause_of(outcome: str, rule: str) -> str:
+    return rule if outcome == "off" and rule else outcome
 
 
-def explain_entry(entry: Entry, outcome: str) -> str:
-    digest = entry.digest
-    name = f"their instant {digest.channel_record.noun}" if digest.mode == "instant" else f"their {digest.mode} digest"
-    if digest.mode == PAUSED:
-        name = "the catch-up after their pause"
-    if outcome == "buffered":
-        moved = " It was spilled or carried over to it." if entry.pinned else ""
-        return f"It waits in {name}, which closes at {in_utc(digest.cutoff)}.{moved}"
-    if outcome == "pending" and is_delayed(digest) and digest.state == State.CLOSED:
-        delay = f"The category's `after` holds {name} until {in_utc(digest.cutoff)}."
-        return f"{delay} If they have read it in their inbox by then, it is not sent."
-    if outcome == "pending" and digest.state == State.DEFERRED:
-        if digest.due_at == cohort_of(digest.person_id).preferences.paused_until:
-            return f"Their pause holds {name} until {in_utc(digest.due_at)}."
-        return f"Quiet hours hold {name} until {in_utc(digest.due_at)}."
-    if outcome == "pending":
-        due = f"It is in {name}, which is due to be sent at {in_utc(digest.due_at)}."
-        return f"{due}{explain_wait(digest)}{_last_words(digest)}"
-    if outcome in ("bounced", "failed") and entry.publication.is_sensitive and entry.publication.pruned_at:
-        said = f"{digest.cause}{explain_feedback(digest)}"
-        return f"It was in {name}, which {outcome}. Its sensitive content has been removed since. {said}".strip()
-    if outcome == "bounced":
-        advice = " Once the address is corrected, it can be carried over." if digest.state == State.FAILED else ""
-        return f"It was in {name}, which bounced.{explain_feedback(digest)}{advice}"
-    if outcome == "sent":
-        return f"It left in {name} at {in_utc(digest.finished_at)}.{_last_words(digest)}{explain_feedback(digest)}"
-    if outcome == "failed":
-        return f"It was in {name}, which failed and can be carried over. {digest.cause}{_last_words(digest)}"
-    if outcome == "quarantined":
-        return f"It could not be rendered: {entry.detail}"
-    return explain_skip(outcome, entry.rule)
+def explain_withdrawal(delivery: Delivery) -> str:
+    """The start of a sentence."""
+    if delivery.state == Delivery.State.EXPIRED:
+        return f"It expired at {in_utc(delivery.expires_at)}"
+    return f"The publisher retracted it at {in_utc(delivery.withdrawn_at)}"
+
+
+def explain_item(item: Item, delivery: Delivery) -> str:
+    if not delivery.withdrawn_at:
+        return SENTENCES[item.status]
+    read = f"They had read it at {in_utc(item.read_at)}" if item.read_at else "It was unread"
+    archived = ", and they had archived it" if item.archived_at else ""
+    return f"It reached their inbox at {in_utc(item.created_at)}. {explain_withdrawal(delivery)}. {read}{archived}."
+
+
+def explain_early_expiry(delivery: Delivery, leaves_at: datetime) -> str | None:
+    """If it expires before it can leave."""
+    if delivery.expires_at and delivery.expires_at <= leaves_at:
+        return f"Its expiry, at {in_utc(delivery.expires_at)}, comes first."
+    return None
 
 
 def explain_skip(reason: str, rule: str) -> str:
@@ -112,17 +98,31 @@ def explain_obstacle(obstacle: Absence, mention: Mention) -> str:
     }[obstacle]
 
 
+def is_urgent(publication: Publication, cohort: Cohort) -> bool:
+    return publication.is_sensitive or cohort.choices.is_urgent(publication.type, publication.priority)
+
+
 def _forecast(publication: Publication, mention: Mention, person: Person) -> str:
+    delivery = publication.delivery
+    if expiry := explain_early_expiry(delivery, publication.effective_at):
+        return f"{expiry} Nobody will get it."
     if obstacle := mention.obstacle(person):
         return f"As things stand, they will not be in its audience. {explain_obstacle(obstacle, mention)}"
     facts, cohort = publication.facts_in(person.tenant_id), cohort_of(person.pk)
     sentences = ["As things stand, they will be in its audience."]
-    is_muted = person.mutes.filter(subject=publication.subject or "").exists()
+    is_muted, at = person.mutes.filter(subject=publication.subject or "").exists(), publication.effective_at
     for channel in cohort.choices.channels:
-        _, rule, skip, wait = route(facts, cohort, channel, is_muted=is_muted)
+        mode, rule, skip, wait = route(facts, cohort, channel, is_muted=is_muted)
+        share = Share(publication.pk, channel.name, mode, cohort, [person.pk], is_urgent(publication, cohort), wait)
         if skip:
             sentences.append(f"{channel.label} will be skipped. {explain_skip(skip, rule)}")
-        elif ends := wait.pause_at(publication.effective_at, due=publication.effective_at + wait.delay):
+        elif share.is_inbox_item:
+            continue
+        elif delivery.expires_at and (expiry := explain_early_expiry(delivery, leaves := would_leave(share, at))):
+            sentences.append(
+                f"{channel.label} will not be sent, as it could not leave until {in_utc(leaves)}. {expiry}"
+            )
+        elif ends := wait.pause_at(at, due=at + wait.delay):
             sentences.append(f"{channel.label} will wait for their pause to end, at {in_utc(ends)}.")
         elif wait.delay:
             sentences.append(f"{channel.label} will wait {format_duration(wait.delay)} for them to read it.")
@@ -152,7 +152,7 @@ def explain_absence(absence: Absence, publication: Publication, mention: Mention
         case Absence.RETRACTED:
             was_scheduled = delivery.withdrawn_at and delivery.withdrawn_at < publication.effective_at
             when = "while it was scheduled" if was_scheduled else "before its audience was worked out"
-            return f"The publisher retracted it at {in_utc(delivery.withdrawn_at)}, {when}. Nobody got it."
+            return f"{explain_withdrawal(delivery)}, {when}. Nobody got it."
         case Absence.RESOLVED:
             return "The publisher reported its business as done while it was scheduled. Nobody got it."
         case Absence.EXPIRED:

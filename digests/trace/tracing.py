@@ -1,28 +1,30 @@
 """What was meant for a person, and what became of it."""
 
-import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
 from audiences.directory.settings import DirectorySettings
+from audiences.finding import with_id
 from audiences.languages.speaking import wanted_by
 from audiences.models import Person, Tenant
-from audiences.queries import people_of, with_address
+from audiences.queries import people_of
 from audiences.routing.channels import INBOX
 from digests.models import Entry
 from digests.schemas import ChannelTrace, Searched, TraceFilter, TraceItem, TracePage
 from digests.trace.absence import Mention, absence_of
+from digests.trace.entries import EntryExplainer
 from digests.trace.explanations import (
     SENTENCES,
+    cause_of,
     crediting_operator,
     explain_absence,
-    explain_entry,
+    explain_item,
     explain_reach,
     explain_skip,
+    explain_withdrawal,
 )
-from digests.trace.outcomes import entry_outcome
+from digests.trace.people import NOT_KNOWN, people_at
 from digests.trace.search import publications_for, search
 from inbox.models import Item
 from inbox.writing.sink import item_outcome
@@ -32,18 +34,6 @@ from messages_project.core.web import cursors
 from publications.content import content_of, language_read, load_amendments
 from publications.models import Amended, Batch, Publication
 from publications.models.ledger import PLACEHOLDER
-
-
-def bare_address(text: str) -> str:
-    """The address in `Bob <bob@acme.example>`. Mail programs copy names with commas unquoted, which parsers refuse."""
-    found = re.search(r"<([^<>]+)>[;,\s]*$", text)
-    return (found[1] if found else text).strip()
-
-
-def people_called(people: QuerySet[Person], id_or_address: str) -> list[Person]:
-    """An id beats an address, which several people may share."""
-    with_id = people.filter(external_id=id_or_address)
-    return list(with_id or with_address(people, bare_address(id_or_address)).order_by("pk"))
 
 
 def _with_id(event_id: str) -> set[int]:
@@ -67,54 +57,55 @@ def _narrowed(publications: QuerySet[Publication], query: TraceFilter) -> QueryS
     return publications.select_related("amended", "parent__amended", "delivery", "receipt").order_by("-pk")
 
 
-def _said(outcome: str) -> ChannelTrace:
-    return ChannelTrace(outcome=outcome, cause=outcome, explanation=SENTENCES[outcome])
-
-
-def _cause(outcome: str, rule: str) -> str:
-    return rule if outcome == "off" and rule else outcome
+def _said(outcome: str, explanation: str = "") -> ChannelTrace:
+    return ChannelTrace(outcome=outcome, cause=outcome, explanation=explanation or SENTENCES[outcome])
 
 
 def _on_every_channel(tenant: Tenant, said: ChannelTrace) -> dict[str, ChannelTrace]:
     return {channel.name: said for channel in tenant.choices.channels}
 
 
-def _channels(publication: Publication, person: Person, batch: Batch) -> dict[str, ChannelTrace]:
+def _channels(
+    publication: Publication, person: Person, batch: Batch, explainer: EntryExplainer
+) -> dict[str, ChannelTrace]:
     delivery = publication.delivery
     if batch.processed_at is None:
-        return _on_every_channel(person.tenant, _said(delivery.state if delivery.withdrawn_at else "pending"))
+        if not delivery.withdrawn_at:
+            return _on_every_channel(person.tenant, _said("pending"))
+        why = f"{explain_withdrawal(delivery)}, before delivery had reached them."
+        return _on_every_channel(person.tenant, _said(delivery.state, why))
     skips = delivery.skips.filter(people__contains=[person.pk]).values_list("channel", "reason", "rule")
     channels = {
-        channel: ChannelTrace(outcome=reason, cause=_cause(reason, rule), explanation=explain_skip(reason, rule))
+        channel: ChannelTrace(outcome=reason, cause=cause_of(reason, rule), explanation=explain_skip(reason, rule))
         for channel, reason, rule in skips
     }
     entries = Entry.objects.filter(publication=publication, person=person).exclude(outcome__in=Entry.SUCCEEDED)
     for entry in entries.select_related("digest"):
-        outcome = entry_outcome(entry.outcome, entry.digest.state, delivery)
-        channels[entry.channel] = ChannelTrace(
-            outcome=outcome,
-            cause=_cause(outcome, entry.rule),
-            explanation=explain_entry(entry, outcome),
-            digest=str(entry.digest_id),
-        )
-    for status in Item.objects.filter(publication=publication, person=person).values_list("status", flat=True):
-        channels[INBOX.name] = _said(item_outcome(status, delivery))
+        entry.publication = publication
+        channels[entry.channel] = explainer.explain(entry)
+    for item in Item.objects.filter(publication=publication, person=person):
+        channels[INBOX.name] = _said(item_outcome(item.status, delivery), explain_item(item, delivery))
     # Fanout left a row on each of these channels, and only pruning takes one away.
     return {channel: channels.get(channel) or _said("pruned") for channel in batch.channels}
 
 
 def _items(
-    publication: Publication, people: Sequence[Person], directory: DirectorySettings, *, by_id: bool, now: datetime
+    publication: Publication,
+    people: Sequence[Person],
+    directory: DirectorySettings,
+    explainer: EntryExplainer,
+    *,
+    by_id: bool,
 ) -> Iterator[TraceItem]:
     for person in people:
         batch = Batch.objects.filter(delivery=publication.pk, people__contains=[person.pk]).defer("people").first()
         if batch:
-            channels = _channels(publication, person, batch)
+            channels = _channels(publication, person, batch, explainer)
         else:
             mention = Mention.by(publication, person, directory)
             if not (mention or by_id):
                 continue
-            absence = absence_of(publication, mention, person, now=now)
+            absence = absence_of(publication, mention, person, now=explainer.now)
             why = explain_absence(absence, publication, mention, person)
             channels = _on_every_channel(person.tenant, ChannelTrace(outcome=None, cause=absence, explanation=why))
         for said in channels.values():
@@ -134,10 +125,13 @@ def _items(
 
 
 def trace(tenant: Tenant, query: TraceFilter) -> TracePage:
-    people = people_called(people_of(tenant).select_related("tenant"), query.person)
+    # An id beats an address, which several people may share.
+    found = with_id([tenant.pk], query.person) or people_at([tenant.pk], query.person)
+    people = list(people_of(tenant).filter(pk__in=found).select_related("tenant").order_by("pk"))
     if not people:
-        raise NotFound(f"{tenant} has nobody with the id or address {query.person}, so nothing can have reached them.")
-    directory, now = DirectorySettings.model_validate(tenant.directory), clock.now()
+        nobody = f"{tenant} has nobody with the id or address {query.person}, and no message to it is on record."
+        raise NotFound(f"{nobody} {NOT_KNOWN}")
+    directory, explainer = DirectorySettings.model_validate(tenant.directory), EntryExplainer(clock.now())
     if query.id:
         ids, searched = _with_id(query.id), None
     else:
@@ -147,5 +141,5 @@ def trace(tenant: Tenant, query: TraceFilter) -> TracePage:
     rows = list(publications.defer(*Publication.BULKY)[: query.limit + 1])
     page, following = cursors.cut_page(rows, query.limit, "trace", lambda publication: publication.pk)
     load_amendments(page)
-    items = [item for each in page for item in _items(each, people, directory, by_id=bool(query.id), now=now)]
+    items = [item for each in page for item in _items(each, people, directory, explainer, by_id=bool(query.id))]
     return TracePage(items=items, next=following, searched=searched)

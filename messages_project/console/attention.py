@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.confirming import answer_to, ask, counted, done
+from audiences.admin.confirming import actor_of, answer_to, ask, counted, done, record
 from digests.models import Digest
 from messages_project.core import clock
 from messages_project.monitoring import backlog, dismissals
@@ -37,13 +38,20 @@ def dismiss(model_admin: Any, request: HttpRequest, rows: QuerySet[Any]) -> Http
     listed = listed.filter(pk__lte=answer["newest"])
     if rows.model is Digest:
         listed = listed.filter(finished_at__lte=answer["asked_at"])
-    count = dismissals.dismiss(listed, actor=f"operator {request.user.get_username()}", now=clock.now())
+    count = dismissals.dismiss(listed, actor=actor_of(request), now=clock.now())
     return done(request, f"Dismissed {_counted(count, model_admin)}.")
 
 
 @admin.action(description="Undo dismissal", permissions=["operate"])
-def undo_dismissal(model_admin: Any, request: HttpRequest, rows: QuerySet[Any]) -> None:
-    messages.success(request, f"Undid the dismissal of {_counted(dismissals.undo(rows), model_admin)}.")
+def undo_dismissal(model_admin: Any, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse:
+    dismissed = dismissals.dismissed(rows)
+    if (answer := answer_to(request)) is None:
+        title = f"Undo the dismissal of {_counted(dismissed.count(), model_admin)}?"
+        return ask(model_admin, request, title, rows, dismissed)
+    with transaction.atomic(durable=True):
+        record(request, shown := dismissed.filter(pk__lte=answer["newest"]), "Undid the dismissal.")
+        count = dismissals.undo(shown)
+    return done(request, f"Undid the dismissal of {_counted(count, model_admin)}.")
 
 
 for _model in backlog.TROUBLE:

@@ -5,14 +5,16 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
+from django import forms
 from django.contrib import admin
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.html import format_html
 
 from audiences.admin.base import LargeAdmin, TenantFilter, people_matching
-from audiences.admin.display import links, list_url
+from audiences.admin.display import links, list_url, moment
 from audiences.admin.forms import EditForm, shaped
 from audiences.admin.merging import merge_patch
 from audiences.admin.search import name_matches
@@ -39,6 +41,11 @@ class PersonForm(EditForm[Person]):
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             self.initial.update(PersonView.of(self.instance).model_dump(include={"groups", "roles"}))
+
+    def clean_active(self) -> bool:
+        if self.instance.erasure_id and self.cleaned_data["active"] and "active" in self.changed_data:
+            raise forms.ValidationError("They are being erased, which cannot be undone, so they stay deactivated.")
+        return bool(self.cleaned_data["active"])
 
     def clean(self) -> None:
         super().clean()
@@ -72,11 +79,12 @@ class PersonAdmin(LargeAdmin[Person]):
         return [Q(pk__in=found) if found or "@" in term else name_matches(self.get_queryset(request), term)]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Person | None = None) -> list[str]:
-        return ["tenant", "external_id", "see_also", "member_of", "chosen"] if obj else []
+        return ["tenant", "external_id", "being_erased", "see_also", "member_of", "chosen"] if obj else []
 
     def get_fields(self, request: HttpRequest, obj: Person | None = None) -> list[Any]:
         rest = ["groups", "roles", "preferences"] if self.has_change_permission(request) else ["member_of", "chosen"]
-        return ["tenant", "external_id", *(["see_also"] if obj else []), *_PROFILE, *rest]
+        about = [*(["being_erased"] if obj.erasure_id else []), "see_also"] if obj else []
+        return ["tenant", "external_id", *about, *_PROFILE, *rest]
 
     def lock(self, row: Person) -> None:
         lock_directory(row.tenant_id)
@@ -87,6 +95,11 @@ class PersonAdmin(LargeAdmin[Person]):
         obj.pk = person_named(obj.tenant, form.record.id).pk
         if form.patch:  # That operation owns its transaction, and the admin's is still open.
             transaction.on_commit(partial(patch_preferences, obj.pk, form.patch, now=clock.now()))
+
+    def being_erased(self, person: Person) -> str | None:
+        if not (erasure := person.erasure):
+            return None
+        return format_html("Asked for by {} at {}", erasure.requested_by, moment(erasure.requested_at))
 
     def member_of(self, person: Person) -> str | None:
         return as_block(PersonView.of(person).model_dump(include={"groups", "roles"}))

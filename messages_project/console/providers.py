@@ -11,9 +11,9 @@ from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
-from audiences.admin.confirming import counted, done
+from audiences.admin.confirming import actor_of, answer_to, counted, done, last_recorded, record
 from audiences.admin.scope import scope_of
-from audiences.models import Tenant
+from audiences.models import Provider, Tenant
 from audiences.names import mail_address
 from digests.channels.kinds import Kind
 from digests.channels.short.base import ShortKind
@@ -27,6 +27,11 @@ from messages_project.core import clock
 
 def _tenants_of(provider: Known) -> QuerySet[Tenant]:
     return Tenant.objects.filter(tenants_using(provider.name, provider.kind.channel).condition("pk")).order_by("key")
+
+
+def _row_of(provider: Known) -> Provider:
+    """Its history goes by its name, since the default provider has no row."""
+    return Provider(pk=provider.name, name=provider.name)
 
 
 class TestForm(forms.Form):
@@ -75,6 +80,7 @@ def _card(standing: Standing, now: datetime) -> dict[str, Any]:
         "tenants": _tenants_of(provider).count(),
         "first_tenant": _tenants_of(provider).first(),
         "last_error": last_error(provider.name),
+        "last_action": last_recorded(_row_of(provider)),
         "rates": rates,
         "bounce_rate": 100 * rates.bounced / (rates.messages or 1),
         "complaint_rate": 100 * rates.complained / (rates.messages or 1),
@@ -90,6 +96,7 @@ def _test(request: HttpRequest, provider: Known) -> None:
         messages.error(request, f"Nothing was sent. {' '.join(faults)}")
         return
     address = form.cleaned_data["address"]
+    record(request, [_row_of(provider)], f"Sent a test from {form.cleaned_data['tenant']}.")
     result = send_test(provider, form.cleaned_data["tenant"], address, now=clock.now())
     if result.outcome == Attempt.Outcome.SENT:
         messages.success(request, f"The provider {provider.name} took the test for {address}: {result.detail[:500]}")
@@ -97,6 +104,16 @@ def _test(request: HttpRequest, provider: Known) -> None:
         messages.error(
             request, f"The test through {provider.name} did not succeed. {result.cause} {result.detail[:500]}"
         )
+
+
+def _retry(request: HttpRequest, provider: Known, now: datetime) -> HttpResponse:
+    if answer_to(request) is None:
+        asked = {"title": f"Retry {provider.name} now?", "action": "retry", "provider": provider.name}
+        asked |= {"asked_at": now.isoformat(), "newest": "0", "eligible": "1"}
+        return TemplateResponse(request, "admin/console/confirm.html", admin.site.each_context(request) | asked)
+    record(request, [_row_of(provider)], "Retried now.")
+    waiting = counted(retry_provider(provider, actor=actor_of(request), now=now), "digest", "digests")
+    return done(request, f"{provider.name} is being tried again now, with {waiting} that waited for a retry.")
 
 
 def providers(request: HttpRequest) -> HttpResponse:
@@ -113,8 +130,7 @@ def providers(request: HttpRequest) -> HttpResponse:
         raise Http404
     provider = provider_named(request.POST["provider"])
     if request.POST.get("action") == "retry":
-        waiting = counted(retry_provider(provider, now=now), "digest", "digests")
-        return done(request, f"{provider.name} is being tried again now, with {waiting} that waited for a retry.")
+        return _retry(request, provider, now)
     if request.POST.get("action") != "test" or not provider.kind.address_can_be_typed:
         raise Http404
     _test(request, provider)

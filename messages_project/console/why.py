@@ -13,7 +13,8 @@ from audiences.admin.forms import shaped
 from audiences.admin.scope import scope_of
 from audiences.models import Person
 from digests.schemas import TraceFilter
-from digests.trace.tracing import bare_address, trace
+from digests.trace.people import NOT_KNOWN, people_known_as
+from digests.trace.tracing import trace
 from messages_project.core.problems import CursorExpired, Invalid
 
 MOST_PEOPLE = 20
@@ -37,12 +38,14 @@ class Question(forms.Form):
 
 
 def _answers(request: HttpRequest, question: Question, query: TraceFilter) -> dict[str, Any]:
-    found = people_matching(request, query.person) or people_matching(request, bare_address(query.person))
+    found, current = people_known_as(scope_of(request).ids(), query.person), people_matching(request, query.person)
     people = Person.objects.filter(pk__in=found).select_related("tenant")
     if only := question.cleaned_data["only"]:
         people = people.filter(pk=only)
     return {
         "people_found": people.count(),
+        "former": found.difference(current),
+        "not_known": NOT_KNOWN,
         "answers": [
             (person, trace(person.tenant, query.model_copy(update={"person": person.external_id})))
             for person in people.order_by("tenant__key", "external_id")[:MOST_PEOPLE]

@@ -6,19 +6,14 @@ from typing import Any
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 
 from digests.models import Digest, Entry
-from digests.operations import CAN_BE_SENT_AGAIN, can_be_carried_over
+from digests.operations import can_be_carried_over
+from digests.prospects import CAN_BE_SENT_AGAIN, STANDING
 from digests.states import SENDABLE, State
 from messages_project.monitoring.dismissals import not_dismissed
 from publications.models import Delivery, Notification
 
 # Sending an entry again does nothing once it is withdrawn, resolved or pruned, or its person has left.
-_STILL_WANTED = Q(
-    publication__delivery__withdrawn_at=None,
-    publication__amended__resolution=None,
-    publication__parent__amended__resolution=None,
-    publication__pruned_at=None,
-    person__active=True,
-)
+_STILL_WANTED = STANDING & Q(person__active=True)
 
 
 def _failed(digests: QuerySet[Digest]) -> QuerySet[Digest]:

@@ -225,8 +225,8 @@ def test_the_console_adds_finds_and_removes_addresses_within_an_operators_tenant
 
     assert olive.rows(ADDRESSES, q="grace") == olive.rows(ADDRESSES, q="+447700900123") != []
     assert outsider.rows(ADDRESSES) == []
-    outsider.choose(ADDRESSES, "remove", Address.objects.all())
-    olive.choose(ADDRESSES, "remove", olive.rows(ADDRESSES, q="grace"))
+    outsider.confirm(outsider.choose(ADDRESSES, "remove", Address.objects.all()))
+    olive.confirm(olive.choose(ADDRESSES, "remove", olive.rows(ADDRESSES, q="grace")))
     assert (addresses(backend), addresses(backend, "grace")) == ([service.address()], [])
 
 

@@ -11,6 +11,8 @@ from tests.support.world import configure
 
 PASSWORD = "correct horse"
 DIGESTS, ENTRIES = "/admin/digests/digest/", "/admin/digests/entry/"
+# What a confirmation page adds to the form that led to it.
+CONFIRMED = {"asked_at": "2100-01-01", "newest": 2**62}
 
 
 class _Form(HTMLParser):

@@ -39,7 +39,7 @@ def test_an_operator_retracts_one_under_their_name(olive, billing, backend, ada,
     assert ada.items() == [] and billing.delivery(original)["state"] == "retracted"
     assert "Retracted 0 publications" in olive.confirm(asked)
     [traced] = backend.all(f"{backend.tenant}/trace", person="ada")
-    assert traced["channels"]["inbox"]["explanation"] == "The operator olive retracted it."
+    assert "The operator olive retracted it at" in traced["channels"]["inbox"]["explanation"]
 
 
 def test_an_operator_of_another_tenant_retracts_nothing(billing):

@@ -35,8 +35,9 @@ def test_each_kind_can_be_dismissed_and_brought_back(trouble, olive):
         assert "Dismissed by operator olive" in olive.read(page_of(model.objects.get()))
     assert ALL_IS_WELL in olive.read("/admin/")
 
-    olive.choose(ENTRIES, "undo_dismissal", olive.rows(ENTRIES, needs_attention="dismissed"))
+    olive.confirm(olive.choose(ENTRIES, "undo_dismissal", olive.rows(ENTRIES, needs_attention="dismissed")))
 
+    assert "undone by operator olive" in olive.read(page_of(Entry.objects.get()))
     assert [len(olive.rows(path, needs_attention="yes")) for path in LISTS.values()] == [0, 1, 0]
 
 

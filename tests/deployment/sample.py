@@ -230,7 +230,7 @@ def _finish_the_work():
         Publisher("billing").send("New")
         backend.put_person("nobody", email="nobody@example.org")
         ok(rival.post(f"{rival.tenant}/digests/carry-over", {"ids": [rival.digest(state="failed")["id"]]}))
-        assert release_quarantined(Entry.objects.all(), close=True, actor="test", now=timezone.now()) == 1
+        assert len(release_quarantined(Entry.objects.all(), close=True, actor="test", now=timezone.now()).entries) == 1
     for instant in (SOON, NEXT_DAY, NEXT_WEEK):
         with at(instant):
             Workers().drain()

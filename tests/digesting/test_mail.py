@@ -174,7 +174,7 @@ def test_an_entry_that_cannot_be_rendered_is_quarantined_and_the_rest_goes_out(
     assert held["outcome"] == "quarantined" and "TemplateSyntaxError" in held["detail"]
 
     templates({"categories/broken/entry.html": "{{ entry.title }}"})
-    assert release_quarantined(Entry.objects.all(), close=True, actor="test", now=clock.now) == 1
+    assert len(release_quarantined(Entry.objects.all(), close=True, actor="test", now=clock.now).entries) == 1
     workers.drain()
     assert [mail["Subject"] for mail in smtp.accepted] == ["Fine", "Broken"]
 

@@ -111,3 +111,19 @@ def test_a_subject_is_grouped_on_the_page_and_in_a_summary(reader, comment, mail
     for page in (reader.get(link), reader.get("/inbox/")):
         assert "Ben and Ann · 2 notifications" in text_of(page)
         assert titles_on(page)[-3:] == ["Ann on task/42", "Ben on task/42", "Zoe on task/7"]
+
+
+def test_the_page_follows_spilled_entries_into_a_catch_up(clock, reader, ada, deliver, mail, workers, smtp):
+    configure(digests={"daily": {"max_buffer_events": 2}})
+    deliver("One", "Two", "Three")
+    _, link = mail()
+    ada.prefer(paused_until="2027-03-05T12:00:00Z")
+    clock.advance(minutes=5)
+    ada.prefer(paused_until=None)
+    workers.drain()
+
+    shown, spilled = reader.get(link), reader.get(f"{link}&show=spilled")
+
+    assert "Three" in smtp.accepted[-1].text and titles_on(spilled) == ["Three"]
+    assert "1 more was moved to another digest" in text_of(shown) and "12:05" in text_of(shown)
+    assert "weekly" not in text_of(shown) + text_of(spilled)

@@ -40,7 +40,10 @@ def test_an_outage_shows_and_retry_now_ends_the_wait(root, billing, backend, wor
     )
 
     with MailServer(port):
-        assert "with 1 digest that waited" in act(root, "retry")
+        asked = root.post(PAGE, {"action": "retry", "provider": "relay"})
+        assert "Retry relay now?" in asked.text and "relay paused" in words(root.read(PAGE))
+        assert "with 1 digest that waited" in (page := words(root.confirm(asked)))
+        assert "Operator root: Retried now." in page
         workers.drain()
     assert states() == {"sent": 3} and "relay sending" in words(root.read(PAGE))
 
@@ -52,7 +55,8 @@ def test_one_digest_can_be_retried_from_its_page(root, billing, workers, smtp):
     smtp.answer, digest = "250 Queued", Digest.objects.get()
     assert 'value="retry_now"' in root.read(page_of(digest))
 
-    root.choose("/admin/digests/digest/", "retry_now", [digest])
+    asked = root.choose("/admin/digests/digest/", "retry_now", [digest])
+    assert "Retried early by operator root" in words(root.confirm(asked))
     workers.drain()
     assert states() == {"sent": 1}
 
@@ -65,6 +69,7 @@ def test_a_test_mail_shows_the_servers_words_and_suppresses_nobody(root, backend
     smtp.answer = "550 5.1.1 Nobody"
     assert "550 5.1.1 Nobody" in act(root, "test", address="me@example.org", tenant="acme")
     assert "Nothing was sent" in act(root, "test", address="me@example.org\r\nDATA", tenant="acme")
+    assert "Operator root: Sent a test from acme." in words(root.read(PAGE))
     assert (len(smtp.calls), suppressed(backend), states()) == (2, [], {})
 
 
@@ -90,7 +95,7 @@ def test_bounces_are_rated_counted_and_lifted(root, billing, backend, rival, wor
 
     olive = operator("olive", tenants=["acme"])
     assert [row.address for row in olive.rows(SUPPRESSIONS, q="ADA@example.org")] == ["ada@example.org"]
-    olive.choose(SUPPRESSIONS, "lift", Suppression.objects.all())
+    olive.confirm(olive.choose(SUPPRESSIONS, "lift", Suppression.objects.all()))
     assert (suppressed(backend), suppressed(rival)) == ([], ["ada@globex.example"])
 
 

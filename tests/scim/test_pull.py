@@ -14,6 +14,7 @@ from audiences.scim.metrics import collect
 from audiences.scim.pull import pulling, remote
 from messages_project.core.problems import Invalid
 from messages_project.core.sql import fetch
+from tests.console.support import CONFIRMED
 from tests.scim.support import ENTERPRISE, TOKEN, Directory, members, person
 from tests.support.clients import Person
 from tests.support.workers import Gate, eventually, in_background, together
@@ -356,8 +357,9 @@ def test_operators_see_their_tenants_observations_and_can_pull_again(directory, 
     assert "&lt;b&gt;Mars" in ours.get("/admin/audiences/scimuser/?q=LIN&notes__isempty=0").text
     assert "lists no users" not in theirs.get(pages).text
     for client, pulls in [(theirs, 0), (ours, 1)]:
-        client.post(pages, {"action": "pull_again", "_selected_action": observation.pk})
+        client.post(pages, {"action": "pull_again", "_selected_action": observation.pk, **CONFIRMED})
         assert step() == pulls
+    assert "its directory to be pulled" in ours.get(f"/admin/audiences/tenant/{observation.tenant_id}/history/").text
 
 
 @pytest.mark.parametrize(

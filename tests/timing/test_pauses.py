@@ -2,7 +2,7 @@ import pytest
 
 from messages_project.core.wakeups import Queue
 from tests.pages.visiting import Visitor, text_of
-from tests.support.clients import event, ok, pointers
+from tests.support.clients import event, ok, pointers, problem
 from tests.support.mail import HANG_UP
 from tests.support.world import configure
 from tests.timing.conftest import CATEGORIES
@@ -100,13 +100,15 @@ def test_a_digest_that_may_have_arrived_waits_whole_and_keeps_its_token(billing,
     assert first["Message-ID"] == second["Message-ID"]
 
 
-def test_closing_a_catch_up_early_sends_nothing(billing, backend, ada, workers, traced, smtp):
+def test_a_catch_up_cannot_be_closed_before_the_pause_ends(billing, backend, ada, workers, traced, smtp):
     ada.prefer(paused_until=FRIDAY)
     sent = billing.send()
     workers.drain(Queue.DELIVERY)
-    ok(backend.post(f"{backend.tenant}/digests/{backend.digest()['id']}/transitions", {"to": "closed"}))
+    before = backend.digest()
+    refusal = problem(backend.post(f"{backend.tenant}/digests/{before['id']}/transitions", {"to": "closed"}), 409)
     workers.drain()
 
+    assert "has paused" in refusal["detail"] and backend.digest() == before
     assert (traced(sent)["outcome"], smtp.calls) == ("buffered", [])
 
 

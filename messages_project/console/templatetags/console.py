@@ -1,12 +1,14 @@
 from django import template
 
 from audiences.admin import display
+from audiences.admin.confirming import last_recorded
 from audiences.routing.channels import CHANNELS
 from messages_project.monitoring.dismissals import dismissal_of
 
 register = template.Library()
 register.filter("badge", display.badge)
 register.filter("dismissal", dismissal_of)
+register.filter("last_recorded", last_recorded)
 register.filter("moment", display.moment)
 register.filter("page_url", display.page_url)
 

@@ -1,0 +1,51 @@
+"""Finds people by what an operator types. Each look-up names its tenants, and has an index."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+from django.db.models import Value
+from django.db.models.functions import Lower
+
+from audiences.models import Address, Person
+
+_PHONE_NUMBER = re.compile(r"(?:tel:)?[+\d\s()./\-\u2010-\u2015]{7,}")
+
+
+def _bare(text: str) -> str:
+    """The address in `Bob <bob@acme.example>`. Mail programs copy names with commas unquoted, which parsers refuse."""
+    found = re.search(r"<([^<>]+)>[;,\s]*$", text)
+    return (found[1] if found else text).strip()
+
+
+def _as_e164(text: str) -> set[str]:
+    """A zero after the country code is a trunk prefix in most countries, and part of the number in a few."""
+    visible = "".join(each for each in unicodedata.normalize("NFKC", text) if unicodedata.category(each) != "Cf")
+    if not _PHONE_NUMBER.fullmatch(visible):
+        return set()
+    digits = "".join(str(int(digit)) for digit in re.findall(r"\d", visible)).removeprefix("00")
+    shorter = (digits[:place] + digits[place + 1 :] for place in (1, 2, 3) if digits[place : place + 1] == "0")
+    return {f"+{number}" for number in (digits, *shorter)}
+
+
+def spellings(typed: str) -> list[str]:
+    """The ways in which this address may be stored."""
+    bare = _bare(typed)
+    return sorted({bare, bare.lower(), *_as_e164(bare)})
+
+
+def lowered(typed: str) -> list[Lower]:
+    """Its spellings, to compare with what PostgreSQL has lowered."""
+    return [Lower(Value(spelling)) for spelling in spellings(typed)]
+
+
+def with_id(tenant_ids: Collection[int], external_id: str) -> set[int]:
+    """Relies on an_id_names_one_person."""
+    return set(Person.objects.filter(tenant__in=tenant_ids, external_id=external_id).values_list("pk", flat=True))
+
+
+def with_any_address(tenant_ids: Collection[int], typed: str) -> set[int]:
+    """Those who have it now, on any channel. Relies on person_by_address and address_by_text."""
+    by_mail = Person.objects.alias(address=Lower("email")).filter(tenant__in=tenant_ids, address__in=lowered(typed))
+    registered = Address.objects.filter(tenant__in=tenant_ids, address__in=spellings(typed))
+    return {*by_mail.exclude(email="").values_list("pk", flat=True), *registered.values_list("person", flat=True)}
