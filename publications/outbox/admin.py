@@ -4,12 +4,13 @@ from urllib.parse import urlsplit
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
 from audiences.admin.base import LedgerAdmin
+from audiences.admin.confirming import answer_to, ask, counted, done
 from audiences.admin.scope import scope_of
 from messages_project.core import clock
 from publications.models import Notification, Publication, Subscriber
@@ -49,11 +50,14 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
         return subscriber.due_at if subscriber.failures else None
 
     @admin.action(description="Retry now", permissions=["operate"])
-    def retry(self, request: HttpRequest, subscribers: QuerySet[Subscriber]) -> None:
+    def retry(self, request: HttpRequest, subscribers: QuerySet[Subscriber]) -> HttpResponse:
+        if answer_to(request) is None:
+            title = f"Retry {counted(subscribers.count(), 'subscriber', 'subscribers')} now?"
+            return ask(self, request, title, subscribers, subscribers)
         for subscriber in subscribers:
             retry_now(subscriber)
             self.log_change(request, subscriber, "Retried now")
-        self.message_user(request, "Their pending notifications are being sent again.")
+        return done(request, "Their pending notifications are being sent again.")
 
 
 class StateFilter(admin.SimpleListFilter):

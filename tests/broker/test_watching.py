@@ -12,6 +12,7 @@ from publications.ingress.intake import take_in
 from publications.models import Notification, Refusal, Subscriber
 from publications.outbox.metrics import collect
 from tests.broker.helpers import BUILDS, build, pending, subscribe
+from tests.console.support import CONFIRMED
 from tests.support.webhook import SECRET
 
 ADMIN = "/admin/publications"
@@ -97,6 +98,6 @@ def test_retry_now_ends_a_pause_unless_the_operator_may_only_read(clock, trouble
     billing = Subscriber.objects.get(name="billing")
 
     for client, left in ((operator(read_only=True), 2), (operator(), 0)):
-        client.post(f"{ADMIN}/subscriber/", {"action": "retry", "_selected_action": billing.pk})
+        client.post(f"{ADMIN}/subscriber/", {"action": "retry", "_selected_action": billing.pk, **CONFIRMED})
         workers.drain()
         assert Notification.objects.filter(subscriber=billing, settled_at=None).count() == left
