@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from digests.channels.files import remove_drafts, remove_mail_files
 from digests.channels.short.files import remove_message_files
 from digests.models import Attempt, Digest, Entry, Render, Spill, Transition
+from digests.prospects import STANDING
 from digests.states import TERMINAL, State
 from digests.trace.outcomes import entry_outcome
 from messages_project.core.sql import fetch
@@ -41,7 +42,7 @@ _RENDERS_HOLDING = """
 
 def old_digests(people: Collection[int], cutoff: datetime, now: datetime) -> QuerySet[Digest]:
     """Not those that hold something an operator could still send."""
-    entries = Entry.objects.filter(digest=OuterRef("pk"), publication__pruned_at=None)
+    entries = Entry.objects.filter(STANDING, digest=OuterRef("pk"))
     unsent = entries.filter(outcome__in=[Entry.Outcome.INCLUDED, Entry.Outcome.BOUNCED])
     return (
         Digest.objects.filter(person__in=people, finished_at__lt=cutoff)
