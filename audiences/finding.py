@@ -45,7 +45,7 @@ def with_id(tenant_ids: Collection[int], external_id: str) -> set[int]:
 
 
 def with_any_address(tenant_ids: Collection[int], typed: str) -> set[int]:
-    """Those who have it now, on any channel. Relies on person_by_address and address_by_text."""
+    """Those who have it now, on any channel. Relies on person_by_address and address_in_any_tenant."""
     by_mail = Person.objects.alias(address=Lower("email")).filter(tenant__in=tenant_ids, address__in=lowered(typed))
     registered = Address.objects.filter(tenant__in=tenant_ids, address__in=spellings(typed))
     return {*by_mail.exclude(email="").values_list("pk", flat=True), *registered.values_list("person", flat=True)}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from audiences.routing.channels import PAUSED
+from audiences.routing.channels import PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort
 from digests.buffering.buffers import digest_mode, next_periods
 from digests.cutoffs import first_open_moment
@@ -36,14 +36,23 @@ def first_chance(digest: Digest, cohort: Cohort, *, is_urgent: bool) -> datetime
     return (digest.due_at or digest.cutoff) if is_urgent else leaves_at(digest, cohort)
 
 
+def digest_for(share: Share, mode: DigestMode, at: datetime) -> Digest:
+    """The one that one person's share would join then. It is not stored, unless it is open already."""
+    if mode == "instant":
+        return Digest(channel=share.channel, mode=mode, cutoff=at + share.wait.delay)
+    [person] = share.people
+    buffers = Digest.objects.filter(person=person, channel=share.channel, mode=mode, state=State.BUFFERING)
+    if buffer := buffers.filter(cutoff__gt=at).first():
+        return buffer
+    period = next_periods({person: share.cohort}, share.channel, mode, at)[person]
+    return Digest(channel=share.channel, mode=mode, cutoff=period.cutoff)
+
+
 def would_leave(share: Share, at: datetime, *, is_closed_at_once: bool = False) -> datetime:
     """When one person's share would leave, if it were added then. A catch-up is never closed early."""
-    [person], mode, cutoff = share.people, digest_mode(share, at), at + share.wait.delay
-    if mode == PAUSED or (mode != "instant" and not is_closed_at_once):
-        buffers = Digest.objects.filter(person=person, channel=share.channel, mode=mode, state=State.BUFFERING)
-        buffer = buffers.filter(cutoff__gt=at).first()
-        cutoff = (buffer or next_periods({person: share.cohort}, share.channel, mode, at)[person]).cutoff
-    return first_chance(Digest(mode=mode, cutoff=cutoff), share.cohort, is_urgent=share.is_urgent)
+    mode = digest_mode(share, at)
+    digest = Digest(mode=mode, cutoff=at) if is_closed_at_once and mode != PAUSED else digest_for(share, mode, at)
+    return first_chance(digest, share.cohort, is_urgent=share.is_urgent)
 
 
 def standing_entries() -> QuerySet[Entry]:

@@ -1,12 +1,14 @@
 from django.db import migrations, models
 
 # A device could have an owner in each tenant. This is what registering it would have done.
+# A webhook is told the tenant, so there the same text in two tenants may stand for two devices.
 ONE_OWNER = """
     DELETE FROM audiences_address earlier
     USING audiences_address later, audiences_person loser, audiences_person taker
     WHERE earlier.channel = 'push' AND (later.address, later.provider) = (earlier.address, earlier.provider)
       AND later.id > earlier.id AND loser.id = earlier.person_id AND taker.id = later.person_id
       AND (loser.email = '' OR lower(loser.email) <> lower(taker.email))
+      AND earlier.provider NOT IN (SELECT name FROM audiences_provider WHERE settings ->> 'kind' = 'webhook')
 """
 
 

@@ -9,7 +9,7 @@ from audiences.models import Person
 from audiences.routing.channels import PAUSED, Channel
 from audiences.routing.cohorts import Cohort, cohort_of
 from audiences.routing.rules import Route, Rule, route
-from digests.buffering.buffers import digest_mode, next_periods
+from digests.buffering.buffers import digest_mode
 from digests.buffering.review import review
 from digests.composing.mail import Unrenderable
 from digests.composing.short import read_short
@@ -17,9 +17,8 @@ from digests.models import Digest
 from digests.preview.drafts import UNSTORED, Draft, entry_of, render_of
 from digests.preview.schemas import ChannelPreview
 from digests.profiles import profile_for
-from digests.states import State
 from digests.trace.explanations import in_utc
-from digests.upcoming import leaves_at
+from digests.upcoming import digest_for, first_chance
 from messages_project.core.validation import format_duration
 from messages_project.core.work import describe
 from messages_project.core.zones import zone
@@ -44,24 +43,15 @@ _BECAUSE = {
 }
 
 
-def _buffer(person: Person, share: Share, mode: str, at: datetime) -> Digest:
-    """The one that would be open then. What a daily one has no room for goes to the weekly one."""
-    buffers = Digest.objects.filter(person=person, channel=share.channel, mode=mode, state=State.BUFFERING)
-    cohorts = {person.pk: share.cohort}
-    if not (buffer := buffers.filter(cutoff__gt=at).first()):
-        cutoff = next_periods(cohorts, share.channel, mode, at)[person.pk].cutoff
-        return Digest(channel=share.channel, mode=mode, cutoff=cutoff)
-    room = profile_for(share.cohort.tenant.digests, mode).max_buffer_events
-    if mode == "daily" and len(review([buffer], cohorts, now=buffer.cutoff).kept[buffer]) >= room:
-        # A weekly one that closes at the same instant takes the overflow with it.
-        return _buffer(person, share, "weekly", buffer.cutoff - datetime.resolution)
-    return buffer
-
-
-def _digest(person: Person, share: Share, at: datetime) -> Digest:
-    if (mode := digest_mode(share, at)) == "instant":
-        return Digest(channel=share.channel, mode=mode, cutoff=at + share.wait.delay)
-    return _buffer(person, share, mode, at)
+def _digest(share: Share, at: datetime) -> Digest:
+    """What a daily one has no room for goes to the weekly one."""
+    digest = digest_for(share, digest_mode(share, at), at)
+    if digest.pk and digest.mode == "daily":
+        room = profile_for(share.cohort.tenant.digests, digest.mode).max_buffer_events
+        if len(review([digest], {digest.person_id: share.cohort}, now=digest.cutoff).kept[digest]) >= room:
+            # A weekly one that closes at the same instant takes the overflow with it.
+            return digest_for(share, "weekly", digest.cutoff - datetime.resolution)
+    return digest
 
 
 def _waits(digest: Digest, routed: Route, send_at: datetime) -> Iterator[str]:
@@ -102,8 +92,8 @@ def _on(channel: Channel, draft: Draft, person: Person, cohort: Cohort, *, is_mu
         return view.model_copy(update={"send_at": at})
 
     try:
-        digest = _digest(person, share, at)
-        send_at = digest.cutoff if entry_of(draft, channel.name).is_urgent(cohort) else leaves_at(digest, cohort)
+        digest = _digest(share, at)
+        send_at = first_chance(digest, cohort, is_urgent=entry_of(draft, channel.name).is_urgent(cohort))
         send_at.astimezone(zone(cohort.zone))  # Its text has the local date.
     except OverflowError:
         view.explanation += " It would be due past the end of the year 9999, and so never leave."

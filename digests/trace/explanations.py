@@ -1,7 +1,7 @@
 """Each outcome as a sentence for an operator."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 
 from audiences.models import Person
 from audiences.routing.cohorts import Cohort, cohort_of
@@ -102,6 +102,13 @@ def is_urgent(publication: Publication, cohort: Cohort) -> bool:
     return publication.is_sensitive or cohort.choices.is_urgent(publication.type, publication.priority)
 
 
+def _soonest(share: Share, at: datetime) -> datetime:
+    try:
+        return would_leave(share, at)
+    except OverflowError:  # It is scheduled for the last days of the calendar.
+        return datetime.max.replace(tzinfo=UTC)
+
+
 def _forecast(publication: Publication, mention: Mention, person: Person) -> str:
     delivery = publication.delivery
     if expiry := explain_early_expiry(delivery, publication.effective_at):
@@ -118,7 +125,7 @@ def _forecast(publication: Publication, mention: Mention, person: Person) -> str
             sentences.append(f"{channel.label} will be skipped. {explain_skip(skip, rule)}")
         elif share.is_inbox_item:
             continue
-        elif delivery.expires_at and (expiry := explain_early_expiry(delivery, leaves := would_leave(share, at))):
+        elif delivery.expires_at and (expiry := explain_early_expiry(delivery, leaves := _soonest(share, at))):
             sentences.append(
                 f"{channel.label} will not be sent, as it could not leave until {in_utc(leaves)}. {expiry}"
             )

@@ -27,6 +27,9 @@ DAMAGE = {
     "UPDATE digests_digest SET due_at = NULL": "unfinished digest",
     "DELETE FROM digests_digest": "entry or digest is an orphan",
     "UPDATE publications_publication SET sensitive_on = '[]'": "only on its channels",
+    "UPDATE publications_publication SET sensitive_on = '[\"email\"]'": "a sensitive event expires",
+    "UPDATE publications_publication SET actor = 'null' WHERE replaces IS NOT NULL": "the last actor",
+    "UPDATE digests_digest SET state = 'skipped_empty'; UPDATE digests_entry SET outcome = 'deduplicated'": "stranded",
     "DELETE FROM digests_entry": "exactly one outcome",
     "DELETE FROM inbox_item": "exactly one outcome",
     """INSERT INTO publications_skipped (delivery_id, channel, reason, rule, people)

@@ -7,7 +7,6 @@ from django.core.management import CommandError, call_command
 
 from audiences.models import Tenant
 from publications.models import Enrollment, Publisher
-from tests.channels.services import Fcm
 from tests.support.clients import event, pointers, problem
 from tests.support.needs import shared
 
@@ -171,16 +170,31 @@ def test_the_specifications_whole_example_applies_and_then_changes_nothing(apply
     assert apply(example) == "Nothing to change."
 
 
-def test_all_that_has_been_added_to_it_applies_over_it_and_then_changes_nothing(apply, monkeypatch):
-    released, added = (shared(f"examples/{name}.yaml").read_text() for name in ("setup", "additions"))
-    for name in re.findall(r"\$\{(\w+)\}", released + added):
-        monkeypatch.setenv(name, "AC" + "0" * 30)
-    monkeypatch.setenv("TWILIO_SID", "AC" + "0" * 32)
-    with Fcm() as phones:
-        monkeypatch.setenv("FCM_SERVICE_ACCOUNT", phones.settings["credentials"])
-    apply(released)
+ADDITIONS = """\
+providers:
+  browsers: {kind: webpush, contact: "mailto:ops@acme.example"}
+  texts: {kind: file, channel: sms, folder: /var/texts}
+tenants:
+  acme:
+    providers: [browsers, texts]
+    unknown_categories: refuse
+    categories:
+      password.reset: {email: instant, sensitive: true}
+publishers:
+  backend:
+    grants: [{tenant: acme, capabilities: [directory, erase]}]
+tenant_templates:
+  customer: {provisioners: [backend], overridable: [name]}
+"""
 
-    assert "overridable" in apply(added)
-    assert apply(added) == "Nothing to change."
+
+def test_later_keys_apply_over_it_and_then_change_nothing(apply, monkeypatch):
+    example = shared("examples/setup.yaml").read_text()
+    for name in re.findall(r"\$\{(\w+)\}", example):
+        monkeypatch.setenv(name, "c2VjcmV0")
+    apply(example)
+
+    assert "overridable" in apply(ADDITIONS)
+    assert apply(ADDITIONS) == "Nothing to change."
     assert Tenant.objects.get(key="acme").unknown_categories == "refuse"
     assert "erase" in Publisher.objects.get(name="backend").grant_set.get(from_template=False).capabilities

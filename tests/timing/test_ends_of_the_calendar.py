@@ -65,3 +65,13 @@ def test_such_events_are_accepted_listed_and_traced(billing, backend, ada, worke
     for at in (FIRST, LAST):
         ok(backend.get("/tenants/acme/trace", person="ada", since=at))
         assert pointers(ada.patch("/preferences", {"paused_until": at})) == ["/paused_until"]
+
+
+@pytest.mark.parametrize("type", ["note", "late"])
+def test_the_trace_knows_that_an_expiry_comes_before_the_year_10000(billing, backend, type):
+    configure(categories=CATEGORIES | {"late": CATEGORIES["late"] | {"email": "instant"}})
+    billing.send(type=type, deliver_at="9999-12-31T12:00:00Z", expires_at=LAST)
+
+    [item] = ok(backend.get("/tenants/acme/trace", person="ada"))["items"]
+
+    assert "will not be sent" in item["channels"]["email"]["explanation"]

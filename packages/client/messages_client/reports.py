@@ -1,6 +1,6 @@
 """What the operator's routes answer: digests, suppressions, the trace and previews."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated
 
@@ -29,11 +29,21 @@ class Digest:
 
 
 @dataclass(frozen=True)
+class SentText:
+    """The text that left: the event's own, or a correction's."""
+
+    id: str
+    title: str
+    latest: bool
+
+
+@dataclass(frozen=True)
 class Entry:
     source: str
     id: str
     outcome: str
     detail: str
+    sent_text: SentText | None = None
 
 
 @dataclass(frozen=True)
@@ -83,10 +93,19 @@ class DigestDetail(Digest):
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    cause: str
+    explanation: str
+    entries: int
+    digests: list[str]
+
+
+@dataclass(frozen=True)
 class CarriedOver:
     digests: int
     entries: int
     may_have_arrived: int
+    left_out: list[LeftOut] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -117,6 +136,7 @@ class ChannelTrace:
     cause: str
     explanation: str
     digest: str | None = None
+    sent_text: SentText | None = None
 
 
 @dataclass(frozen=True)
