@@ -77,7 +77,7 @@ class UndoMark(OwnView):
     def post(self, request: Request, body: Undo) -> Undone:
         """Put back what a mark changed
 
-        It works for an hour. An item that has changed again since the mark is left alone.
+        It works for an hour. An item that was marked, archived or snoozed again since is left alone.
         """
         restored = undo_mark(self.caller, body.undo, now=clock.now())
         return Undone(restored=restored, **counts_of(self.caller).model_dump())

@@ -135,12 +135,15 @@ def change_items(
     stamp: Collection[Column] = (),
     clear: Collection[Column] = (),
     snooze_until: datetime | None = None,
+    is_return: bool = False,
 ) -> None:
     """A stamp that is already set keeps its time. With nothing else given, the items only reappear in the feed."""
     if not ids:
         return
     assignments = [
         "changed = number",
+        f"state_changed = {'NULL' if stamp or clear or snooze_until else 'coalesce(state_changed, changed)'}",
+        *(["returned = number"] if is_return else []),
         *(f"{column} = coalesce({column}, %(now)s)" for column in stamp),
         *(f"{column} = NULL" for column in clear),
         *(["snoozed_until = %(until)s"] if snooze_until else []),

@@ -41,6 +41,10 @@ class Item(models.Model):
     # Numbers from the person's counter: the first orders the list, and the second the change feed.
     arrival = models.BigIntegerField()
     changed = models.BigIntegerField()
+    # The number of the last change of its state, if only its content has changed since. Undo finds it by that.
+    state_changed = models.BigIntegerField(null=True)
+    # The number of the change that last brought it back from a snooze.
+    returned = models.BigIntegerField(null=True)
     created_at = models.DateTimeField()
     seen_at = models.DateTimeField(null=True)
     read_at = models.DateTimeField(null=True)

@@ -25,7 +25,9 @@ class ItemFilter(Narrowing, Paging):
 
 class Mark(Narrowing):
     state: Literal["read", "seen", "archived"] = Field(alias="as")
-    up_to: str | None = Field(None, description="A changes cursor. What arrived after it is left alone.")
+    up_to: str | None = Field(
+        None, description="A changes cursor. What arrived after it, or came back from a snooze, is left alone."
+    )
     undoable: bool = Field(False, description="Asks for `undo` in the answer.")
 
 

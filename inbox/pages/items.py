@@ -72,14 +72,14 @@ def inbox(request: HttpRequest, reader: Reader) -> HttpResponse:
 
 
 def _chosen(request: HttpRequest, reader: Reader, which: str) -> QuerySet[Item]:
-    if which != "all":
-        names = request.POST.getlist("item") if which == "selected" else [which]
-        return items_named(reader.caller, Listing.of(request), names)
-    # Every page of the listing, but nothing that has since arrived, or come back unseen from a snooze.
+    """Never what has arrived, or come back from a snooze, since the page was shown."""
     up_to = request.POST.get("up_to", "")
-    drawn_at = feed_position(reader.caller, request.POST.get("drawn_at", up_to))
-    items = Listing.of(request).items(reader.caller).filter(arrival__lte=feed_position(reader.caller, up_to))
-    return items.exclude(changed__gt=drawn_at, seen_at=None)
+    listed = Listing.of(request).items(reader.caller)
+    if drawn_at := request.POST.get("drawn_at", up_to):
+        listed = listed.exclude(returned__gt=feed_position(reader.caller, drawn_at))
+    if which == "all":
+        return listed.filter(arrival__lte=feed_position(reader.caller, up_to))
+    return items_named(reader.caller, listed, request.POST.getlist("item") if which == "selected" else [which])
 
 
 def _carry_out(request: HttpRequest, reader: Reader, now: datetime) -> Edit:

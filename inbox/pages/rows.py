@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from django.db.models import Q, QuerySet
 
@@ -22,14 +23,17 @@ _THREAD = "thread-"
 
 @dataclass(frozen=True)
 class Row:
+    # A subject's row keeps it as items join and leave, and so keeps its focus, its tick and what is open in it.
+    html_id: str
     item: ItemView  # Of a thread, the latest.
     is_muted: bool
     thread: dict[str, Any] | None = None
 
 
 def _row(thread: ThreadView, recent: list[ItemView], listing: Listing) -> Row:
+    html_id = f"thread-{quote(thread.subject, safe='')}" if thread.subject else f"item-{thread.latest.id}"
     if thread.count == 1:
-        return Row(thread.latest, thread.muted)
+        return Row(html_id, thread.latest, thread.muted)
     values = {
         "name": f"{_THREAD}{thread.latest.id}",
         "count": thread.count,
@@ -38,7 +42,7 @@ def _row(thread: ThreadView, recent: list[ItemView], listing: Listing) -> Row:
         "earlier": recent[1:],
         "url": listing.url(cursor="", up_to="", subject=thread.subject),
     }
-    return Row(thread.latest, thread.muted, values)
+    return Row(html_id, thread.latest, thread.muted, values)
 
 
 def rows_of(person: PersonCaller, listing: Listing) -> tuple[list[Row], ItemPage]:
@@ -46,15 +50,15 @@ def rows_of(person: PersonCaller, listing: Listing) -> tuple[list[Row], ItemPage
     if listing.subject:
         found = list_items(person, listing.filter())
         is_muted = Mute.objects.filter(person=person.id, subject=listing.subject).exists()
-        return [Row(item, is_muted) for item in found.items], found
+        return [Row(f"item-{item.id}", item, is_muted) for item in found.items], found
     threads = list_threads(person, listing.filter(), with_recent=True)
     items = [item for recent in threads.recent for item in recent]
     rows = [_row(thread, recent, listing) for thread, recent in zip(threads.views, threads.recent, strict=True)]
     return rows, ItemPage(items=items, next=threads.next, changes_cursor=threads.changes_cursor)
 
 
-def items_named(person: PersonCaller, listing: Listing, names: list[str]) -> QuerySet[Item]:
-    """Each name is an item's id, or a thread's. What has joined a thread since the page was drawn is left out."""
+def items_named(person: PersonCaller, listed: QuerySet[Item], names: list[str]) -> QuerySet[Item]:
+    """Each name is an item's id, or a thread's, which stands for its `listed` items up to the one in its name."""
     chosen = Q(pk__in=[parse_id(name) or 0 for name in names])
     latest = [parse_id(name.removeprefix(_THREAD)) or 0 for name in names if name.startswith(_THREAD)]
     threads = Item.objects.filter(person=person.id, pk__in=latest, subject__isnull=False)
@@ -64,7 +68,7 @@ def items_named(person: PersonCaller, listing: Listing, names: list[str]) -> Que
     items = visible_items(person)
     if not in_threads:
         return items.filter(chosen)
-    both = items.filter(chosen).values("pk").union(listing.items(person).filter(in_threads).values("pk"))
+    both = items.filter(chosen).values("pk").union(listed.filter(in_threads).values("pk"))
     return Item.objects.filter(pk__in=both)
 
 

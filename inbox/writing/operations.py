@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from audiences.locks import lock_people
 from inbox.changes import Column, change_items
@@ -70,7 +71,8 @@ def markable(person: PersonCaller, mark: Mark) -> QuerySet[Item]:
     if mark.state == "seen":
         items = items.filter(seen_at=None)
     if mark.up_to:
-        items = items.filter(arrival__lte=feed_position(person, mark.up_to, field="up_to"))
+        up_to = feed_position(person, mark.up_to, field="up_to")
+        items = items.filter(arrival__lte=up_to).exclude(returned__gt=up_to)
     return items
 
 
@@ -113,12 +115,13 @@ def patch_reversibly(
 
 @transaction.atomic(savepoint=False)
 def reverse_patch(person: PersonCaller, reversals: Iterable[Reversal], *, now: datetime) -> int:
-    """Joins its caller's transaction, if any. An item that has changed again is left alone. Relies on item_feed."""
+    """Joins its caller's transaction, if any. Leaves an item whose state has changed again. Relies on item_feed."""
     lock_people([person.id])
+    items = visible_items(person).alias(number=Coalesce("state_changed", "changed"))
     restored = 0
     for reversal in reversals:
-        numbers = (reversal["after"] + 1, reversal["after"] + reversal["count"])
-        ids = list(visible_items(person).filter(changed__range=numbers).values_list("pk", flat=True))
+        first, last = reversal["after"] + 1, reversal["after"] + reversal["count"]
+        ids = list(items.filter(changed__gte=first, number__range=(first, last)).values_list("pk", flat=True))
         _Edit.of(ItemPatch.model_validate(reversal["patch"]), now).apply(ids, now)
         restored += len(ids)
     return restored
@@ -133,5 +136,5 @@ def end_snoozes(*, now: datetime, limit: int = 500) -> int:
         # By id alone, or PostgreSQL could scan all that is due.
         again = Item.objects.filter(pk__in=candidates).values_list("pk", "snoozed_until")
         still_due = [pk for pk, until in again if until and until <= now]
-        change_items(still_due, now=now, clear=["snoozed_until", "read_at", "seen_at"])
+        change_items(still_due, now=now, clear=["snoozed_until", "read_at", "seen_at"], is_return=True)
     return len(candidates)

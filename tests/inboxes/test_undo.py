@@ -3,6 +3,9 @@ from datetime import timedelta
 import pytest
 
 from inbox.writing import undo
+from tests.pages.visiting import Visitor, text_of
+from tests.running.test_forgetting import maintain
+from tests.support.amending import correction, resolution
 from tests.support.clients import event, ok, pointers
 
 
@@ -52,3 +55,52 @@ def test_a_token_works_only_whole_in_time_and_for_its_person(items, ada, grace, 
     monkeypatch.setattr(undo, "LIFETIME", timedelta(0))
     assert pointers(ada.post("/inbox/undo", {"undo": token})) == ["/undo"]
     assert ada.counts()["unread"] == 0
+
+
+@pytest.fixture(params=["corrected", "resolved", "actor erased"])
+def amend(request, billing, backend, workers, comment):
+    """Makes two comments. The function changes what the first one shows."""
+    original, _ = comment("Ann", "Ben")
+
+    def amend():
+        if request.param == "actor erased":
+            backend.put_person("ann")
+            maintain("erase", "--tenant=acme", "--person=ann")
+        else:
+            billing.send_all([(correction if request.param == "corrected" else resolution)(original) for _ in "12"])
+        workers.drain()
+
+    return amend
+
+
+def test_undo_outlasts_a_change_of_content(amend, ada):
+    token = mark(ada, "archived")["undo"]
+    amend()
+
+    assert [ok(ada.post("/inbox/undo", {"undo": token}))["restored"] for _ in range(2)] == [2, 0]
+    assert ada.counts() == {"unread": 2, "unseen": 2}
+
+
+def test_undo_on_the_page_outlasts_a_change_of_content(amend, ada):
+    reader = Visitor().sign_in()
+    done = reader.press(reader.get("/inbox/"), "archive:thread-")
+    amend()
+
+    assert "2 notifications put back" in text_of(reader.press(done, "undo"))
+
+
+def test_a_change_of_content_does_not_hide_the_readers_later_change(amend, ada):
+    token = mark(ada, "read")["undo"]
+    ada.change(ada.items()[1], archived=True)
+    amend()
+
+    assert ok(ada.post("/inbox/undo", {"undo": token}))["restored"] == 1
+    assert ada.titles() == ["Ben on task/42"]
+
+
+def test_all_takes_an_item_whose_content_changed_after_it_was_shown(amend, ada):
+    reader = Visitor().sign_in()
+    shown = reader.get("/inbox/")
+    amend()
+
+    assert "2 notifications marked as read" in text_of(reader.press(shown, "read:all"))
