@@ -51,6 +51,6 @@ section.addEventListener("submit", async (event) => {
   section.ariaBusy = isBusy = false;
   await show(trouble);
 });
-// After a removal, the second half of a double click would land on the next device's button.
-section.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
+// Without this script, "Remove" sends the preferences form, so that what is unsaved there comes back.
+section.addEventListener("click", (event) => event.target.closest("button")?.removeAttribute("form"));
 show();
