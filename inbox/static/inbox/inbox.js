@@ -1,10 +1,10 @@
 // Makes the inbox live. The server draws everything; this only fetches the page again, and sends its form.
 
-import "./clicks.js";
 import { follow } from "./live.js";
 import { closeMenus } from "./menus.js";
 import { keepingFocus, redraw } from "./redraw.js";
-import { holdKeys } from "./shortcuts.js";
+import { areKeysWaiting, holdKeys } from "./shortcuts.js";
+import { bodyAsShown, noteShown, wasShown } from "./shown.js";
 
 const TIMEOUT = 30_000;
 const RETRY_PAUSE = 3_000;
@@ -13,7 +13,7 @@ const REDRAW_PAUSE = 100;
 
 const byId = (id) => document.getElementById(id);
 const form = byId("edit");
-const boxes = () => [...form.elements].filter((element) => element.name === "item");
+const boxes = () => [...form.elements].filter((element) => element.name === "item" && wasShown(element.closest(".item")));
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 // One request at a time, so that an older answer is never drawn over a newer one.
@@ -24,6 +24,12 @@ function request(url, options) {
   return fetch(url, { headers: { "X-Requested-With": "fetch" }, signal: AbortSignal.timeout(TIMEOUT), ...options });
 }
 
+// A key that is waiting was pressed before the reader could see any of this.
+function look() {
+  if (!areKeysWaiting()) noteShown();
+  showSelection();
+}
+
 async function load(url, options) {
   const response = await request(url, options);
   if (response.status === 401) location.replace(form.dataset.signedOut);
@@ -31,8 +37,8 @@ async function load(url, options) {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   // Another tab may have signed in as someone else.
   if (fresh.getElementById("edit").dataset.reader !== form.dataset.reader) location.reload();
-  else redraw(fresh);
-  showSelection();
+  else redraw(fresh, { isOwnEdit: options?.method === "POST" });
+  look();
   return fresh;
 }
 
@@ -78,7 +84,8 @@ form.addEventListener("submit", (event) => {
   const action = event.submitter.value;
   if (pressed.has(action)) return;
   pressed.add(action);
-  const [url, body] = [form.action, new URLSearchParams(new FormData(form, event.submitter))];
+  const [url, body] = [form.action, bodyAsShown(form, event.submitter)];
+  const ticked = [...form.querySelectorAll(".item:has(:checked)")].map((row) => row.id);
   const releaseKeys = holdKeys();
   closeMenus();
   returnToList();
@@ -88,12 +95,13 @@ form.addEventListener("submit", (event) => {
       const toasts = (await load(url, { method: "POST", body })).getElementById("toasts");
       hasFailed = Boolean(toasts.querySelector("[data-refusal]"));
       showToasts(...toasts.children);
-      if (action.endsWith(":selected") && !hasFailed) clearSelection(body.getAll("item"));
+      if (action.endsWith(":selected") && !hasFailed) clearSelection(ticked);
     } catch {
       showToasts(byId("failure").content.cloneNode(true));
     }
     pressed.delete(action);
     releaseKeys({ hasFailed });
+    look();
   });
 });
 
@@ -112,15 +120,15 @@ function showToasts(...toasts) {
 }
 
 function clearSelection(ids) {
-  for (const box of boxes()) if (ids.includes(box.value)) box.checked = false;
+  for (const box of boxes()) if (ids.includes(box.closest(".item").id)) box.checked = false;
   showSelection();
 }
 
-// Following a message's link reads it. The request outlives the page.
+// Following a message's link reads it, and no other of its thread. The request outlives the page.
 function readOnOpening({ target, button }) {
-  const item = button < 2 && target.closest("[data-opens]")?.closest(".item.unread");
-  if (!item) return;
-  const body = new URLSearchParams(new FormData(form, item.querySelector('[value^="read:"]')));
+  const id = button < 2 && target.closest("[data-opens]")?.closest("[data-reads]").dataset.reads;
+  if (!id) return;
+  const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, do: `read:${id}` });
   request(form.action, { method: "POST", body, keepalive: true, redirect: "manual" }).catch(() => {});
 }
 
@@ -147,7 +155,8 @@ byId("search").addEventListener("input", ({ target: search }) => {
 });
 
 document.documentElement.classList.add("has-script");
-showSelection();
+for (const name of ["scroll", "resize", "visibilitychange"]) addEventListener(name, look);
+look();
 
 // A list that could not be drawn has no cursor.
 if (byId("drawn-at").value) {
@@ -159,7 +168,7 @@ if (byId("drawn-at").value) {
     url: form.dataset.stream,
     cursor: () => byId("drawn-at").value,
     onChange(change) {
-      if (change.op === "remove") keepingFocus(() => byId(`item-${change.id}`)?.remove());
+      if (change.op === "remove") keepingFocus(() => form.querySelector(`.item:has([name=item][value="${change.id}"])`)?.remove());
       refresh();
     },
     // Either way the page finds out: what it missed, that the server is away, or that the session has ended.

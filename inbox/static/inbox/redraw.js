@@ -47,21 +47,42 @@ function redrawRegion(region, freshRegion) {
   });
 }
 
-// Runs `change`. If that removes what had the focus, the focus goes to its replacement or its nearest neighbour.
-export function keepingFocus(change) {
+// The control of a part's replacement that does what `control` did. A message's links come and go, and its buttons stay.
+function counterpart(control, part, replacement) {
+  const kindOf = (each) => (each.closest(".content") ? each.href ?? each.parentElement.className : "");
+  const alike = (within) => [...within.querySelectorAll(FOCUSABLE)].filter((each) => kindOf(each) === kindOf(control));
+  return alike(replacement)[alike(part).indexOf(control)];
+}
+
+// Set while what the keys were acting on is gone, and not by the reader's hand: the rows that were around it.
+export let gap;
+for (const name of ["focusin", "click"]) document.addEventListener(name, () => (gap = undefined));
+
+export const hasSelection = () => Boolean(document.querySelector(".item :checked"));
+export const firstPresent = (parts) => parts.map((part) => document.getElementById(part.id)).find(Boolean);
+
+// Runs `change`. If that removes what had the focus, the focus goes to its replacement. It goes to a neighbour only
+// after the reader's own edit. Otherwise their next key would act on a row that they never chose.
+export function keepingFocus(change, { isOwnEdit } = {}) {
   const focused = document.activeElement;
   const part = focused.closest("[data-live] > *");
-  const place = part ? [...part.querySelectorAll(FOCUSABLE)].indexOf(focused) : -1;
   const items = [...document.querySelectorAll(".item")];
   const at = items.indexOf(part);
-  const neighbours = [...items.slice(at + 1), ...items.slice(0, Math.max(at, 0)).reverse()];
+  const [after, before] = [items.slice(at + 1), items.slice(0, Math.max(at, 0)).reverse()];
+  const hadSelection = hasSelection();
 
   change();
 
+  const same = part && document.getElementById(part.id);
+  const isSelectionGone = hadSelection && !hasSelection();
+  if (!isOwnEdit && (isSelectionGone || (at >= 0 && !same))) {
+    if (part) focused.blur();
+    gap = { after: at < 0 ? after : [part, ...after], before, hadSelection };
+    return;
+  }
   if (focused.isConnected || !part) return;
-  const same = document.getElementById(part.id);
-  const neighbour = neighbours.map((item) => document.getElementById(item.id)).find(Boolean);
-  for (const heir of [same?.querySelectorAll(FOCUSABLE)[place], same, neighbour, document.getElementById("content")]) {
+  const neighbour = firstPresent([...after, ...before]);
+  for (const heir of [same && counterpart(focused, part, same), same, neighbour, document.getElementById("content")]) {
     heir?.focus({ preventScroll: true });
     if (document.activeElement === heir) return;
   }
@@ -74,11 +95,11 @@ function redrawSnoozeTimes(fresh) {
   }
 }
 
-export function redraw(fresh) {
+export function redraw(fresh, options) {
   redrawSnoozeTimes(fresh);
   keepingFocus(() => {
     for (const region of document.querySelectorAll("[data-live]")) redrawRegion(region, fresh.getElementById(region.id));
-  });
+  }, options);
   document.title = fresh.title;
   for (const id of ["up-to", "drawn-at"]) document.getElementById(id).value = fresh.getElementById(id).value;
   // Signing in again in another tab replaces the token.

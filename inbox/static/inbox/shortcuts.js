@@ -1,6 +1,7 @@
 // Each shortcut presses a button or follows a link that is on the page anyway.
 
 import { menuAction, openMenu } from "./menus.js";
+import { firstPresent, gap, hasSelection } from "./redraw.js";
 
 const SETTING = "messages-shortcuts";
 const dialog = document.getElementById("shortcuts");
@@ -8,7 +9,6 @@ const inUse = document.getElementById("use-shortcuts");
 
 const find = (selector) => document.querySelector(selector);
 const current = () => document.activeElement.closest(".item");
-const hasSelection = () => Boolean(find(".item :checked"));
 // The selection if there is one, and otherwise the item that has the focus.
 const tools = () => (hasSelection() ? find(".for-selection") : current()?.querySelector(".tools"));
 const press = (verb) => () => tools()?.querySelector(`[value^="${verb}:"]`)?.click();
@@ -16,7 +16,8 @@ const click = (selector) => () => find(selector)?.click();
 
 function move(step) {
   const items = [...document.querySelectorAll(".item")];
-  const next = current() ? items[items.indexOf(current()) + step] : items[0];
+  const besideGap = gap && firstPresent(step > 0 ? [...gap.after, ...gap.before] : [...gap.before, ...gap.after]);
+  const next = current() ? items[items.indexOf(current()) + step] : (besideGap ?? items[0]);
   next?.focus();
 }
 
@@ -42,7 +43,7 @@ const shortcuts = new Map(
     e: press("archive"),
     i: press("restore"),
     s: snooze,
-    m: () => find(`[value="read:${hasSelection() ? "selected" : "all"}"]`)?.click(),
+    m: () => find(`[value="read:${hasSelection() || gap?.hadSelection ? "selected" : "all"}"]`)?.click(),
     z: click('[value^="undo:"]'),
     1: click("#status-unread"),
     2: click("#status-all"),
@@ -67,16 +68,13 @@ function actionFor(key) {
 const waiting = [];
 let editsUnderWay = 0;
 
-function replay({ key, upTo }) {
+export const areKeysWaiting = () => waiting.length > 0;
+
+function replay(key) {
   const action = actionFor(key);
   const search = find("#search");
-  if (action) {
-    // "All" is what they could see when they pressed the key.
-    const latest = find("#up-to").value;
-    find("#up-to").value = upTo;
-    action();
-    find("#up-to").value = latest;
-  } else if (document.activeElement === search) {
+  if (action) action();
+  else if (document.activeElement === search) {
     if (key === "Enter") search.form.requestSubmit();
     else if (key === "Backspace") search.value = search.value.slice(0, -1);
     else if (key.length === 1) search.setRangeText(key, search.selectionStart, search.selectionEnd, "end");
@@ -101,7 +99,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   if (!editsUnderWay) action();
   // A key that is held down must not go on archiving after it is let go.
-  else if (!event.repeat) waiting.push({ key: event.key, upTo: find("#up-to").value });
+  else if (!event.repeat) waiting.push(event.key);
 });
 
 find("#show-shortcuts").addEventListener("click", () => dialog.showModal());
