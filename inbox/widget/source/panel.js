@@ -3,6 +3,9 @@
 const TABS = { all: "emptyAll", unread: "emptyUnread", snoozed: "emptySnoozed", archived: "emptyArchived" };
 const NOTICE_MS = 8000;
 
+// A subject's row keeps its key as items join and leave, and so keeps its focus and what is open in it.
+const keyOf = (item) => (item.subject && !item.within ? `thread:${item.subject}` : item.id);
+
 class Panel {
   #inbox;
   #host;
@@ -12,6 +15,8 @@ class Panel {
   #noticeTimer;
   #lastAction;
   #seenUpTo;
+  #isChanging = false;
+  #lost; // The row that had the focus when it went. A thread is back as soon as its earlier items are fetched.
 
   // `host` gives the words, the language, and the element's `close` and `fire`.
   constructor(inbox, host) {
@@ -47,6 +52,7 @@ class Panel {
       keep("notice", h("div", { class: "notice", role: "status" })),
       inboxUrl && h("footer", {}, h("a", away(inboxUrl), say("openInbox"))),
     ].filter(Boolean);
+    new ResizeObserver(() => this.#noteSeen()).observe(this.#parts.scroller);
   }
 
   render() {
@@ -62,21 +68,29 @@ class Panel {
     parts.empty.hidden = Boolean(items ? items.length || next : trouble);
     setText(parts.empty.lastChild, this.say(items ? TABS[tab] : isLoading || !counts ? "loading" : "failed"));
 
-    this.#rows = new Map((items ?? []).flatMap((item) => this.#opened(item)).map((item) => [item.id, this.#row(item)]));
+    this.#rows = new Map((items ?? []).flatMap((item) => this.#opened(item)).map((item) => [keyOf(item), this.#row(item)]));
     arrange(parts.list, [...this.#rows.values()].map(({ node }) => node));
     for (const time of parts.list.querySelectorAll("time")) setText(time, ago(time.dateTime, this.language));
     restoreFocus();
     this.#noteSeen();
   }
 
-  // What arrives while the list is scrolled down lands out of sight.
+  // What arrives while the list is closed or scrolled down lands out of sight, and so does a thread that it joins.
   #noteSeen() {
-    if (this.#parts.scroller.scrollTop < 1) this.#seenUpTo = this.#inbox.listedUpTo;
+    const { scroller } = this.#parts;
+    const frame = scroller.getBoundingClientRect();
+    if (!frame.height) return;
+    if (scroller.scrollTop < 1) this.#seenUpTo = this.#inbox.listedUpTo;
+    for (const each of this.#rows.values()) {
+      if (each.seenUpTo >= each.arrival) continue;
+      const { top, bottom } = each.node.querySelector(".title").getBoundingClientRect();
+      if (bottom > frame.top && top < frame.bottom) each.seenUpTo = each.arrival;
+    }
   }
 
   // An open thread's items follow it as rows of their own. The last says how many are still to be fetched.
   #opened(item) {
-    if (!item.members || !this.#rows.get(item.id)?.view.expanded) return [item];
+    if (!item.members || !this.#rows.get(keyOf(item))?.view.expanded) return [item];
     const members = item.members.map((member) => ({ ...member, within: item.id }));
     members.at(-1).unloaded = item.count - members.length;
     return [item, ...members];
@@ -84,23 +98,36 @@ class Panel {
 
   // A row is rebuilt only when it would look different.
   #row(item) {
-    const { view = {}, look, node } = this.#rows.get(item.id) ?? {};
+    const known = this.#lost?.key === keyOf(item) ? this.#lost.row : this.#rows.get(keyOf(item));
+    const { view = {}, look, node, seenUpTo = item.arrival } = known ?? {};
     const wanted = JSON.stringify([{ ...item, members: null, latest: null, seen_at: null, read_at: !item.read_at }, view]);
-    return { view, look: wanted, node: look === wanted ? node : row(item, view, this) };
+    return { view, seenUpTo, arrival: item.arrival, look: wanted, node: look === wanted ? node : row(item, view, this) };
   }
 
-  // When the focused control goes, the same one in the row that takes its place gets the focus.
+  // When the focused control goes, the same one in the row that takes its place gets the focus. But if another row
+  // takes its place and the reader did not cause that, no control does: they would press it unawares.
   #rememberFocus() {
     const { list } = this.#parts;
     const root = list.getRootNode();
     const focused = root.activeElement;
     const before = focused?.closest(".item");
     const place = focused === this.#parts.older ? list.children.length : [...list.children].indexOf(before);
+    const [key, had] = [...this.#rows].find(([, { node }]) => node === before) ?? [];
+    if (this.#lost?.heir !== focused) this.#lost = null;
     return () => {
+      if (this.#rows.has(this.#lost?.key)) {
+        this.#rows.get(this.#lost.key).node.querySelector(`[data-role="${this.#lost.role}"]`)?.focus({ preventScroll: true });
+        this.#lost = null;
+      }
       if (!focused || (focused.isConnected && !focused.hidden && !focused.disabled)) return;
-      const heir = this.#rows.get(before?.dataset.id)?.node ?? list.children[Math.min(place, list.children.length - 1)];
+      // An open thread's last item becomes the thread's row.
+      const same = this.#rows.get(key) ?? [...this.#rows.values()].find(({ node }) => node.dataset.id === key);
+      const heir = same?.node ?? list.children[Math.min(place, list.children.length - 1)];
       const control = (role) => heir?.querySelector(`[data-role="${role}"]`);
-      (control(focused.dataset.role) ?? control("title") ?? this.#parts[this.#inbox.tab]).focus();
+      const isUnasked = before && !this.#isChanging;
+      const target = focused === before || (isUnasked && !same) ? heir : (control(focused.dataset.role) ?? control("title"));
+      (target ?? this.#parts[this.#inbox.tab]).focus({ preventScroll: Boolean(isUnasked || same) });
+      if (isUnasked && !same) this.#lost = { key, row: had, role: focused.dataset.role, heir: root.activeElement };
     };
   }
 
@@ -110,7 +137,8 @@ class Panel {
     if (!step) return;
     event.preventDefault();
     const from = event.target.closest(".item");
-    (from ? from[step] : this.#parts.list.firstChild)?.querySelector("[data-role=title]").focus();
+    const isBetweenRows = from === event.target && event.key === "ArrowDown";
+    (isBetweenRows ? from : from ? from[step] : this.#parts.list.firstChild)?.querySelector("[data-role=title]").focus();
   }
 
   label(type) {
@@ -130,10 +158,10 @@ class Panel {
   }
 
   toggle(item, state) {
-    const view = this.#rows.get(item.id)?.view ?? {};
+    const view = this.#rows.get(keyOf(item))?.view ?? {};
     view[state] = !view[state];
     this.render();
-    if (view.snoozing) this.#rows.get(item.id).node.lastChild.scrollIntoView({ block: "nearest" });
+    if (view.snoozing) this.#rows.get(keyOf(item)).node.lastChild.scrollIntoView({ block: "nearest" });
   }
 
   // Opening an item reads it, which must not take it away from under the reader.
@@ -144,7 +172,7 @@ class Panel {
 
   // Opening a thread reads nothing, since its items show which of them are new.
   expandThread(item) {
-    const { view } = this.#rows.get(item.id);
+    const { view } = this.#rows.get(keyOf(item));
     this.toggle(item, "expanded");
     if (view.expanded) this.loadThread(item.id, item.subject, null);
   }
@@ -174,17 +202,31 @@ class Panel {
 
   // `undoable` is the name of what to say afterwards, and the patch that takes it back.
   async change(item, patch, undoable) {
+    this.#noteSeen();
+    const seenUpTo = this.#rows.get(keyOf(item))?.seenUpTo ?? item.arrival;
+    const listed = item.members ? (this.#inbox.items.find(({ id }) => id === item.id) ?? item).members : [item];
+    const members = listed.filter(({ arrival }) => arrival <= seenUpTo);
+    if (!members.length) return;
     const action = undoable && this.#beginAction();
     if (item.members) {
-      const thread = this.#inbox.items.find(({ id }) => id === item.id) ?? item;
+      const thread = { subject: item.subject, arrival: seenUpTo, members };
+      const changing = this.#showAtOnce(() => this.#inbox.changeThread(thread, patch));
       const undo = (token) => this.#offerUndo(action, undoable[0], () => this.#attempt(this.#inbox.undo(token)));
-      return this.#attempt(this.#inbox.changeThread(thread, patch).then((token) => token && undoable && undo(token)));
+      return this.#attempt(changing.then((token) => token && undoable && undo(token)));
     }
-    if (!(await this.#attempt(this.#inbox.change(item.id, patch))) || !undoable) return;
+    if (!(await this.#attempt(this.#showAtOnce(() => this.#inbox.change(item.id, patch)))) || !undoable) return;
     this.#offerUndo(action, undoable[0], () => {
       this.change(item, undoable[1]);
-      this.#rows.get(item.id)?.node.querySelector("[data-role=title]").focus();
+      this.#rows.get(keyOf(item))?.node.querySelector("[data-role=title]").focus();
     });
+  }
+
+  // The list is drawn before `edit` returns, so a row that goes meanwhile goes by the reader's own hand.
+  #showAtOnce(edit) {
+    this.#isChanging = true;
+    const done = edit();
+    this.#isChanging = false;
+    return done;
   }
 
   #markAllRead() {

@@ -104,7 +104,7 @@ function row(item, view, panel) {
 
   return h(
     "li",
-    { class: `item ${status}${view.expanded ? " expanded" : ""}${item.within ? " member" : ""}`, part: "item", "data-id": item.id },
+    { class: `item ${status}${view.expanded ? " expanded" : ""}${item.within ? " member" : ""}`, part: "item", "data-id": item.id, tabindex: -1 },
     status === "unread" && h("span", { class: "dot", role: "img", "aria-label": say("unread") }),
     item.subject && byline(),
     h("div", { class: "title" }, title()),
