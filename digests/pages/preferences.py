@@ -1,7 +1,9 @@
 """The page where a person chooses what reaches them, and when."""
 
 from datetime import datetime, time
+from urllib.parse import urlencode, urlsplit
 
+from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -15,7 +17,7 @@ from audiences.routing.channels import EMAIL
 from audiences.routing.rules import Facts, route
 from digests.buffering.buffers import last_closed
 from digests.cutoffs import SCHEDULED_MODES
-from digests.pages.devices import address_notes, device_values
+from digests.pages.devices import address_notes, device_values, remove_device
 from digests.pages.preferences_form import THEIR_DEFAULT, PreferencesForm
 from digests.profiles import profile_for
 from digests.queries import categories_in_digests_of, upcoming_periods
@@ -23,6 +25,7 @@ from digests.upcoming import leaves_at, waiting_for
 from inbox.pages.frame import READ, page
 from inbox.pages.listing import categories_known_to
 from inbox.pages.visitors import Reader, see_other, signed_in
+from inbox.threads.mute_pages import mutes
 from messages_project.core import clock
 from messages_project.core.problems import Invalid
 from messages_project.core.zones import zone_names
@@ -51,6 +54,36 @@ def next_digest(reader: Reader, now: datetime) -> datetime | None:
     return min(moments, default=None)
 
 
+@page("POST")
+@signed_in
+def end_pause(request: HttpRequest, reader: Reader) -> HttpResponse:
+    patch_preferences(reader.caller.id, {"paused_until": None}, now=clock.now())
+    return see_other(f"{reverse('preferences')}?saved")
+
+
+# The page's buttons that do something else than save, by their names. Each view redirects back to the page.
+_OTHER_BUTTONS = {"end_pause": end_pause, "unmute": mutes, "device": remove_device}
+
+
+def _signer(reader: Reader) -> signing.Signer:
+    return signing.Signer(salt=f"unsaved:{reader.caller.id}")
+
+
+def _keeping_unsaved(answer: HttpResponse, form: PreferencesForm, reader: Reader) -> HttpResponse:
+    """They travel in the address, so they belong to one tab, and outlast a reload."""
+    if answer.status_code == 303 and (changes := form.typed_changes()):
+        query = urlencode({"unsaved": _signer(reader).sign_object(changes, compress=True)})
+        answer["Location"] = urlsplit(answer["Location"])._replace(query=query).geturl()
+    return answer
+
+
+def _unsaved(request: HttpRequest, reader: Reader) -> dict[str, str]:
+    try:
+        return dict(_signer(reader).unsign_object(request.GET.get("unsaved", "")))
+    except signing.BadSignature:
+        return {}
+
+
 @page(*READ, "POST")
 @signed_in
 def preferences(request: HttpRequest, reader: Reader) -> HttpResponse:
@@ -59,14 +92,17 @@ def preferences(request: HttpRequest, reader: Reader) -> HttpResponse:
     categories = categories_known_to(reader, *others)
     person = Person.objects.get(pk=reader.caller.id)
     form = PreferencesForm(request.POST if request.method == "POST" else None, person, cohort, categories)
-    if form.is_valid():
+    if pressed := _OTHER_BUTTONS.keys() & request.POST.keys():
+        return _keeping_unsaved(_OTHER_BUTTONS[min(pressed)](request), form, reader)
+    if not form.is_bound:
+        form.show_unsaved(_unsaved(request, reader))
+    elif form.is_valid():
         try:
             patch_preferences(reader.caller.id, form.patch(), now=now)
             return see_other(f"{reverse('preferences')}?saved")
         except Invalid:
             form.add_error(None, _("You have choices for too many categories. Set some back to their default."))
 
-    form.fields["timezone"].widget.attrs["placeholder"] = usual_zone = person.timezone or cohort.tenant.timezone
     upcoming = next_digest(reader, now)
     values = {
         "form": form,
@@ -77,7 +113,7 @@ def preferences(request: HttpRequest, reader: Reader) -> HttpResponse:
         "address": person.email,
         "address_bounces": EMAIL.name in cohort.suppressed,
         "zones": sorted(zone_names()),
-        "usual_zone": usual_zone,
+        "usual_zone": form.usual_zone,
         "usual_time": {
             mode: written(time.fromisoformat(profile_for(cohort.tenant.digests, mode).at), "clock")
             for mode in SCHEDULED_MODES
@@ -88,10 +124,3 @@ def preferences(request: HttpRequest, reader: Reader) -> HttpResponse:
         "is_this_week": upcoming and (timezone.localdate(upcoming) - timezone.localdate(now)).days < 7,
     }
     return render(request, "digests/preferences.html", reader.context | values, status=422 if form.errors else 200)
-
-
-@page("POST")
-@signed_in
-def end_pause(request: HttpRequest, reader: Reader) -> HttpResponse:
-    patch_preferences(reader.caller.id, {"paused_until": None}, now=clock.now())
-    return see_other(f"{reverse('preferences')}?saved")

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -20,7 +21,7 @@ from audiences.routing.rules import mode_chosen
 from digests.pages.language_field import LanguageField, name_of
 from digests.profiles import profile_for
 from messages_project.core import clock
-from messages_project.core.zones import known_zone
+from messages_project.core.zones import known_zone, zone
 
 THEIR_DEFAULT = ""  # No category has this name.
 
@@ -86,11 +87,7 @@ class PreferencesForm(forms.Form):
         widget=forms.TextInput({"list": "zones", "autocomplete": "off", "spellcheck": "false"}),
     )
     digest_at = _WallTimeField(gettext_lazy("Digest time"))
-    paused_until = forms.DateTimeField(
-        label=gettext_lazy("Away until"),
-        widget=forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M"),
-        error_messages={"invalid": gettext_lazy("Give a date and a time.")},
-    )
+    paused_until = forms.CharField(label=gettext_lazy("Away until"), widget=forms.TextInput({"type": "datetime-local"}))
     quiet_from = _WallTimeField(gettext_lazy("From"))
     quiet_until = _WallTimeField(gettext_lazy("Until"))
 
@@ -100,9 +97,12 @@ class PreferencesForm(forms.Form):
         initial["language"] = person.preferences.get("language", "")
         if chosen.quiet_hours:
             initial |= {"quiet_from": chosen.quiet_hours.start, "quiet_until": chosen.quiet_hours.until}
-        if chosen.paused_until and chosen.paused_until > clock.now():
-            initial["paused_until"] = chosen.paused_until
+        self.pause = chosen.paused_until if chosen.paused_until and chosen.paused_until > clock.now() else None
+        if self.pause:
+            initial["paused_until"] = f"{timezone.localtime(self.pause):%Y-%m-%dT%H:%M}"
         super().__init__(data, initial=initial, label_suffix="")
+        self.usual_zone = person.timezone or cohort.tenant.timezone
+        self.fields["timezone"].widget.attrs["placeholder"] = self.usual_zone
         self.cohort, self.choices = cohort, cohort.tenant.choices
         self.categories = {THEIR_DEFAULT: _("Your default")} | categories
 
@@ -185,13 +185,21 @@ class PreferencesForm(forms.Form):
             raise forms.ValidationError(_("This is not a time zone. Choose one such as Europe/Berlin.")) from None
 
     def clean_paused_until(self) -> str | None:
-        """A new time is read in the zone that the page was shown in."""
-        if (until := self.cleaned_data["paused_until"]) and "paused_until" in self.changed_data:
-            if until <= (now := clock.now()):
-                raise forms.ValidationError(_("Give a time in the future, or leave it empty."))
-            if until > now + _LONGEST_PAUSE:
-                raise forms.ValidationError(_("Give a time within ten years."))
-        return until.isoformat() if until else None
+        """A new time is read in the zone that the form has beside it, which may be new too."""
+        typed = self.cleaned_data["paused_until"]
+        if not typed or "paused_until" not in self.changed_data or self.has_error("timezone"):
+            return None
+        try:
+            until = timezone.make_aware(
+                datetime.fromisoformat(typed), zone(self.cleaned_data["timezone"] or self.usual_zone)
+            )
+        except ValueError:
+            raise forms.ValidationError(_("Give a date and a time.")) from None
+        if until <= (now := clock.now()):
+            raise forms.ValidationError(_("Give a time in the future, or leave it empty."))
+        if until > now + _LONGEST_PAUSE:
+            raise forms.ValidationError(_("Give a time within ten years."))
+        return until.astimezone(UTC).isoformat()
 
     def clean(self) -> None:
         if self.has_error("quiet_from") or self.has_error("quiet_until"):
@@ -201,6 +209,16 @@ class PreferencesForm(forms.Form):
             self.add_error("quiet_until" if start else "quiet_from", _("Give both times, or neither."))
         elif start and start == until:
             self.add_error("quiet_until", _("Quiet hours must begin and end at different times."))
+
+    def typed_changes(self) -> dict[str, str]:
+        return {name: self.data.get(name, "") for name in self.changed_data}
+
+    def show_unsaved(self, changes: dict[str, str]) -> None:
+        """Lays `typed_changes` over what is saved now. They are judged only when the person saves them."""
+        saved = {key: each.value() or "" for each in self for key in (each.html_name, each.html_initial_name)}
+        self.data = saved | changes
+        self.is_bound = bool(changes and self.changed_data)
+        self.errors.clear()
 
     def patch(self) -> dict[str, Any]:
         """A JSON merge patch of what was changed."""

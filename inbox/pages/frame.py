@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -22,6 +23,8 @@ logger = logging.getLogger(__name__)
 View = Callable[..., HttpResponse]
 
 _IMAGE_ORIGIN = "messages.image_origin"
+# Tells the page to which a form redirects that it answers a click. base.html reads it.
+_ANSWER_COOKIE = "messages_answer"
 READ = ("GET", "HEAD")
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -39,6 +42,16 @@ def allow_image(request: HttpRequest, url: str) -> None:
     request.META[_IMAGE_ORIGIN] = f"{parts.scheme}://{parts.netloc}"
 
 
+def _announce_answer(request: HttpRequest, response: HttpResponse) -> None:
+    if "X-Requested-With" in request.headers:
+        return
+    if request.method == "POST" and response.status_code == 303:
+        secure = bool(settings.SESSION_COOKIE_SECURE)
+        response.set_cookie(_ANSWER_COOKIE, "1", max_age=10, secure=secure, httponly=True, samesite="Lax")
+    elif _ANSWER_COOKIE in request.COOKIES:
+        response.delete_cookie(_ANSWER_COOKIE, samesite="Lax")
+
+
 def page(*methods: str, checks_csrf: bool = True) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         # Checked here and not by the middleware, so that a refusal has the headers and the language too.
@@ -54,6 +67,8 @@ def page(*methods: str, checks_csrf: bool = True) -> Callable[[View], View]:
                     logger.warning("A page cannot reach the database: %s", error)
                     response = notice(request, 503, _("We will be right back"), _("Try again in a moment."))
                     response["Retry-After"] = Unavailable.headers["Retry-After"]
+            if checks_csrf:  # The other pages need no cookie, and answer without a redirect or sign someone in.
+                _announce_answer(request, response)
             for name, value in HEADERS.items():
                 response[name] = value
             if origin := request.META.get(_IMAGE_ORIGIN):

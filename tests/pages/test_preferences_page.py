@@ -1,6 +1,6 @@
 import pytest
 
-from tests.pages.visiting import text_of
+from tests.pages.visiting import Visitor, text_of
 from tests.support.clients import ok
 from tests.support.world import configure
 
@@ -165,3 +165,33 @@ def test_a_category_that_arrives_only_in_summaries_has_a_row(reader, ada, delive
     close_digests()
 
     assert 'name="inbox:build"' in reader.get(PAGE).text
+
+
+@pytest.mark.parametrize(
+    ("zone", "instant"),
+    [("Asia/Tokyo", "00:00"), ("", "09:00"), ("Europe/Berlin", "08:00")],
+    ids=["new", "none", "same"],
+)
+def test_a_pause_is_read_in_the_zone_that_is_saved_with_it(clock, reader, ada, zone, instant):
+    ada.prefer(timezone="Europe/Berlin")
+
+    shown = save(reader, timezone=zone, paused_until="2027-03-05T09:00")
+
+    assert ok(ada.get("/preferences"))["paused_until"] == f"2027-03-05T{instant}:00Z"
+    assert 'name="paused_until" value="2027-03-05T09:00"' in shown.text
+
+
+def test_a_new_zone_alone_does_not_move_a_pause(clock, reader, ada):
+    ada.prefer(paused_until="2027-03-05T09:00:30Z")
+
+    save(reader, timezone="Asia/Tokyo")
+
+    assert ok(ada.get("/preferences"))["paused_until"] == "2027-03-05T09:00:30Z"
+
+
+def test_unsaved_changes_in_an_address_are_shown_only_to_whoever_made_them(reader, settings):
+    changes = {"csrfmiddlewaretoken": reader.get(PAGE).cookies[settings.CSRF_COOKIE_NAME].value, "end_pause": ""}
+    address = reader.post(PAGE, changes | {"timezone": "Mars/Olympus"})["Location"]
+
+    assert 'value="Mars/Olympus"' in reader.get(address).text
+    assert "Mars" not in Visitor().sign_in("grace").get(address).text + reader.get(address + "x").text

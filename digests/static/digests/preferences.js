@@ -1,11 +1,10 @@
-// Offers the browser's time zone, shows what a change would do before it is saved, and saves it once.
+// Offers the browser's time zone, and shows what a change would do before it is saved.
 
 const field = document.getElementById("id_timezone");
 const form = field.form;
 const offer = document.getElementById("use-browser-zone");
 const quietHours = [form.elements.quiet_from, form.elements.quiet_until];
 const clear = document.getElementById("clear-quiet-hours");
-let isSaving = false;
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 // One zone may have several names, and the browser has its own favourite.
@@ -51,7 +50,7 @@ function showGists() {
 
 function update() {
   const hasChanges = [...form.querySelectorAll("input, select")].some(isChanged);
-  form.classList.toggle("is-changed", hasChanges);
+  form.classList.toggle("is-changed", hasChanges || "unsaved" in form.dataset);
   document.getElementById("saved")?.classList.toggle("is-outdated", hasChanges);
   // A time that is half typed has no value.
   clear.hidden = !quietHours.some((time) => time.value || time.validity.badInput);
@@ -69,16 +68,7 @@ function fill(controls, value) {
 offer.textContent = offer.dataset.text.replace("{zone}", zone);
 offer.addEventListener("click", () => fill([field], zone));
 clear.addEventListener("click", () => fill(quietHours, ""));
-form.addEventListener("input", () => {
-  isSaving = false;
-  update();
-});
+form.addEventListener("input", update);
 form.addEventListener("focusout", ({ target }) => target.validity?.badInput && update());
-form.addEventListener("submit", (event) => {
-  if (isSaving) event.preventDefault();
-  isSaving = true;
-  // A save that is stopped, or never answered, can be tried again.
-  setTimeout(() => (isSaving = false), 3000);
-});
 addEventListener("pageshow", update);
 update();

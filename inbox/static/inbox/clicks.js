@@ -1,9 +1,12 @@
-// A double click does one thing. By its second half, another row's button or link may lie under the pointer.
+// A double click does one thing, on every page. By its second half, another button or link may lie under the pointer.
 
 // Not every phone counts taps in `detail`.
 const DOUBLE_TAP = { milliseconds: 400, pixels: 24 };
+// A form whose sending is stopped, or never answered, can be sent again after this long.
+const RESEND_PAUSE = 3000;
 
-let first; // The latest click, if it was on something that changes what is shown.
+// The latest click, if it was on something that changes what is shown. At first it is the one that led to this page.
+let first = {};
 let isTouch = false;
 
 function repeats(click) {
@@ -21,6 +24,16 @@ function ignoreRepeat(event) {
   }
 }
 
+let sent;
+
+function sendOnce(event) {
+  if (event.defaultPrevented || event.target.method !== "post") return;
+  if (sent?.submitter === event.submitter && event.timeStamp - sent.timeStamp < RESEND_PAUSE) event.preventDefault();
+  else sent = event;
+}
+
+document.addEventListener("submit", sendOnce);
+document.addEventListener("input", () => (sent = undefined));
 document.addEventListener("pointerdown", (event) => (isTouch = event.pointerType === "touch"), true);
 // Pressing the mouse's button would already move the focus, and select a word.
 for (const name of ["mousedown", "click"]) document.addEventListener(name, ignoreRepeat, true);
