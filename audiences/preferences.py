@@ -7,6 +7,7 @@ from django.db import transaction
 
 from audiences.locks import PEOPLE_AT_A_TIME, lock_people, people_changed, try_to_lock_people
 from audiences.models import Person, Tenant
+from audiences.routing.channels import EMAIL
 from audiences.routing.modes import Preferences
 from messages_project.core.validation import validate
 
@@ -34,16 +35,55 @@ def patched(stored: dict[str, Any], patch: Any) -> dict[str, Any]:
     return dict(_without_nulls(validate(Preferences, _merged(stored, patch)).named()))
 
 
+def own_mail_mode(preferences: dict[str, Any], category: str) -> str | None:
+    mode: str | None = preferences.get("categories", {}).get(category, {}).get(EMAIL.name)
+    return mode
+
+
+def _locked(person_id: int) -> Person:
+    lock_people([person_id])
+    return Person.objects.only("preferences", "modes_before_unsubscribe").get(pk=person_id)
+
+
+def _store(person: Person, preferences: dict[str, Any], *, now: datetime) -> None:
+    """A category that is switched on again, in whatever way, has no unsubscribe left to take back."""
+    if preferences == person.preferences:
+        return
+    earlier = person.modes_before_unsubscribe.items()
+    still_off = {name: mode for name, mode in earlier if own_mail_mode(preferences, name) == "off"}
+    Person.objects.filter(pk=person.pk).update(preferences=preferences, modes_before_unsubscribe=still_off)
+    people_changed([person.pk], now=now)
+
+
 @transaction.atomic(durable=True)
 def patch_preferences(person_id: int, patch: Any, *, now: datetime) -> dict[str, Any]:
     """Owns its transaction. Applies a JSON merge patch, and moves what is buffered to match."""
-    lock_people([person_id])
-    before = stored_preferences(person_id)
-    after = patched(before, patch)
-    if after != before:
-        Person.objects.filter(pk=person_id).update(preferences=after)
-        people_changed([person_id], now=now)
+    person = _locked(person_id)
+    _store(person, after := patched(person.preferences, patch), now=now)
     return after
+
+
+@transaction.atomic(durable=True)
+def unsubscribe_from(person_id: int, category: str, *, now: datetime) -> None:
+    """Owns its transaction. Turns one category's mail off, and keeps the mode that it had. Raises `Invalid`."""
+    person = _locked(person_id)
+    if (mode := own_mail_mode(person.preferences, category)) != "off":
+        person.modes_before_unsubscribe[category] = mode
+        _store(person, patched(person.preferences, {"categories": {category: {EMAIL.name: "off"}}}), now=now)
+
+
+@transaction.atomic(durable=True)
+def subscribe_again(person_id: int, category: str, *, to_all: bool, now: datetime) -> None:
+    """Owns its transaction. Takes back `unsubscribe_from`, unless they have chosen for that category since."""
+    person = _locked(person_id)
+    after = patched(person.preferences, {"unsubscribed": None} if to_all else {})
+    if category in person.modes_before_unsubscribe and own_mail_mode(after, category) == "off":
+        after = patched(after, {"categories": {category: {EMAIL.name: person.modes_before_unsubscribe[category]}}})
+        if not after["categories"][category]:
+            del after["categories"][category]
+        if not after["categories"]:
+            del after["categories"]
+    _store(person, after, now=now)
 
 
 @transaction.atomic(durable=True)

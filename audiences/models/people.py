@@ -51,6 +51,8 @@ class Person(models.Model):
     # Raised by a sign-out, which so ends the tokens that sign-in gave before it.
     token_version = models.IntegerField(db_default=0, default=0, editable=False)
     preferences = models.JSONField(db_default={}, default=dict, blank=True)
+    # For each category whose mail is off through an unsubscribe link: the mode that they had chosen for it, or null.
+    modes_before_unsubscribe = models.JSONField(db_default={}, default=dict, editable=False)
     # Stored and not signed, so that the link in an old mail survives a change of secret key.
     unsubscribe_key = models.UUIDField(db_default=RandomUUID(), editable=False)
     # While it is set, nothing makes them active again.

@@ -1,7 +1,5 @@
 """One-click unsubscribe (RFC 8058). The key in the address is the only proof, so no cookie is read or set."""
 
-from typing import Any
-
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -9,7 +7,7 @@ from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
 from audiences.models import Person
-from audiences.preferences import patch_preferences
+from audiences.preferences import own_mail_mode, patch_preferences, subscribe_again, unsubscribe_from
 from audiences.routing.channels import EMAIL
 from inbox.links import category_query, preferences_url
 from inbox.pages.frame import READ, notice, page
@@ -24,12 +22,6 @@ def _does_not_work(request: HttpRequest) -> HttpResponse:
     return notice(request, 404, _("This unsubscribe link does not work"), text)
 
 
-def _patch(category: str | None, *, unsubscribed: bool) -> dict[str, Any]:
-    if category:
-        return {"categories": {category: {EMAIL.name: "off" if unsubscribed else None}}}
-    return {"unsubscribed": unsubscribed or None}
-
-
 def _answer(request: HttpRequest, person_id: str, key: str, *, unsubscribed: bool) -> HttpResponse:
     person = Person.objects.select_related("tenant").filter(pk=parse_id(person_id) or 0).first()
     if person is None or not constant_time_compare(key, person.unsubscribe_key.hex):
@@ -38,31 +30,48 @@ def _answer(request: HttpRequest, person_id: str, key: str, *, unsubscribed: boo
         return _answer_to(request, person, key, unsubscribed=unsubscribed)
 
 
+def _change(person: Person, category: str, *, is_for_all: bool, unsubscribed: bool) -> None:
+    if not unsubscribed:
+        subscribe_again(person.pk, category, to_all=is_for_all, now=clock.now())
+    elif is_for_all:
+        patch_preferences(person.pk, {"unsubscribed": True}, now=clock.now())
+    else:
+        unsubscribe_from(person.pk, category, now=clock.now())
+    person.refresh_from_db(fields=["preferences", "modes_before_unsubscribe"])
+
+
 def _answer_to(request: HttpRequest, person: Person, key: str, *, unsubscribed: bool) -> HttpResponse:
-    chosen, choices, category = person.preferences, person.tenant.choices, request.GET.get("category")
+    """The link's category stays in every address, so that subscribing again takes back both ways of stopping."""
+    choices, category = person.tenant.choices, request.GET.get("category", "")
+    is_for_all = not category or "all" in request.GET
     if request.method == "POST":
         try:
-            chosen = patch_preferences(person.pk, _patch(category, unsubscribed=unsubscribed), now=clock.now())
+            _change(person, category, is_for_all=is_for_all, unsubscribed=unsubscribed)
         except Invalid:
             return _does_not_work(request)
-    if chosen.get("unsubscribed"):
-        category = None
-    modes = chosen.get("categories", {}).get(category, {})
-    is_unsubscribed = modes.get(EMAIL.name) == "off" if category else chosen.get("unsubscribed")
+
+    def url(name: str, *, for_all: bool) -> str:
+        query = category_query(category) + ("&all" if category and for_all else "")
+        return reverse(name, args=[person.pk, key]) + query
+
+    is_all_off = bool(person.preferences.get("unsubscribed"))
+    shows_all = is_for_all or is_all_off
+    is_unsubscribed = is_all_off if shows_all else own_mail_mode(person.preferences, category) == "off"
     values = {
         "tenant": person.tenant,
         "address": person.email,
-        "category": category and choices.label(category),
+        "category": not shows_all and choices.label(category),
         "is_unsubscribed": is_unsubscribed,
+        # No link turned it off, so there is nothing for one to take back.
+        "is_own_choice": is_unsubscribed and not shows_all and category not in person.modes_before_unsubscribe,
         "has_resubscribed": not unsubscribed and not is_unsubscribed,
         "still_sent": sorted(
             choices.label(name)
             for name, category in choices.categories.items()
             if category.locks(EMAIL) and category.on(EMAIL) != "off"
         ),
-        "form_url": reverse("resubscribe" if is_unsubscribed else "unsubscribe", args=[person.pk, key])
-        + category_query(category),
-        "everything_url": reverse("unsubscribe", args=[person.pk, key]),
+        "form_url": url("resubscribe" if is_unsubscribed else "unsubscribe", for_all=shows_all),
+        "everything_url": url("unsubscribe", for_all=True),
         "preferences_url": preferences_url(person.tenant.key, person.pk),
     }
     return render(request, "digests/unsubscribe.html", values)

@@ -1,6 +1,11 @@
+import html
+import json
+import re
+
 import pytest
 
 from tests.pages.visiting import Visitor, text_of
+from tests.running.test_forgetting import maintain
 from tests.support.clients import ok
 from tests.support.world import configure
 
@@ -73,3 +78,71 @@ def test_the_page_unsubscribes_and_offers_the_way_back(links, visitor, ada):
 
     assert "You are subscribed again" in text_of(visitor.submit(done))
     assert chosen_by(ada) == {}
+
+
+@pytest.fixture
+def link(links):
+    """That of a mail about one category."""
+    return f"{links['ada']}?category=note"
+
+
+def press(visitor, page, *labels):
+    """Sends each form twice, as a double click may."""
+    for label in labels:
+        [action] = re.findall(rf'action="([^"]*)">\s*<button[^>]*>{label}<', page.text)
+        visitor.post(html.unescape(action))
+        page = visitor.post(html.unescape(action))
+    return page
+
+
+@pytest.mark.parametrize(
+    "stops", [["Stop these emails"], ["Stop all emails"], ["Stop these emails", "Stop all emails"]]
+)
+@pytest.mark.parametrize("own", [None, {"note": {"email": "weekly"}}, {"note": {"push": "off"}, "b": {"email": "off"}}])
+def test_subscribing_again_is_exactly_as_before(link, visitor, ada, own, stops):
+    before = ada.prefer(categories=own)
+
+    done = press(visitor, visitor.get(link), *stops, "Subscribe again")
+
+    assert "as before" in text_of(done)
+    assert chosen_by(ada) == before
+
+
+def test_the_way_back_outlasts_one_click_and_other_choices_and_shows_only_in_the_export(link, visitor, ada):
+    ada.prefer(categories={"note": {"email": "weekly"}})
+    for each in (link, link, link.replace("=note", "=other"), link.partition("?")[0]):
+        Visitor().post(each, ONE_CLICK)
+    off = {"email": "off"}
+    assert ada.prefer(digest_at="06:00") == {
+        "unsubscribed": True,
+        "digest_at": "06:00",
+        "categories": {"note": off, "other": off},
+    }
+    exported = json.loads(maintain("people", "show", "acme", "ada"))
+    assert exported["modes_before_unsubscribe"] == {"note": "weekly", "other": None}
+
+    press(visitor, visitor.get(link), "Subscribe again")
+
+    assert chosen_by(ada) == {"digest_at": "06:00", "categories": {"note": {"email": "weekly"}, "other": off}}
+
+
+@pytest.mark.parametrize("stops", [["Stop these emails"], ["Stop these emails", "Stop all emails"]])
+@pytest.mark.parametrize("choices", [["daily"], ["daily", "off"]])
+def test_subscribing_again_leaves_a_choice_made_in_between(link, visitor, ada, stops, choices):
+    ada.prefer(categories={"note": {"email": "weekly"}})
+    stopped, reader = press(visitor, visitor.get(link), *stops), Visitor().sign_in()
+    for mode in choices:
+        reader.submit(reader.get("/inbox/preferences"), {"email:note": mode})
+
+    press(visitor, stopped, "Subscribe again")
+
+    assert chosen_by(ada) == {"categories": {"note": {"email": choices[-1]}}}
+    assert "Subscribe again" not in visitor.get(link).text
+
+
+def test_subscribing_to_one_category_again_leaves_a_later_stop_of_all(link, visitor, ada):
+    stopped = press(visitor, visitor.get(link), "Stop these emails")
+    ada.prefer(unsubscribed=True)
+
+    assert "You are unsubscribed" in text_of(press(visitor, stopped, "Subscribe again"))
+    assert chosen_by(ada) == {"unsubscribed": True}
