@@ -74,6 +74,7 @@ def dossier(tenant: Tenant, external_id: str) -> PersonExport:
         **dict(PersonView.of(people_of(tenant).get(pk=person.pk))),
         tenant=tenant.key,
         preferences=person.preferences,
+        modes_before_unsubscribe=person.modes_before_unsubscribe,
         watching=list(person.watching.order_by("pk").values("subject", "since")),
         mutes=list(person.mutes.order_by("pk").values("subject", "since")),
         addresses=views_of(person.addresses.all()),

@@ -67,6 +67,9 @@ class PersonExport(PersonView):
 
     tenant: str
     preferences: dict[str, Any]
+    modes_before_unsubscribe: dict[str, str | None] = Field(
+        description="For each category that an unsubscribe link turned off, the mail mode that they had chosen."
+    )
     watching: list[dict[str, Any]]
     mutes: list[dict[str, Any]]
     addresses: list[AddressView]
