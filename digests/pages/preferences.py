@@ -56,13 +56,13 @@ def next_digest(reader: Reader, now: datetime) -> datetime | None:
 
 @page("POST")
 @signed_in
-def end_pause(request: HttpRequest, reader: Reader) -> HttpResponse:
+def _end_pause(request: HttpRequest, reader: Reader) -> HttpResponse:
     patch_preferences(reader.caller.id, {"paused_until": None}, now=clock.now())
     return see_other(f"{reverse('preferences')}?saved")
 
 
 # The page's buttons that do something else than save, by their names. Each view redirects back to the page.
-_OTHER_BUTTONS = {"end_pause": end_pause, "unmute": mutes, "device": remove_device}
+_OTHER_BUTTONS = {"end_pause": _end_pause, "unmute": mutes, "device": remove_device}
 
 
 def _signer(reader: Reader) -> signing.Signer:

@@ -4,7 +4,6 @@ from digests.pages import devices, digest, preferences, push, push_check, unsubs
 
 urlpatterns = [
     path("preferences", preferences.preferences, name="preferences"),
-    path("preferences/end-pause", preferences.end_pause, name="end-pause"),
     path("preferences/add-device", devices.add_device, name="add-device"),
     path("preferences/remove-device", devices.remove_device, name="remove-device"),
     path("push.js", push.script, {"name": "push.js"}),

@@ -2,7 +2,8 @@
 
 import pytest
 
-from publications.delivery.amending import amend
+from messages_project.lifecycle import actors
+from tests.running.test_forgetting import maintain
 from tests.support.amending import correction, resolution
 from tests.support.clients import event, ok
 from tests.support.threads import assert_threads_equal_items, mute, threads
@@ -31,7 +32,7 @@ def test_a_thread_keeps_its_place_and_shows_and_finds_the_new_content(comment, b
 
 def test_a_correction_that_names_another_actor_is_counted(comment, billing, workers, clock, ada, smtp):
     first, _ = comment("Ann", "Ben")
-    for actor, expected in [("Ben", (["Ben"], 1)), ("Cy", (["Ben", "Cy"], 2)), (None, (["Ben", "Ann"], 2))]:
+    for actor, expected in [("Ben", (["Ben"], 1)), ("Cy", (["Ben", "Cy"], 2)), (None, (["Ben", "Cy"], 2))]:
         ok(billing.publish(correction(first, actor=actor and {"id": actor.lower(), "name": actor})), 202)
         workers.drain()
         assert names(ada) == expected
@@ -54,15 +55,19 @@ def test_an_item_that_arrives_corrected_is_counted_by_the_new_actor(comment, bil
     assert names(ada) == (["Ann", "Ben"], 2)
 
 
-def test_a_thread_is_listed_between_a_correction_that_drops_an_actor_and_its_walk(billing, workers, clock, ada):
+def test_a_thread_is_listed_between_an_erasure_that_hides_an_actor_and_its_walk(
+    billing, backend, workers, ada, monkeypatch
+):
     first = event(subject="task/42")
     billing.send_all([first, event(subject="task/42"), correction(first, actor={"id": "ann", "name": "Ann"})])
     workers.drain()
-    ok(billing.publish(correction(first)), 202)
-    amend(now=clock.now)
+    backend.put_person("ann")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(actors, "_remove_copies", lambda *_, **__: 1 / 0)
+        maintain("erase", "--tenant=acme", "--person=ann")
 
     assert names(ada)[0] == []
-    workers.drain()
+    maintain("erase", "--tenant=acme", "--person=ann")
     assert names(ada) == ([], 0)
 
 

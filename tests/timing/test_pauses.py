@@ -134,7 +134,7 @@ def test_the_page_begins_and_ends_a_pause_in_the_persons_zone(ada):
     page = visitor.submit(page, {"digest_at": "09:00"})
     assert ok(ada.get("/preferences"))["paused_until"] == "2027-03-06T12:00:30Z"
 
-    visitor.post("/inbox/preferences/end-pause", {"csrfmiddlewaretoken": _token(page)})
+    visitor.post("/inbox/preferences", {"csrfmiddlewaretoken": _token(page), "end_pause": ""})
     assert "paused_until" not in ok(ada.get("/preferences"))
 
 

@@ -1,4 +1,4 @@
-import { NoAnswer } from "./errors.js";
+import { NoAnswer, Problem, PROBLEM_PREFIX } from "./errors.js";
 
 export type Token = string | (() => string | Promise<string>);
 
@@ -22,11 +22,23 @@ export const askedEachTime = (token: Token): Tokens => ({
   renew: () => false,
 });
 
+/** Whom it claims to stand for. Undefined for what is no JWT, which the server refuses anyway. */
+function ownerOf(token: string): string | undefined {
+  try {
+    const payload = (token.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
+    const { iss, tenant, sub } = JSON.parse(atob(payload)) as Record<string, unknown>;
+    return JSON.stringify([iss, tenant, sub]);
+  } catch {
+    return undefined;
+  }
+}
+
 /** A person's token costs a call to their app's backend, so it is kept until the server refuses it. */
 export class KeptUntilRefused implements Tokens {
   readonly #ask: () => string | Promise<string>;
   #kept?: string;
   #asking?: Promise<string>;
+  #owner?: string;
 
   constructor(ask: () => string | Promise<string>) {
     this.#ask = ask;
@@ -35,7 +47,14 @@ export class KeptUntilRefused implements Tokens {
   async get(): Promise<string> {
     if (this.#kept) return this.#kept;
     this.#asking ??= this.#fetch().finally(() => (this.#asking = undefined));
-    return (this.#kept = checked(await this.#asking));
+    const token = checked(await this.#asking);
+    const owner = ownerOf(token);
+    // Someone else may have signed in to the app since, and the refused call must not be made on their inbox.
+    if (owner && owner !== (this.#owner ??= owner)) {
+      const detail = "The token function gave another person's token. Make a new Inbox for them.";
+      throw new Problem({ type: `${PROBLEM_PREFIX}unauthenticated`, title: "A valid token is needed", status: 401, detail });
+    }
+    return (this.#kept = token);
   }
 
   renew(refused: string): boolean {

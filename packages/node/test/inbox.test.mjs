@@ -101,6 +101,23 @@ test("a token is kept until it is refused, and calls share its renewal", async (
   await assert.rejects(new Inbox(url, () => "expired").call("getCounts"), { code: "unauthenticated" });
 });
 
+test("after a sign-out it goes on with the same person's new token, and with nobody else's", async () => {
+  const [first, second] = [await newPerson(), await newPerson()];
+  await second.tell("Unread");
+  let user = first;
+  const inbox = new Inbox(url, () => user.signIn());
+  const signOut = () => client.call("signOut", { tenant, body: { person: first.id } });
+  await inbox.call("getCounts");
+  await signOut();
+  assert.equal((await inbox.call("getCounts")).unread, 0);
+
+  await signOut();
+  user = second;
+
+  await assert.rejects(inbox.call("markItems", { body: { as: "read" } }), { code: "unauthenticated", message: /another person/ });
+  assert.equal((await second.inbox.call("getCounts")).unread, 1);
+});
+
 test("a live view keeps the top of the inbox in order, with no gap", async (t) => {
   const { inbox, tell } = await newPerson();
   await tell("A", "B", "C", "D");
