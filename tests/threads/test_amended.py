@@ -3,6 +3,7 @@
 import pytest
 
 from messages_project.lifecycle import actors
+from publications.delivery.amending import amend
 from tests.running.test_forgetting import maintain
 from tests.support.amending import correction, resolution
 from tests.support.clients import event, ok
