@@ -20,7 +20,7 @@ from inbox.writing.pruning import prune_items
 from messages_project.core.caching import KEPT_SECONDS
 from messages_project.core.database.tables import declared_models
 from messages_project.lifecycle.actors import broadcasts_to, forget_actors, sent_to
-from messages_project.lifecycle.mentions import forget_as_managers, forget_in_audiences
+from messages_project.lifecycle.mentions import forget_as_managers, forget_in_audiences, names_of
 from messages_project.lifecycle.retention import (
     PEOPLE_AT_A_TIME,
     ROWS_AT_A_TIME,
@@ -43,19 +43,19 @@ def _delete_declared(owner: Literal["person", "tenant"], ids: Collection[int]) -
 
 def erase_people(tenant: Tenant, people: Collection[int], *, now: datetime) -> None:
     """Owns its transactions. Their ids are needed to find what names them, so that goes before they do."""
-    forget_actors(sent_to(tenant), _deactivate(tenant, people), now=now)
-    forget_in_audiences(tenant, people)
+    _deactivate(tenant, people)
+    forget_actors(sent_to(tenant), names := names_of(tenant, people), now=now)
+    forget_in_audiences(tenant, names)
     forget_as_managers(tenant, people)
     _erase_what_is_theirs(tenant, people, now=now)
 
 
 @transaction.atomic(durable=True)
-def _deactivate(tenant: Tenant, people: Collection[int]) -> list[str]:
-    """So that nothing new arrives for them. Returns their ids."""
+def _deactivate(tenant: Tenant, people: Collection[int]) -> None:
+    """So that nothing new arrives for them."""
     lock_directory(tenant.pk)
     lock_people(people)
-    (theirs := Person.objects.filter(pk__in=people)).update(active=False)
-    return list(theirs.values_list("external_id", flat=True))
+    Person.objects.filter(pk__in=people).update(active=False)
 
 
 def _erase_what_is_theirs(tenant: Tenant, people: Collection[int], *, now: datetime) -> None:
@@ -91,8 +91,9 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
         for publication_id in ids:
             retract(publication_id, now=now)
     for people in in_chunks(Person.objects.filter(tenant=tenant), PEOPLE_AT_A_TIME):
+        _deactivate(tenant, people)
         # Its own events lose all their content below. A broadcast's stays for the other tenants.
-        forget_actors(broadcasts_to(tenant), _deactivate(tenant, people), now=now)
+        forget_actors(broadcasts_to(tenant), names_of(tenant, people), now=now)
         _erase_what_is_theirs(tenant, people, now=now)
     # Nothing is left for a sweep to find, and nobody to tell.
     walks = [Delivery.NextStep.SWEEP, Delivery.NextStep.ANNOUNCE]

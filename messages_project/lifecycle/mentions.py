@@ -4,12 +4,14 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.db.models.fields.json import KT
 from django.db.models.functions import Lower
 
 from audiences.directory.writing import lock_directory
-from audiences.models import Person, ScimUser, Tenant
+from audiences.models import Address, Person, ScimUser, Tenant
 from audiences.scim.user_details import ENTERPRISE
+from digests.models import Attempt
 from messages_project.core.sql import fetch
 from messages_project.lifecycle.retention import ROWS_AT_A_TIME, in_chunks
 from publications.models import Delivery, Publication
@@ -25,11 +27,28 @@ _NAMING = """
     FROM publications_publication,
          jsonb_array_elements_text(coalesce(audience -> 'people', '[]') || coalesce(audience -> 'except', '[]')) given
     WHERE id = ANY(%(publications)s::bigint[])
-      AND (given = ANY(%(ids)s::text[]) OR lower(given) = ANY(%(addresses)s::text[]) AND NOT EXISTS (
+      AND lower(given) IN (SELECT lower(unnest(%(names)s::text[]))) AND (given = ANY(%(names)s::text[]) OR NOT EXISTS (
           SELECT FROM audiences_person WHERE tenant_id = %(tenant)s AND external_id = given COLLATE "C"
       ))
     GROUP BY id ORDER BY id
 """
+
+
+def names_of(tenant: Tenant, people: Collection[int]) -> set[str]:
+    """Their ids; and the mail addresses and numbers, former ones too, that a publisher may have given for an id."""
+    theirs = Person.objects.filter(pk__in=people)
+    held = theirs.values_list("email", flat=True).union(
+        Address.objects.filter(person__in=people).values("address"),
+        Attempt.objects.filter(digest__person__in=people).values("to"),
+    )
+    # A room's or a topic's name is not theirs alone.
+    addresses = {
+        each for address in held if "@" in address or address.startswith("+") for each in (address, address.lower())
+    }
+    others = Person.objects.filter(tenant=tenant).exclude(pk__in=people).annotate(address=Lower("email"))
+    taken = others.filter(Q(external_id__in=addresses) | Q(address__in=addresses)).values_list("external_id", "address")
+    shared = {name.lower() for names in taken for name in names}
+    return {*theirs.values_list("external_id", flat=True), *(each for each in addresses if each.lower() not in shared)}
 
 
 def _without(names: Collection[str], audience: dict[str, Any]) -> dict[str, Any]:
@@ -46,15 +65,10 @@ def _remove_names(names: dict[int, list[str]]) -> None:
         Delivery.objects.filter(pk=pk).update(unknown=_without(set(names[pk]), unknown or {}))
 
 
-def forget_in_audiences(tenant: Tenant, people: Collection[int]) -> None:
-    """Owns its transactions. Also where a publisher gave their address for an id, unless it is someone else's id."""
-    theirs = Person.objects.filter(pk__in=people)
-    given = {
-        "ids": list(theirs.values_list("external_id", flat=True)),
-        "addresses": list(theirs.exclude(email="").values_list(Lower("email"), flat=True)),
-    }
+def forget_in_audiences(tenant: Tenant, names: Collection[str]) -> None:
+    """Owns its transactions. A name in other letters goes too, unless it is someone else's id."""
     for publication_ids in in_chunks(Publication.objects.filter(tenant=tenant), ROWS_AT_A_TIME):
-        found = fetch(_NAMING, publications=publication_ids, tenant=tenant.pk, **given)
+        found = fetch(_NAMING, publications=publication_ids, tenant=tenant.pk, names=list(names))
         for start in range(0, len(found), AUDIENCES_AT_A_TIME):
             _remove_names(dict(found[start : start + AUDIENCES_AT_A_TIME]))
 

@@ -11,10 +11,12 @@ from messages_project.lifecycle.setup import apply_setup
 from publications.delivery import discovery
 from publications.models import Publication
 from tests.acceptance.test_many_tenants import notice
+from tests.channels.support import offer
 from tests.running.test_forgetting import maintain
 from tests.scim.support import ENTERPRISE, Scim
 from tests.support.amending import correction
 from tests.support.clients import Follower, Person, Publisher, event, ok
+from tests.support.world import configure
 
 HEDY, BO = {"id": "hedy-id", "name": "Hedy O'Name"}, {"id": "bo", "name": "Bo"}
 
@@ -153,14 +155,33 @@ def test_audiences_lose_their_id_and_address_and_keep_everyone_else(billing, ada
     assert {billing.publish(each).status_code for each in sent} == {200}
 
 
+def test_so_do_a_former_address_a_number_and_an_id_in_capitals(
+    billing, backend, ada, workers, tables_holding, tmp_path
+):
+    apply_setup({"providers": {"texts": {"kind": "file", "channel": "sms", "folder": str(tmp_path)}}})
+    configure(providers=["texts"])
+    ok(offer(backend, "texts", "+447700900777", "hedy-id"))
+    billing.send(people=["hedy-id"], priority="urgent")
+    workers.drain()
+    backend.put_person("hedy-id", email="hedy@elsewhere.example")
+    billing.send(
+        people=["ada", "HEDY-ID", "hedy@example.org", "+447700900777"], actor=HEDY | {"id": "hedy@example.org"}
+    )
+    workers.drain()
+
+    erase()
+
+    assert (tables_holding("hedy"), tables_holding("7700900777"), ada.items()[0]["actor"]) == (set(), set(), None)
+
+
 def test_an_address_that_is_someone_elses_id_stays(billing, backend, workers, clock):
-    backend.put_person("hedy@example.org")
-    billing.send(people=["hedy@example.org"])
+    backend.put_person("hedy@example.org"), backend.put_person("HEDY-ID")
+    billing.send(people=["hedy@example.org", "HEDY-ID"])
 
     erase()
     workers.drain()
 
-    assert Person("hedy@example.org").titles() == ["Hello"]
+    assert Person("hedy@example.org").titles() == Person("HEDY-ID").titles() == ["Hello"]
 
 
 def test_those_who_report_to_them_lose_their_manager(backend, tables_holding):

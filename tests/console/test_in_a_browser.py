@@ -5,7 +5,7 @@ from audiences.models import Person, Tenant
 from digests import pacing
 from digests.models import Digest, Render
 from publications.models import Publication
-from tests.console.support import PASSWORD, mail_at_once
+from tests.console.support import PASSWORD, mail_at_once, page_of
 from tests.support.browser import accessibility_faults
 from tests.support.mail import HANG_UP
 
@@ -139,3 +139,24 @@ def test_a_preview_shows_the_mail_with_its_styles(console):
     expect(console.frame_locator("iframe").get_by_text("Invoice 1042 was paid").first).to_be_visible()
     console.set_viewport_size({"width": 375, "height": 700})
     assert console.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_double_click_sends_a_form_once(console, live, billing, workers, smtp):
+    billing.send()
+    workers.drain()
+    console.goto(f"{live}{page_of(Digest.objects.get())}")
+    console.get_by_role("button", name="Close now").click()
+    console.wait_for_load_state()
+    posts = []
+    console.on("request", lambda request: request.method == "POST" and posts.append(request))
+
+    # From inside the page, so that the second click always comes before the answer to the first.
+    console.get_by_role("button", name="Confirm").evaluate("""(button) => {
+        window.unprevented = 0;
+        addEventListener("submit", (event) => sessionStorage.setItem("sent", (unprevented += !event.defaultPrevented)));
+        const click = (detail) => new MouseEvent("click", { bubbles: true, cancelable: true, detail });
+        for (const detail of [1, 2]) button.dispatchEvent(click(detail));
+    }""")
+
+    expect(console.get_by_text("Closed 1 buffer")).to_be_visible()
+    assert (console.evaluate("sessionStorage.getItem('sent')"), len(posts)) == ("1", 1)

@@ -193,3 +193,13 @@ def test_a_quarantined_entry_stays_until_it_can_be_sent(olive, billing, ada, wor
     workers.drain()
 
     assert smtp.only()["Subject"].endswith("Held back")
+
+
+def test_the_page_says_that_its_event_was_retracted(fail, olive, billing, workers):
+    digest = fail(sent := event("Withdrawn"))
+    ok(billing.retract(sent))
+    workers.drain()
+
+    asked = olive.choose(DIGESTS, "carry_over", [digest])
+
+    assert "1 entry cannot be sent. The event was retracted." in words(asked.text) and ">Confirm<" not in asked.text

@@ -2,6 +2,8 @@
 
 import pytest
 
+from publications.models import Publication
+from tests.console.support import operator, page_of
 from tests.support.clients import ok
 from tests.support.world import configure
 
@@ -83,3 +85,14 @@ def test_a_mail_that_waits_for_a_suppressed_address_is_not_promised(billing, wor
     billing.send(priority="urgent")
 
     assert "as things stand it will not be sent. The address is suppressed." in why(waiting)
+
+
+@pytest.mark.parametrize(
+    ("expiry", "is_said"), [("2098-01-01T00:00:00Z", True), ("2100-01-01T00:00:00Z", False), (None, False)]
+)
+def test_a_publications_page_says_if_it_expires_before_it_is_due(expiry, is_said, billing):
+    billing.send(deliver_at="2099-01-01T00:00:00Z", expires_at=expiry)
+
+    page = operator("reader", tenants=["acme"]).read(page_of(Publication.objects.get()))
+
+    assert ("nobody will get it" in page) == is_said
