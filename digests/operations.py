@@ -14,7 +14,8 @@ from digests.buffering.closing import close
 from digests.buffering.entries import Waiting, settle
 from digests.buffering.moving import move
 from digests.models import Attempt, Digest, Entry
-from digests.prospects import (
+from digests.states import State, check_move
+from digests.trace.prospects import (
     FINAL,
     GOES,
     WAITS,
@@ -26,7 +27,6 @@ from digests.prospects import (
     modes_of,
     prospects_in,
 )
-from digests.states import State, check_move
 from digests.transitions import DigestChanges
 from messages_project.core.problems import IllegalTransition
 from messages_project.core.sql import is_among

@@ -11,9 +11,9 @@ from pydantic_core import to_json
 from digests.channels.files import remove_drafts, remove_mail_files
 from digests.channels.short.files import remove_message_files
 from digests.models import Attempt, Digest, Entry, Render, Spill, Transition
-from digests.prospects import STANDING
 from digests.states import TERMINAL, State
 from digests.trace.outcomes import entry_outcome
+from digests.trace.prospects import STANDING
 from messages_project.core.sql import fetch
 from publications.delivery.sinks import Holders
 from publications.models import Delivery

@@ -10,7 +10,7 @@ from django.core import signing
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from audiences.devices import take_device
+from audiences.identity.devices import take_device
 from audiences.models import Address
 from messages_project.core import clock
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from audiences.devices import take_device
+from audiences.identity.devices import take_device
 from audiences.locks import lock_people, people_changed
 from audiences.models import Address, Person, Tenant
 from audiences.routing.channels import CHANNELS

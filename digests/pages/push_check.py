@@ -5,9 +5,9 @@ from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from audiences.devices import registrations_of, take_device
 from audiences.identity.authentication import PersonAuthentication
 from audiences.identity.browsers import remember_device
+from audiences.identity.devices import registrations_of, take_device
 from audiences.routing.channels import PUSH
 from audiences.views import OwnView
 from digests.channels.short.base import ShortKind

@@ -72,7 +72,7 @@ def _answer_to(request: HttpRequest, person: Person, key: str, *, unsubscribed: 
         ),
         "form_url": url("resubscribe" if is_unsubscribed else "unsubscribe", for_all=shows_all),
         "everything_url": url("unsubscribe", for_all=True),
-        "preferences_url": preferences_url(person.tenant.key, person.pk),
+        "preferences_url": not person.guest and preferences_url(person.tenant.key, person.pk),
     }
     return render(request, "digests/unsubscribe.html", values)
 

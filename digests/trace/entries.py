@@ -8,11 +8,11 @@ from audiences.routing.channels import PAUSED
 from audiences.routing.cohorts import Cohort, cohort_of
 from digests.buffering.waiting import is_delayed
 from digests.models import Attempt, Digest, Entry
-from digests.prospects import FINAL, GOES, OBSTACLES, WAITS, prospects_in
 from digests.schemas import ChannelTrace
 from digests.states import State
 from digests.trace.explanations import cause_of, explain_early_expiry, explain_skip, in_utc, is_urgent
 from digests.trace.outcomes import entry_outcome
+from digests.trace.prospects import FINAL, GOES, OBSTACLES, WAITS, prospects_in
 from digests.trace.providers import explain_feedback, explain_wait
 from digests.trace.texts import Copy, copies_in, is_latest, last_text, latest_text, view_of_text
 from digests.upcoming import first_chance

@@ -92,7 +92,7 @@ def _offer_or_mute(request: HttpRequest, found: Person, choice: MuteChoice) -> H
         "subject": choice.subject,
         "is_muted": Mute.objects.filter(person=found, subject=choice.subject).exists(),
         "has_unmuted": not choice.muted,
-        "preferences_url": preferences_url(found.tenant.key, found.pk),
+        "preferences_url": not found.guest and preferences_url(found.tenant.key, found.pk),
     }
     return render(request, "inbox/threads/mute.html", values)
 

@@ -7,8 +7,8 @@ from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 
 from digests.models import Digest, Entry
 from digests.operations import can_be_carried_over
-from digests.prospects import CAN_BE_SENT_AGAIN, STANDING
 from digests.states import SENDABLE, State
+from digests.trace.prospects import CAN_BE_SENT_AGAIN, STANDING
 from messages_project.monitoring.dismissals import not_dismissed
 from publications.models import Delivery, Notification
 

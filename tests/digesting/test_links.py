@@ -47,6 +47,15 @@ def test_a_footer_links_to_a_sign_in_only_for_those_who_have_one(person, type, p
     assert not re.search(r"(<br>|·)\s*·|·\s*</p>", smtp.only().html)
 
 
+def test_nor_do_the_pages_that_a_guest_can_open(billing, workers, smtp):
+    billing.send(type="invitation", people=["gus"], subject="task/1")
+    workers.drain()
+
+    pages = [Visitor().get(path).text for path in re.findall(rf"{BASE_URL}(\S+)", smtp.only().text)]
+
+    assert ["/inbox/preferences" in page for page in pages] == [False, False]
+
+
 def test_nor_do_the_counts_in_a_guests_digests(billing, workers, smtp, clock):
     configure(digests={"all": {"max_buffer_events": 1}})
     billing.send_all([event(people=["gus"]) for _ in range(3)])

@@ -189,3 +189,61 @@ def test_opening_a_comment_reads_only_that_one(page, live, comment, ada, opened)
 
     eventually(lambda: ada.titles(status="read"))
     assert ada.titles(status="read") == [opened]
+
+
+def test_a_tick_does_not_come_back_on_another_row(page, live, deliver, ada):
+    deliver(*"DCBA")
+    item(open_inbox(page), "B").get_by_label("Select").check()
+    page.goto(f"{live}/healthz")
+    deliver("E")
+
+    page.go_back()
+
+    expect(titles(page)).to_have_text(list("EABCD"))
+    assert page.locator(".item:has(:checked) h3").all_inner_texts() in ([], ["B"])
+
+
+@pytest.mark.parametrize("how", ["go_back", "reload"])
+def test_all_leaves_what_a_return_to_the_page_has_scrolled_past(scrolled, live, deliver, ada, how):
+    if how == "go_back":
+        scrolled.goto(f"{live}/healthz")
+    deliver("Alert")
+
+    getattr(scrolled, how)()
+    expect(titles(scrolled)).to_have_count(32)
+    scrolled.wait_for_function("() => scrollY > 0")
+    scrolled.keyboard.press("m")
+
+    told(scrolled, "31 notifications marked")
+    assert ada.titles(status="unread") == ["Alert"]
+    scroll_to(scrolled, 0)
+    scrolled.keyboard.press("m")
+    told(scrolled, "1 notification marked")
+
+
+def test_a_reload_at_the_top_shows_what_is_new(page, live, deliver, ada):
+    deliver("Old")
+    open_inbox(page).goto(f"{live}/healthz")
+    deliver("New")
+    page.go_back()
+    scroll_to(page, 0)
+
+    page.keyboard.press("m")
+
+    told(page, "2 notifications marked")
+
+
+def test_a_row_that_slides_under_the_pointer_takes_no_click_at_first(page, live, deliver):
+    deliver(*"CBA")
+    item(open_inbox(page), "B").hover()
+    box = item(page, "B").bounding_box()
+    watch = """([x, y]) => new MutationObserver(() => {
+        window.underPointer ??= document.elementFromPoint(x, y).closest(".item")?.id ?? "no row";
+    }).observe(document.getElementById("list"), { childList: true })"""
+    page.evaluate(watch, [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+
+    deliver("New")
+
+    expect(titles(page)).to_have_count(4)
+    assert page.evaluate("underPointer") == "no row"
+    item(page, "B").get_by_label("Select").check()

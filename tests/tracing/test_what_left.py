@@ -1,5 +1,7 @@
 """After a correction, the trace and a digest's pages say which text left."""
 
+import re
+
 import pytest
 
 from digests.models import Digest
@@ -143,3 +145,16 @@ def test_what_is_retracted_after_an_unanswered_attempt_may_have_arrived(billing,
     ok(billing.retract(sent))
 
     assert mailed(sent)["explanation"].startswith("Attempt 1 may have delivered it")
+
+
+def test_the_reader_sees_the_earlier_text_under_its_own_entry(billing, workers, clock, correct):
+    first, _ = (billing.send(title, body="In room 1", subject="meeting/1") for title in ("At 10:00", "Lunch"))
+    for _ in range(2):
+        workers.drain()
+        clock.advance(days=1)
+
+    correct(first, "At 15:00")
+
+    assert re.search(
+        r"At 15:00 Sent before the correction as: At 10:00 · In room 1 .* Lunch", text_of(reader_page("ada"))
+    )

@@ -113,3 +113,21 @@ def test_opening_a_comment_reads_only_that_one(embed, ada, comment):
 
     eventually(lambda: ada.titles(status="read"))
     assert ada.titles(status="read") == [ANN]
+
+
+def test_a_row_that_slides_under_the_pointer_takes_no_click_at_first(embed, ada, arrive):
+    arrive("Old")
+    widget = embed(ada.token).open()
+    widget.item.first.hover()
+    widget.item.first.evaluate("""(row) => {
+        const [{ x, y, width }, root] = [row.getBoundingClientRect(), row.getRootNode()];
+        const look = () => (window.isOnARow ??= Boolean(root.elementFromPoint(x + width / 2, y + 20).closest(".item")));
+        new MutationObserver(look).observe(row.parentNode, { childList: true });
+    }""")
+
+    arrive("New")
+
+    expect(widget.titles).to_have_text(["New", "Old"])
+    assert widget.item.first.evaluate("() => isOnARow") is False
+    widget.press("Archive", widget.item.last)
+    eventually(lambda: ada.titles() == ["New"])

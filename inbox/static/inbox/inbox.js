@@ -4,7 +4,7 @@ import { follow } from "./live.js";
 import { closeMenus } from "./menus.js";
 import { keepingFocus, redraw } from "./redraw.js";
 import { areKeysWaiting, holdKeys } from "./shortcuts.js";
-import { bodyAsShown, noteShown, wasShown } from "./shown.js";
+import { bodyAsShown, noteShown, scrollRestored, wasShown } from "./shown.js";
 
 const TIMEOUT = 30_000;
 const RETRY_PAUSE = 3_000;
@@ -156,6 +156,7 @@ byId("search").addEventListener("input", ({ target: search }) => {
 
 document.documentElement.classList.add("has-script");
 for (const name of ["scroll", "resize", "visibilitychange"]) addEventListener(name, look);
+scrollRestored.then(look);
 look();
 
 // A list that could not be drawn has no cursor.

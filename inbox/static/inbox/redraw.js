@@ -1,6 +1,7 @@
 // Brings the page up to date with a fresh copy of itself, keeping what the reader was doing.
 
 const FOCUSABLE = "a, button, input, summary";
+const REACTION_TIME = 600;
 // Each part's markup as the server sent it, before the reader opened or ticked anything.
 const drawnFrom = new WeakMap();
 
@@ -70,9 +71,15 @@ export function keepingFocus(change, { isOwnEdit } = {}) {
   const at = items.indexOf(part);
   const [after, before] = [items.slice(at + 1), items.slice(0, Math.max(at, 0)).reverse()];
   const hadSelection = hasSelection();
+  const aimedAt = items.find((item) => item.matches(":hover"));
+  const height = aimedAt?.getBoundingClientRect().top;
 
   change();
 
+  // Another row may have slid under the pointer, and a click that is on its way was not meant for that one.
+  if (aimedAt && !isOwnEdit && document.getElementById(aimedAt.id)?.getBoundingClientRect().top !== height) {
+    document.getElementById("list").animate({ pointerEvents: ["none", "none"] }, REACTION_TIME);
+  }
   const same = part && document.getElementById(part.id);
   const isSelectionGone = hadSelection && !hasSelection();
   if (!isOwnEdit && (isSelectionGone || (at >= 0 && !same))) {

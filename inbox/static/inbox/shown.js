@@ -4,11 +4,31 @@ const byId = (id) => document.getElementById(id);
 const nameOf = (row) => row.querySelector(".pick input").value;
 const cursorsNow = () => ({ up_to: byId("up-to").value, drawn_at: byId("drawn-at").value });
 
+// After Back or a reload the browser scrolls to where the reader was, so the top may be new and out of sight.
+const KEY = `messages-shown ${byId("edit").dataset.reader} ${location.search}`;
+const isReturn = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
+const stored = recalled();
+const earlier = isReturn ? stored : null;
+let isScrollPending = Boolean(earlier);
+export const scrollRestored = new Promise((resolve) => addEventListener("pageshow", () => requestAnimationFrame(resolve))).then(
+  () => (isScrollPending = false),
+);
+
+function recalled() {
+  try {
+    const storage = sessionStorage;
+    addEventListener("pagehide", () => storage.setItem(KEY, JSON.stringify({ cursors, newest })));
+    return JSON.parse(storage.getItem(KEY));
+  } catch {
+    return null; // The browser blocks storage.
+  }
+}
+
 // By each row's id, its name when it was last in view. A thread's name stands for no reply that came later.
 const names = new Map();
 // As they were when the top of the list, where things arrive, was last in view.
-let cursors;
-let oldest = Infinity;
+let { cursors, newest } = earlier ?? {};
+let oldest = earlier ? newest + 1 : Infinity;
 let present = new Set();
 
 export const wasShown = (row) => names.has(row.id);
@@ -19,9 +39,9 @@ export function noteShown() {
   const rows = [...document.querySelectorAll(".item")];
   const ceiling = byId("toolbar")?.getBoundingClientRect().bottom;
   const heightOf = (row) => row.querySelector("h3").getBoundingClientRect().top;
-  const isInView = (row) => heightOf(row) >= ceiling && heightOf(row) < innerHeight;
-  const isAtTop = !cursors || !rows.length || heightOf(rows[0]) >= ceiling;
-  if (isAtTop) cursors = cursorsNow();
+  const isInView = (row) => !isScrollPending && heightOf(row) >= ceiling && heightOf(row) < innerHeight;
+  const isAtTop = !cursors || (!isScrollPending && (!rows.length || heightOf(rows[0]) >= ceiling));
+  if (isAtTop) [cursors, newest] = [cursorsNow(), Number(rows[0]?.dataset.arrival ?? 0)];
   for (const row of rows) {
     if (names.get(row.id) === nameOf(row)) continue;
     // A subject whose row had left the list is back with other items.

@@ -2,6 +2,7 @@
 
 const TABS = { all: "emptyAll", unread: "emptyUnread", snoozed: "emptySnoozed", archived: "emptyArchived" };
 const NOTICE_MS = 8000;
+const REACTION_MS = 600;
 
 // A subject's row keeps its key as items join and leave, and so keeps its focus and what is open in it.
 const keyOf = (item) => (item.subject && !item.within ? `thread:${item.subject}` : item.id);
@@ -68,9 +69,14 @@ class Panel {
     parts.empty.hidden = Boolean(items ? items.length || next : trouble);
     setText(parts.empty.lastChild, this.say(items ? TABS[tab] : isLoading || !counts ? "loading" : "failed"));
 
+    const [aimedAt] = [...this.#rows].find(([, { node }]) => node.matches(":hover")) ?? [];
+    const heightOfAim = () => this.#rows.get(aimedAt)?.node.getBoundingClientRect().top;
+    const height = heightOfAim();
     this.#rows = new Map((items ?? []).flatMap((item) => this.#opened(item)).map((item) => [keyOf(item), this.#row(item)]));
     arrange(parts.list, [...this.#rows.values()].map(({ node }) => node));
     for (const time of parts.list.querySelectorAll("time")) setText(time, ago(time.dateTime, this.language));
+    // Another row may have slid under the pointer, and a click that is on its way was not meant for that one.
+    if (heightOfAim() !== height && !this.#isChanging) parts.list.animate({ pointerEvents: ["none", "none"] }, REACTION_MS);
     restoreFocus();
     this.#noteSeen();
   }

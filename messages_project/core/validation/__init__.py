@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from messages_project.core.problems import Fault, Invalid
-from messages_project.core.typed_times import standard_date, standard_instant, standard_wall_time
+from messages_project.core.validation.typed_times import standard_date, standard_instant, standard_wall_time
 from messages_project.core.zones import known_zone
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
