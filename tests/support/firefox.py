@@ -20,6 +20,11 @@ _QUIET = {
     "media.gmp-manager.updateEnabled": False,
 }
 
+# Rows that have just slid under the pointer ignore clicks for a moment. Playwright waits for that, and Selenium fails.
+_IS_IGNORING_CLICKS = """return [document, document.querySelector("messages-inbox")?.shadowRoot]
+    .flatMap((root) => root?.getAnimations() ?? [])
+    .some((animation) => animation.effect.getKeyframes()[0]?.pointerEvents)"""
+
 
 class Firefox(webdriver.Firefox):
     """Selectors reach into the widget's shadow root too."""
@@ -43,6 +48,7 @@ class Firefox(webdriver.Firefox):
 
     def expect(self, selector, texts):
         self.until(lambda: [node.get_property("textContent").strip() for node in self.all(selector)] == texts)
+        self.until(lambda: not self.execute_script(_IS_IGNORING_CLICKS))
 
     def keys(self, *keys):
         webdriver.ActionChains(self).send_keys(*keys).perform()

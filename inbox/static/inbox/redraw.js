@@ -78,7 +78,7 @@ export function keepingFocus(change, { isOwnEdit } = {}) {
 
   // Another row may have slid under the pointer, and a click that is on its way was not meant for that one.
   if (aimedAt && !isOwnEdit && document.getElementById(aimedAt.id)?.getBoundingClientRect().top !== height) {
-    document.getElementById("list").animate({ pointerEvents: ["none", "none"] }, REACTION_TIME);
+    for (const item of document.querySelectorAll(".item")) item.animate({ pointerEvents: ["none", "none"] }, REACTION_TIME);
   }
   const same = part && document.getElementById(part.id);
   const isSelectionGone = hadSelection && !hasSelection();
