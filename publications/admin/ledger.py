@@ -10,7 +10,7 @@ from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from audiences.admin.base import MOST_COUNTED, M, RecordAdmin, TenantFilter
-from audiences.admin.confirming import answer_to, ask, counted, done
+from audiences.admin.confirming import actor_of, answer_to, ask, counted, done
 from audiences.admin.display import badge_column, link_column, page_url, text_column, time_column
 from audiences.admin.scope import scope_of
 from messages_project.core import clock
@@ -46,7 +46,7 @@ def retract(model_admin: Any, request: HttpRequest, publications: QuerySet[Publi
         return ask(model_admin, request, title, publications, standing)
     ids = list(standing.filter(pk__lte=answer["newest"]).values_list("pk", flat=True))
     for pk in ids:
-        retraction.retract(pk, now=clock.now(), by=f"operator {request.user.get_username()}")
+        retraction.retract(pk, now=clock.now(), by=actor_of(request))
     page = page_url(Publication(pk=ids[0])) if len(ids) == 1 else None
     return done(request, f"Retracted {counted(len(ids), 'publication', 'publications')}.", page)
 
