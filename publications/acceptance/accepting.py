@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from django.db import DataError, IntegrityError, OperationalError
+from django.db import DataError, IntegrityError, OperationalError, connection, transaction
 from psycopg.errors import LockNotAvailable
 from pydantic_core import to_json
 
@@ -21,10 +21,11 @@ from messages_project.core.wakeups import Queue, wake_after_commit
 from messages_project.core.web import visits
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for
-from publications.acceptance.amendments import checked_amendment
+from publications.acceptance.amendments import amends_itself, checked_amendment, depends_on
 from publications.acceptance.events import Event, read_event
 from publications.acceptance.tenant_rules import check_tenant_rules
 from publications.content import COLUMNS, columns_of
+from publications.delivery.amending import amend_at_once
 from publications.models import Delivery, Publication
 from publications.models.ledger import IS_URGENT
 from publications.receipts import receipt_of, with_receipt
@@ -43,6 +44,7 @@ _lately_locked: deque[tuple[str, str]] = deque(maxlen=100)
 
 @dataclass(frozen=True)
 class Accepted:
+    publication: int
     receipt: ReceiptView
     is_new: bool
 
@@ -50,7 +52,13 @@ class Accepted:
 class _Written(NamedTuple):
     """An event that won its identity."""
 
+    id: int
     is_sensitive: bool
+
+
+# By each event's place in its request.
+_Permitted = dict[int, tuple[Event, Permission]]
+_Results = dict[int, Accepted | Problem]
 
 
 # What is stored in place of a column of the event. The main text is in its tenant's language unless it names one.
@@ -103,7 +111,7 @@ _WRITE_FOUR_ROWS = Prepared(f"""
         SELECT id, receipt_id, subscriber_id, accepted_at, CASE WHEN subscriber_id IS NULL THEN accepted_at END
         FROM accepted
     )
-    SELECT receipt_id, sensitive_on IS NOT NULL FROM accepted
+    SELECT receipt_id, id, sensitive_on IS NOT NULL FROM accepted
 """)
 
 _REARM = """
@@ -117,42 +125,65 @@ _REARM = """
 def accept(
     caller: PublisherCaller, values: Sequence[Any], *, now: datetime, broadcast: bool = False
 ) -> list[Accepted | Problem]:
-    """Owns its transactions, which have committed when this returns. Each event is judged on its own."""
-    results: dict[int, Accepted | Problem] = {}
-    permitted: dict[int, tuple[Event, Permission]] = {}
+    """Owns its transaction, which has committed when this returns. Each event is judged on its own."""
+    results: _Results = {}
+    permitted: _Permitted = {}
     for place, value in enumerate(values):
         try:
             event = read_event(value, broadcast=broadcast)
-            permission = permission_for(caller, event)
-            if event.is_amendment:
-                # What it depends on must have won or lost its identity before it can be judged.
-                if any(other.id in (event.id, event.replaces) for other, _ in permitted.values()):
-                    results |= _store(caller, permitted, now)
-                    permitted = {}
-                if not Publication.objects.filter(source=event.source, event_id=event.id).exists():
-                    event = checked_amendment(caller, event, permission)
-            check_tenant_rules(event, permission)
-            permitted[place] = event, permission
+            permitted[place] = event, permission_for(caller, event)
         except Problem as problem:
             results[place] = problem
-    results |= _store(caller, permitted, now)
+    store = _store_and_amend if amends_itself([event for event, _ in permitted.values()]) else _judge_and_store
+    results |= store(caller, permitted, now)
+    visits.never_repeat()
+    for place, (event, _) in permitted.items():
+        _log(caller, event, results[place])
     return [results[place] for place in range(len(values))]
 
 
-def _store(
-    caller: PublisherCaller, permitted: dict[int, tuple[Event, Permission]], now: datetime
-) -> dict[int, Accepted | Problem]:
-    results: dict[int, Accepted | Problem] = {}
+@transaction.atomic(durable=True)
+def _store_and_amend(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
+    """Otherwise a worker could deliver an original, and mail it, before it came to the amendment."""
+    results = _judge_and_store(caller, permitted, now)
+    amendments = [results[place] for place, (event, _) in permitted.items() if event.is_amendment]
+    new = [each for each in amendments if isinstance(each, Accepted) and each.is_new]
+    amend_at_once([each.publication for each in new], now=now)
+    for each in new:
+        if each.receipt.delivery:
+            each.receipt.delivery.state = Delivery.State.DELIVERING
+    return results
+
+
+def _judge_and_store(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
+    results: _Results = {}
+    judged: _Permitted = {}
+    for place, (event, permission) in permitted.items():
+        # What it depends on must have won or lost its identity before it can be judged.
+        if event.is_amendment and any(depends_on(event, earlier) for earlier, _ in judged.values()):
+            results |= _store(caller, judged, now)
+            judged = {}
+        try:
+            if event.is_amendment and not Publication.objects.filter(source=event.source, event_id=event.id).exists():
+                event = checked_amendment(caller, event, permission)
+            check_tenant_rules(event, permission)
+            judged[place] = event, permission
+        except Problem as problem:
+            results[place] = problem
+    return results | _store(caller, judged, now)
+
+
+def _store(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
+    results: _Results = {}
     rows = {place: _row(caller, *permitted[place], now) for place in permitted}
     writes = _write(list(rows.values()), now) if rows else []
     for (place, (event, permission)), written in zip(permitted.items(), writes, strict=True):
         if not written:
             results[place] = _replay(event, permission, now)
         elif event.tenant is None:
-            results[place] = Accepted(receipt_of(_stored(event), with_delivery=True), is_new=True)
+            results[place] = Accepted(written.id, receipt_of(_stored(event), with_delivery=True), is_new=True)
         else:
-            results[place] = Accepted(_first_receipt(event, permission, rows[place], written), is_new=True)
-        _log(caller, event, results[place])
+            results[place] = Accepted(written.id, _first_receipt(event, permission, rows[place], written), is_new=True)
     return results
 
 
@@ -202,7 +233,7 @@ def _insert(rows: list[dict[str, Any]], patience: str | None = BRIEFLY) -> list[
     """With no `patience`, it waits for as long as the connection allows."""
     try:
         values = {"rows": to_json(rows).decode(), "patience": patience, "language": installation_language()}
-        won = {receipt_id: _Written(is_sensitive) for receipt_id, is_sensitive in fetch(_WRITE_FOUR_ROWS, **values)}
+        won = {receipt_id: _Written(*written) for receipt_id, *written in fetch(_WRITE_FOUR_ROWS, **values)}
     except OperationalError as error:
         if patience and isinstance(error.__cause__, LockNotAvailable):
             raise _Locked from error
@@ -236,8 +267,11 @@ def _insert_one(row: dict[str, Any]) -> _Written | None:
 
 def _write(rows: list[dict[str, Any]], now: datetime) -> list[_Written | None]:
     """None for each whose identity was taken."""
-    written = [_insert_one(*rows)] if len(rows) == 1 else _insert_alone(rows)
-    visits.never_repeat()
+    if connection.in_atomic_block:  # Other requests' events must not join a transaction that may yet fail.
+        written = _insert_alone(rows)
+        execute("SET LOCAL lock_timeout TO DEFAULT")  # The insert's brief wait is not for what follows it.
+    else:
+        written = [_insert_one(*rows)] if len(rows) == 1 else _insert_alone(rows)
     if any(written):
         wake_after_commit(Queue.DELIVERY)
     if any(row["subscriber_id"] for row in rows):
@@ -277,4 +311,4 @@ def _replay(event: Event, permission: Permission, now: datetime) -> Accepted | P
         )
     if execute(_REARM, publication=first.pk, now=now):
         wake_after_commit(Queue.OUTBOX)
-    return Accepted(receipt_of(first, with_delivery=permission.sees_delivery), is_new=False)
+    return Accepted(first.pk, receipt_of(first, with_delivery=permission.sees_delivery), is_new=False)

@@ -1,5 +1,6 @@
 """What a correction or a resolution must satisfy beyond its shape. A replay is not asked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from messages_project.core.problems import Forbidden, Invalid
@@ -7,6 +8,24 @@ from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission
 from publications.acceptance.events import Event
 from publications.models import Publication
+
+
+def depends_on(amendment: Event, earlier: Event) -> bool:
+    """It corrects that event, or has its id."""
+    return earlier.id in (amendment.id, amendment.replaces)
+
+
+def _resolves(amendment: Event, earlier: Event) -> bool:
+    return earlier.subject == amendment.subject and earlier.type in amendment.data.get("resolves", ())
+
+
+def amends_itself(batch: Sequence[Event]) -> bool:
+    return any(
+        depends_on(event, earlier) or _resolves(event, earlier)
+        for place, event in enumerate(batch)
+        if event.is_amendment
+        for earlier in batch[:place]
+    )
 
 
 def checked_amendment(caller: PublisherCaller, event: Event, permission: Permission) -> Event:

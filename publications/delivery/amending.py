@@ -64,6 +64,11 @@ def amend(*, now: datetime) -> int:
     return _NEW.work(partial(_amend, now=now), now=now)
 
 
+def amend_at_once(ids: list[int], *, now: datetime) -> None:
+    """Joins the transaction that accepts these amendments."""
+    _amend(_NEW.claim(ids, now=now), now=now)
+
+
 def _amend(deliveries: Sequence[Delivery], *, now: datetime) -> None:
     execute(_AMEND, ids=[delivery.pk for delivery in deliveries])
     for delivery in deliveries:

@@ -90,3 +90,14 @@ def test_its_amendments_are_pruned_with_its_last_child(status, workers, clock):
         left.append(Publication.objects.filter(pruned_at=None).count())
 
     assert left == [4, 0]
+
+
+def test_a_correction_in_its_originals_batch_holds_before_any_child_is_made(status, clock):
+    sent = notice()
+    results = ok(status.post("/broadcasts", [sent, correction(sent)]))["results"]
+
+    for step in (broadcasts.make_children, discovery.discover, fanout.deliver):
+        step(now=clock.now)
+
+    assert results[1]["receipt"]["delivery"]["state"] == "delivering"
+    assert Person("ada").titles() == Person("ada", "globex").titles() == ["Corrected"]

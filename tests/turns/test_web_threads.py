@@ -20,7 +20,8 @@ from messages_project.launcher.postgres import SUPERUSER
 from messages_project.lifecycle.setup import apply_setup
 from messages_project.site import asgi
 from publications.acceptance import accepting, authentication
-from tests.support.clients import Person, event, ok, problem
+from tests.support.amending import correction
+from tests.support.clients import Person, event, identity, ok, problem
 from tests.support.environment import postgres
 from tests.support.stream import STREAM, listen
 from tests.support.workers import Gate, eventually
@@ -151,6 +152,33 @@ def test_a_locked_identity_holds_none_that_share_its_insert(ask, billing, rival,
         ok(other.result(), 202)
         assert not stuck.done()
     ok(stuck.result(), 202)
+
+
+def test_a_batch_that_amends_itself_steps_aside_with_nothing_stored(ask, billing, locked_identity):
+    original = event()
+    with locked_identity:
+        stuck = publish(ask, billing, [original, correction(original, id="locked")])
+        eventually(lambda: accepting._lately_locked)
+
+        problem(billing.get("/publications/receipt", **identity(original)), 404)
+    assert [result["status"] for result in ok(stuck.result())["results"]] == [202, 202]
+
+
+def test_such_batches_in_opposite_orders_do_not_deadlock(ask, billing, monkeypatch):
+    pairs = [[original, correction(original)] for original in (event(), event())]
+    both_began, judge = threading.Barrier(2), accepting.checked_amendment
+    first_calls = iter(range(2))
+
+    def judging(*arguments):
+        if next(first_calls, None) is not None:
+            both_began.wait(60)
+        return judge(*arguments)
+
+    monkeypatch.setattr(accepting, "checked_amendment", judging)
+    answers = [publish(ask, billing, first + second) for first, second in (pairs, pairs[::-1])]
+
+    statuses = [result["status"] for answer in answers for result in ok(answer.result())["results"]]
+    assert sorted(statuses) == [200] * 4 + [202] * 4
 
 
 def test_an_identity_that_stays_locked_is_refused_for_now(ask, billing, locked_identity, monkeypatch):
