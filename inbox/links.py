@@ -7,6 +7,8 @@ from uuid import UUID
 from django.conf import settings
 from django.core import signing
 
+from audiences.models import Person
+
 
 def inbox_url() -> str:
     return f"{settings.BASE_URL}/inbox/"
@@ -19,6 +21,11 @@ def sign_in_url(secret: str) -> str:
 def preferences_url(tenant_key: str, reader: int | None = None) -> str:
     """The tenant tells where a signed-out visitor signs in. With `reader`, another person's session will not do."""
     return f"{inbox_url()}preferences?tenant={tenant_key}" + (f"&reader={reader}" if reader else "")
+
+
+def own_preferences_url(person: Person) -> str | None:
+    """None for a guest, who may have no account to sign in with."""
+    return None if person.guest else preferences_url(person.tenant.key, person.pk)
 
 
 def digest_url(tenant_key: str, send_token: str, show: Literal["more", "spilled"] | None = None) -> str:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from audiences.models import Person
 from audiences.preferences import own_mail_mode, patch_preferences, subscribe_again, unsubscribe_from
 from audiences.routing.channels import EMAIL
-from inbox.links import category_query, preferences_url
+from inbox.links import category_query, own_preferences_url
 from inbox.pages.frame import READ, notice, page
 from inbox.pages.languages import speaking_to
 from messages_project.core import clock
@@ -72,7 +72,7 @@ def _answer_to(request: HttpRequest, person: Person, key: str, *, unsubscribed: 
         ),
         "form_url": url("resubscribe" if is_unsubscribed else "unsubscribe", for_all=shows_all),
         "everything_url": url("unsubscribe", for_all=True),
-        "preferences_url": not person.guest and preferences_url(person.tenant.key, person.pk),
+        "preferences_url": own_preferences_url(person),
     }
     return render(request, "digests/unsubscribe.html", values)
 

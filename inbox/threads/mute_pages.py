@@ -9,7 +9,7 @@ from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
 from audiences.models import Person
-from inbox.links import preferences_url
+from inbox.links import own_preferences_url
 from inbox.models import Thread
 from inbox.pages.frame import READ, notice, page
 from inbox.pages.languages import speaking_to
@@ -81,18 +81,19 @@ def mute_from_mail(request: HttpRequest, person: str, key: str) -> HttpResponse:
 
 
 def _offer_or_mute(request: HttpRequest, found: Person, choice: MuteChoice) -> HttpResponse:
+    preferences_url = own_preferences_url(found)
     if request.method == "POST":
         try:
             set_mute(found.pk, choice, now=clock.now())
         except Invalid:
-            onward = (_("Choose what you get"), preferences_url(found.tenant.key, found.pk))
+            onward = (_("Choose what you get"), preferences_url) if preferences_url else None
             return notice(request, 422, _("Nothing was muted"), too_many_mutes(), tenant=found.tenant, link=onward)
     values = {
         "tenant": found.tenant,
         "subject": choice.subject,
         "is_muted": Mute.objects.filter(person=found, subject=choice.subject).exists(),
         "has_unmuted": not choice.muted,
-        "preferences_url": not found.guest and preferences_url(found.tenant.key, found.pk),
+        "preferences_url": preferences_url,
     }
     return render(request, "inbox/threads/mute.html", values)
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from messages_project.lifecycle.setup import apply_setup
+from publications.subjects import mutes
 from tests.channels.support import offer
 from tests.pages.visiting import Visitor
 from tests.support.clients import event, ok
@@ -54,6 +55,17 @@ def test_nor_do_the_pages_that_a_guest_can_open(billing, workers, smtp):
     pages = [Visitor().get(path).text for path in re.findall(rf"{BASE_URL}(\S+)", smtp.only().text)]
 
     assert ["/inbox/preferences" in page for page in pages] == [False, False]
+
+
+@pytest.mark.parametrize(("person", "is_linked"), [("gus", False), ("ada", True)])
+def test_nor_does_the_refusal_of_a_mute(billing, workers, smtp, monkeypatch, person, is_linked):
+    monkeypatch.setattr(mutes, "MOST_MUTES", 0)
+    billing.send(type="invitation", people=[person], subject="task/1")
+    workers.drain()
+
+    page = Visitor().post(re.search(rf"{BASE_URL}(/inbox/mute/\S+)", smtp.only().text)[1], {"do": "mute"})
+
+    assert (page.status_code, "/inbox/preferences" in page.text) == (422, is_linked)
 
 
 def test_nor_do_the_counts_in_a_guests_digests(billing, workers, smtp, clock):
