@@ -123,6 +123,7 @@ class Entry(models.Model):
         EXPIRED = "expired"
         RESOLVED = "resolved"
         OFF = "off"
+        MUTED = "muted"
         INELIGIBLE = "ineligible"
         NO_ADDRESS = "no_address"
         SUPPRESSED = "suppressed"

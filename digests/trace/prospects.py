@@ -37,7 +37,7 @@ OBSTACLES: dict[str, str] = {
     Outcome.OFF: "The category is switched off for the person on this channel.",
     Outcome.NO_ADDRESS: "The person has no address on this channel.",
     Outcome.SUPPRESSED: "The address is suppressed. Correct it, or lift its suppression.",
-    "muted": "The person has muted the subject.",
+    Outcome.MUTED: "The person has muted the subject.",
     PAUSED: "The person has paused their notifications.",
     EXPIRES_FIRST.outcome: "The event expires before the person's next digest can leave.",
 }

@@ -10,6 +10,7 @@ from publications.models import Delivery, Notification, Publication
 from tests.console.support import DIGESTS, ENTRIES, mail_at_once, page_of, words
 from tests.support.clients import event
 from tests.support.mail import HANG_UP
+from tests.support.threads import mute
 from tests.support.world import configure
 
 FAILED = f"{DIGESTS}?attention=not_carried_over"
@@ -224,3 +225,14 @@ def test_a_trace_pages_back_through_older_events(olive, billing, workers):
 
     assert "Note 0." not in first
     assert re.findall(r"Note \d+", olive.read("/admin/why/" + older.replace("&amp;", "&"))) == ["Note 0"]
+
+
+def test_the_list_of_entries_offers_those_that_a_mute_ended(olive, billing, ada, workers):
+    configure(default={"email": "daily"})
+    billing.send_all([event("Muted", subject="task/42"), event("Kept")])
+    workers.drain()
+    mute(ada)
+
+    [query] = re.findall(r'href="(\?outcome[^"]*)">Muted<', olive.read(ENTRIES))
+
+    assert [entry.publication.title for entry in olive.rows(ENTRIES + query)] == ["Muted"]
