@@ -129,7 +129,7 @@ def load_translations(publications: Iterable[Publication]) -> None:
     """After `load_amendments`. At most one query, for the texts that `content_of` will give the current reader."""
     listed = list(publications)
     resolutions = [each.amendments.resolution for each in listed if each.amendments and each.amendments.resolution]
-    fetch_translations(map(_latest, [*listed, *resolutions]))
+    fetch_translations(map(latest_revision, [*listed, *resolutions]))
 
 
 def latest_search_text(publication: str) -> Coalesce:
@@ -144,7 +144,7 @@ def latest_search_text(publication: str) -> Coalesce:
     return Coalesce(*texts)
 
 
-def _latest(publication: Publication) -> Publication:
+def latest_revision(publication: Publication) -> Publication:
     amended = None if publication.pruned_at else publication.amendments
     return (amended and amended.correction) or publication
 
@@ -157,19 +157,19 @@ def shown_actor(publication: Publication) -> Any:
 
 def language_read(publication: Publication, wanted: Sequence[str]) -> str:
     """The `language` that `content_of` gives a reader of these languages, without loading the text."""
-    return language_for(_latest(publication), wanted)
+    return language_for(latest_revision(publication), wanted)
 
 
 def _resolved(publication: Publication) -> dict[str, Any] | None:
     if not (publication.amendments and (resolution := publication.amendments.resolution)):
         return None
-    text = {} if resolution.delivery.withdrawn_at or resolution.is_sensitive else text_of(_latest(resolution))
+    text = {} if resolution.delivery.withdrawn_at or resolution.is_sensitive else text_of(latest_revision(resolution))
     return {"title": text.get("title"), "language": text.get("language"), "at": resolution.effective_at}
 
 
 def content_of(publication: Publication, created_at: datetime | None = None) -> dict[str, Any]:
     """What the current reader sees: the latest revision, in the closest language. An item gives its `created_at`."""
-    latest, resolved = _latest(publication), _resolved(publication)
+    latest, resolved = latest_revision(publication), _resolved(publication)
     text = text_of(latest)
     return {
         "source": publication.origin.source,

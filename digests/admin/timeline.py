@@ -10,9 +10,9 @@ from digests.models import Digest, Entry, Feedback, Render
 from digests.queries import entries_of
 from digests.states import State
 from digests.trace.outcomes import entry_outcome
-from digests.trace.texts import latest_text, sent_texts
+from digests.trace.texts import is_corrected, sent_texts
 from digests.transitions import SYSTEM
-from publications.content import load_amendments
+from publications.content import latest_revision, load_amendments
 
 ENTRIES_PER_PAGE = 50
 # Of things at the same instant, the order in which they came about.
@@ -69,8 +69,8 @@ def page_of_entries(digest: Digest, number: str | None) -> dict[str, Any]:
         "entries": [
             {
                 "row": entry,
-                "title": latest_text(entry.publication).title_for_operators,
-                "is_corrected": latest_text(entry.publication) is not entry.publication,
+                "title": latest_revision(entry.publication).title_for_operators,
+                "is_corrected": is_corrected(entry.publication),
                 "sent_text": sent.get(entry.publication_id),
                 "outcome": entry_outcome(entry.outcome, digest.state, entry.publication.delivery),
                 "now_in": now_in.get(entry.publication_id) if entry.outcome in Entry.SUCCEEDED else None,

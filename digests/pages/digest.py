@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from digests.models import Digest, Entry
 from digests.operations import has_lost_its_content
 from digests.queries import entries_of
-from digests.trace.texts import copies_in, is_latest, last_text
+from digests.trace.texts import copies_in, is_corrected, is_latest, last_text
 from digests.upcoming import leaves_at, spilled_from, where_spilled
 from inbox.pages.frame import READ, notice, page
 from inbox.pages.visitors import Reader, signed_in
@@ -33,7 +33,7 @@ def _count_shown(found: Digest, entries: QuerySet[Entry]) -> int:
 
 def _earlier_texts(found: Digest, publications: list[Publication]) -> dict[int, dict[str, Any]]:
     """What left, of those that have been corrected since."""
-    corrected = [each for each in publications if each.amendments and each.amendments.correction_id]
+    corrected = [each for each in publications if is_corrected(each)]
     copies = copies_in(found, corrected) if corrected else {}
     sent = {each: last_text(copies.get(each.pk, ())) for each in corrected}
     earlier = {each.pk: text for each, text in sent.items() if text and text.title and not is_latest(text, each)}

@@ -14,7 +14,7 @@ from digests.trace.explanations import cause_of, explain_early_expiry, explain_s
 from digests.trace.outcomes import entry_outcome
 from digests.trace.prospects import FINAL, GOES, OBSTACLES, WAITS, prospects_in
 from digests.trace.providers import explain_feedback, explain_wait
-from digests.trace.texts import Copy, copies_in, is_latest, last_text, latest_text, view_of_text
+from digests.trace.texts import Copy, copies_in, is_corrected, is_latest, last_text, view_of_text
 from digests.upcoming import first_chance
 from publications.models import Publication
 
@@ -41,7 +41,7 @@ def _texts(publication: Publication, copies: Sequence[Copy]) -> Iterator[str]:
             yield f"{start} a text of it that is no longer on record."
         elif not is_latest(copy.text, publication):
             yield f"{start} an earlier text, “{view_of_text(copy.text, publication).title}”, which was corrected later."
-        elif latest_text(publication) is not publication:
+        elif is_corrected(publication):
             yield f"{start} the corrected text."
 
 

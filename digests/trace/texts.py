@@ -24,15 +24,15 @@ def _latest_id(publication: Publication) -> int:
     return (publication.amendments and publication.amendments.correction_id) or publication.pk
 
 
-def latest_text(publication: Publication) -> Publication:
-    return (publication.amendments and publication.amendments.correction) or publication
+def is_corrected(publication: Publication) -> bool:
+    return _latest_id(publication) != publication.pk
 
 
 def _text_id(render: Render, publication: Publication) -> int | None:
     if correction := render.inputs.get("corrections", {}).get(str(publication.pk)):
         return int(correction)
     # A spent sensitive render has lost its inputs too.
-    is_forgotten = render.sensitive and render.pruned_at and _latest_id(publication) != publication.pk
+    is_forgotten = render.sensitive and render.pruned_at and is_corrected(publication)
     return None if is_forgotten else publication.pk
 
 
