@@ -14,6 +14,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Model, Q, QuerySet
 from django.http import Http404, HttpRequest
 from django.template.response import TemplateResponse
+from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
 from audiences.admin.scope import scope_of
@@ -132,6 +133,10 @@ class ScopedAdmin(admin.ModelAdmin[M]):
     def lock(self, row: M) -> None:
         """Keeps other writers out from the reading of the row to its saving."""
         self.model._default_manager.select_for_update(no_key=True).filter(pk=row.pk).exists()
+
+    def action_checkbox(self, obj: M) -> SafeString:
+        """After Back, a browser would restore ticks by their places, which other rows may have taken."""
+        return mark_safe(super().action_checkbox(obj).replace("<input ", '<input autocomplete="off" ', 1))
 
     def response_action(self, request: HttpRequest, queryset: QuerySet[M]) -> Any:
         try:

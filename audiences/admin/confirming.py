@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.models import CHANGE, LogEntry
+from django.contrib.admin.utils import label_for_field, lookup_field
 from django.contrib.contenttypes.models import ContentType
 from django.db.models import Count, Max, Model, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -16,6 +17,8 @@ from audiences.admin.base import ScopedAdmin
 from messages_project.core import clock
 
 MOST_NAMED = 10
+# The first columns of each list are enough to tell its rows apart.
+NAMING_COLUMNS = 5
 
 
 class Confirmation(forms.Form):
@@ -35,18 +38,28 @@ def counted(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
+def _naming(page: ScopedAdmin[Any], chosen: QuerySet[Any]) -> dict[str, Any]:
+    columns: Any = page.list_display[:NAMING_COLUMNS]
+    return {
+        "headings": [label_for_field(column, page.model, page) for column in columns],
+        "named": [[lookup_field(column, row, page)[2] for column in columns] for row in chosen[:MOST_NAMED]],
+    }
+
+
 def ask(
     page: ScopedAdmin[Any], request: HttpRequest, title: str, chosen: QuerySet[Any], able: QuerySet[Any], **more: Any
 ) -> HttpResponse:
     """`able` are those of the chosen rows that the action can be done to."""
     context = able.aggregate(eligible=Count("pk"), newest=Max("pk", default=0))
-    context |= {
+    total = chosen.count()
+    context |= _naming(page, chosen) | {
         "title": title,
         "action": request.POST["action"],
         "selected": request.POST.getlist(ACTION_CHECKBOX_NAME),
         "select_across": request.POST.get("select_across", "0"),
         "asked_at": clock.now().isoformat(),
-        "left_out": chosen.count() - context["eligible"],
+        "left_out": total - context["eligible"],
+        "unnamed": max(total - MOST_NAMED, 0),
     }
     return page.page(request, "admin/console/confirm.html", context | more)
 

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from audiences.admin.base import LedgerAdmin, TenantFilter
-from audiences.admin.confirming import MOST_NAMED, answer_to, ask, counted, done, record
+from audiences.admin.confirming import answer_to, ask, counted, done, record
 from audiences.admin.display import link_column, text_column, time_column
 from audiences.finding import lowered
 from audiences.locks import lock_people
@@ -40,7 +40,7 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
     def lift(self, request: HttpRequest, suppressions: QuerySet[Suppression]) -> HttpResponse:
         if (answer := answer_to(request)) is None:
             title = f"Lift {counted(suppressions.count(), 'suppression', 'suppressions')}?"
-            return ask(self, request, title, suppressions, suppressions, named=suppressions[:MOST_NAMED])
+            return ask(self, request, title, suppressions, suppressions, is_personal=True)
         lifted = 0
         for suppression in suppressions.filter(pk__lte=answer["newest"]).select_related("person"):
             with transaction.atomic(durable=True):

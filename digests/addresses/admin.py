@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from audiences.admin.base import LargeAdmin, TenantFilter, people_matching
-from audiences.admin.confirming import MOST_NAMED, answer_to, ask, counted, done, record
+from audiences.admin.confirming import answer_to, ask, counted, done, record
 from audiences.admin.display import link_column, text_column, time_column
 from audiences.admin.scope import scope_of
 from audiences.finding import spellings
@@ -98,7 +98,7 @@ class AddressAdmin(LargeAdmin[Address]):
     def remove(self, request: HttpRequest, addresses: QuerySet[Address]) -> HttpResponse:
         if (answer := answer_to(request)) is None:
             title = f"Remove {counted(addresses.count(), 'address', 'addresses')}?"
-            return ask(self, request, title, addresses, addresses, named=addresses[:MOST_NAMED])
+            return ask(self, request, title, addresses, addresses, is_personal=True)
         removed = 0
         for address in addresses.filter(pk__lte=answer["newest"]).select_related("person"):
             with transaction.atomic(durable=True):

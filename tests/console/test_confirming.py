@@ -1,5 +1,7 @@
 """Every action asks first and records who did it, and no form says that it did what it did not."""
 
+import re
+
 import pytest
 from django.contrib import admin
 from django.contrib.admin.models import LogEntry
@@ -10,9 +12,9 @@ from audiences.suppressions import suppress
 from messages_project.lifecycle.erasure_requests import request_erasure
 from tests.channels.conftest import serve  # noqa: F401
 from tests.channels.support import offer
-from tests.console.support import page_of, words
+from tests.console.support import DIGESTS, page_of, words
 from tests.running.test_forgetting import maintain
-from tests.support.clients import ok
+from tests.support.clients import event, ok
 
 ACTIONS = [
     (reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist"), getattr(action, "__name__", action))
@@ -51,6 +53,19 @@ def test_removing_and_lifting_are_in_the_persons_history_until_they_are_erased(p
     assert f"olive {recorded}" in words(olive.read(f"/admin/audiences/person/{person.pk}/history/"))
     maintain("erase", "--tenant=acme", "--person=ada")
     assert not LogEntry.objects.exists()
+
+
+def test_a_confirmation_shows_what_was_selected(olive, billing, workers):
+    path = "/admin/publications/publication/"
+    billing.send_all([event(f"<b>Note {number}.") for number in range(12)])
+    workers.drain()
+    rows = olive.rows(path)
+
+    one, every = (olive.choose(path, "retract", rows[:1], across=across).text for across in (False, True))
+
+    assert re.findall(r"&lt;b&gt;Note (\d+)", one) == ["11"] and "also selected" not in one
+    assert every.count("&lt;b&gt;Note") == 10 and "You also selected 2 more." in every
+    assert "ada acme" in words(olive.choose(DIGESTS, "close_now", olive.rows(DIGESTS)).text)
 
 
 def test_what_bounces_after_the_question_stays_suppressed(person, olive, clock):

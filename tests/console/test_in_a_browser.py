@@ -160,3 +160,16 @@ def test_a_double_click_sends_a_form_once(console, live, billing, workers, smtp)
 
     expect(console.get_by_text("Closed 1 buffer")).to_be_visible()
     assert (console.evaluate("sessionStorage.getItem('sent')"), len(posts)) == ("1", 1)
+
+
+def test_back_moves_no_tick_to_a_row_that_has_taken_its_place(console, live, billing):
+    billing.send("Chosen")
+    console.goto(f"{live}/admin/publications/publication/")
+    console.get_by_role("row", name="Chosen").get_by_role("checkbox").check()
+    console.get_by_role("link", name="Chosen").click()
+    expect(console.get_by_role("button", name="Retract")).to_be_visible()
+    billing.send("Innocent")
+
+    console.go_back()
+
+    expect(console.get_by_role("row", name="Innocent").get_by_role("checkbox")).not_to_be_checked()
