@@ -268,8 +268,10 @@ def _insert_one(row: dict[str, Any]) -> _Written | None:
 def _write(rows: list[dict[str, Any]], now: datetime) -> list[_Written | None]:
     """None for each whose identity was taken."""
     if connection.in_atomic_block:  # Other requests' events must not join a transaction that may yet fail.
+        [(usual,)] = fetch("SHOW lock_timeout")
         written = _insert_alone(rows)
-        execute("SET LOCAL lock_timeout TO DEFAULT")  # The insert's brief wait is not for what follows it.
+        # The insert's brief wait is not for what follows it.
+        execute("SELECT set_config('lock_timeout', %(usual)s, true)", usual=usual)
     else:
         written = [_insert_one(*rows)] if len(rows) == 1 else _insert_alone(rows)
     if any(written):

@@ -1,14 +1,16 @@
 """What a batch amends within itself is never seen, or sent, as it was before."""
 
+import httpx
 import pytest
 
 from digests.tasks import STEPS
+from messages_project.core.sql import fetch
 from messages_project.core.wakeups import Queue
 from publications.acceptance import accepting
 from publications.delivery import discovery, fanout
 from publications.models import Publication
 from tests.support.amending import correction, resolution
-from tests.support.clients import event, ok
+from tests.support.clients import API, event, ok
 from tests.support.workers import Gate
 from tests.support.world import configure
 
@@ -81,3 +83,22 @@ def test_a_failure_stores_neither_and_the_batch_can_be_sent_again(billing, ada, 
     workers.drain()
 
     assert ada.titles() == ["Right"]
+
+
+def test_what_follows_the_inserts_waits_for_a_lock_as_long_as_usual(billing, live, monkeypatch):
+    timeouts, amend = [], accepting.amend_at_once
+
+    def noting(*arguments, **options):
+        timeouts.extend(fetch("SHOW lock_timeout"))
+        amend(*arguments, **options)
+
+    monkeypatch.setattr(accepting, "amend_at_once", noting)
+    wrong, headers = event(), {"Authorization": f"Bearer {billing.token}"}
+
+    ok(
+        httpx.post(
+            f"{live}{API}/publications", json=[wrong, correction(wrong)], headers=headers, trust_env=False, timeout=60
+        )
+    )
+
+    assert timeouts == [("1min",)]
