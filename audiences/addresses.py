@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from messages_project.core.sql import Prepared, fetch
+from messages_project.core.database.sql import Prepared, fetch
 
 # Relies on an_address_is_registered_once and an_address_is_suppressed_once.
 _HELD = Prepared("""

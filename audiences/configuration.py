@@ -18,8 +18,8 @@ from audiences.names import Sender, TenantKey
 from audiences.retention import Retention
 from audiences.routing.modes import Category, Modes
 from messages_project.core.changes import assign, match
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.validation import HttpUrl, Line, Name, Shape, Zone
-from messages_project.core.wakeups import Queue, wake_after_commit
 
 # The settings that decide where and when a buffered entry leaves.
 _MOVES_BUFFERS = {"timezone", "default", "categories", "digests", "providers"}

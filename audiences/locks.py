@@ -15,7 +15,7 @@ from django.db.models import F
 from django.utils.module_loading import import_string
 
 from audiences.models import Person
-from messages_project.core.sql import Prepared, fetch
+from messages_project.core.database.sql import Prepared, fetch
 
 PEOPLE_AT_A_TIME = 1000
 # Most locks are held for a moment, so a step tries again after each of these pauses. Once that has been in vain,

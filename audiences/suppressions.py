@@ -8,7 +8,7 @@ from django.db.models.functions import Lower
 
 from audiences.models import Address, Person, Suppression, Tenant
 from audiences.routing.channels import EMAIL, Channel
-from messages_project.core.sql import Prepared, fetch
+from messages_project.core.database.sql import Prepared, fetch
 
 # Relies on an_address_is_suppressed_once.
 IS_SUPPRESSED = f"""EXISTS (

@@ -3,8 +3,8 @@ from celery import signals
 from audiences.preferences import follow_tenant_settings
 from audiences.scim.pull import remote
 from audiences.scim.pull.pulling import pull_due
-from messages_project.core.wakeups import Queue
-from messages_project.core.work import Step
+from messages_project.core.queue.wakeups import Queue
+from messages_project.core.queue.work import Step
 
 STEPS: dict[Queue, list[Step]] = {Queue.UPKEEP: [follow_tenant_settings], Queue.DIRECTORIES: [pull_due]}
 

@@ -56,3 +56,11 @@ class TenantView(PublisherView):
 
     def parties(self) -> tuple[str, ...]:
         return self.caller.party, tenant_party(self.tenant.pk)
+
+
+class OperatorView(TenantView):
+    grant = "operate"
+
+    @property
+    def actor(self) -> str:
+        return f"publisher {self.caller.name}"

@@ -1,7 +1,7 @@
 from rest_framework.request import Request
 
 from audiences.routing.cohorts import cohort_of
-from audiences.views import OwnView, TenantView
+from audiences.views import OperatorView, OwnView
 from digests.operations import carry_over, has_lost_its_content, request_transition
 from digests.queries import (
     access_digest,
@@ -18,26 +18,18 @@ from digests.schemas import (
     DigestDetail,
     DigestFilter,
     DigestPage,
+    RetryRequest,
+    RetryResult,
     ScheduleQuery,
     ScheduleView,
-    TraceFilter,
-    TracePage,
     TransitionRequest,
 )
+from digests.sending.operations import retry_now
 from digests.states import State
-from digests.trace.tracing import trace
 from messages_project.core import clock
 from messages_project.core.problems import IllegalTransition, NotFound
 from messages_project.core.web.api import operation
 from messages_project.core.web.cursors import parse_id
-
-
-class OperatorView(TenantView):
-    grant = "operate"
-
-    @property
-    def actor(self) -> str:
-        return f"publisher {self.caller.name}"
 
 
 class Digests(OperatorView):
@@ -107,11 +99,20 @@ def _require_failed(ids: list[str], states: dict[int, str]) -> None:
             )
 
 
-class Trace(OperatorView):
-    @operation("trace")
-    def get(self, request: Request, query: TraceFilter) -> TracePage:
-        """See what was meant for a person, and what became of it"""
-        return trace(self.tenant, query)
+class Retry(OperatorView):
+    @operation("retryDigests")
+    def post(self, request: Request, body: RetryRequest) -> RetryResult:
+        """Have digests that wait for their next attempt make it now
+
+        Quiet hours, and the provider's pace and pause, still hold.
+        """
+        digests = digests_of(self.tenant)
+        if body.ids is not None:
+            wanted = {parse_id(each) or 0: each for each in body.ids}
+            digests = digests.filter(pk__in=wanted)
+            if unknown := wanted.keys() - set(digests.values_list("pk", flat=True)):
+                raise NotFound(f"This tenant has no digest {wanted[min(unknown)]}. Nothing was changed.")
+        return RetryResult(digests=retry_now(digests, actor=self.actor, now=clock.now()))
 
 
 class OwnSchedule(OwnView):

@@ -10,8 +10,8 @@ from audiences.models import Person, Tenant
 from audiences.routing.channels import CHANNELS, Channel
 from digests.states import SENDABLE, State
 from messages_project.core.database.tables import UNCHECKED
-from messages_project.core.turns import Line
-from messages_project.core.work import Work
+from messages_project.core.queue.turns import Line
+from messages_project.core.queue.work import Work
 from publications.models import Publication
 from publications.models.ledger import PLACEHOLDER
 
@@ -179,7 +179,7 @@ class Render(models.Model):
     text = models.TextField(blank=True, default="")
     html = models.TextField(blank=True, default="")
     unsubscribe_url = models.TextField(blank=True, default="")
-    # What else it was made from. See dispatch/staleness.py.
+    # What else it was made from. See composing/staleness.py.
     inputs = models.JSONField(db_default={}, default=dict, blank=True)
     # No operator sees a sensitive one, and its text is removed a day after its digest has finished.
     sensitive = models.BooleanField(db_default=False, default=False)

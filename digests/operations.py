@@ -13,9 +13,7 @@ from audiences.routing.cohorts import cohorts_of
 from digests.buffering.closing import close
 from digests.buffering.entries import Waiting, settle
 from digests.buffering.moving import move
-from digests.models import Attempt, Digest, Entry
-from digests.states import State, check_move
-from digests.trace.prospects import (
+from digests.buffering.prospects import (
     FINAL,
     GOES,
     WAITS,
@@ -27,9 +25,11 @@ from digests.trace.prospects import (
     modes_of,
     prospects_in,
 )
+from digests.models import Attempt, Digest, Entry
+from digests.states import State, check_move
 from digests.transitions import DigestChanges
+from messages_project.core.database.sql import is_among
 from messages_project.core.problems import IllegalTransition
-from messages_project.core.sql import is_among
 
 PEOPLE_AT_A_TIME = 200
 

@@ -1,6 +1,6 @@
 """When a provider may be called: its pace, its connections, and the circuit breaker that pauses it.
 
-These are plain rules. `digests.dispatch.admission` keeps their state in a row that all workers share.
+These are plain rules. `digests.sending.admission` keeps their state in a row that all workers share.
 """
 
 import math

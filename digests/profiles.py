@@ -1,4 +1,4 @@
-"""A tenant's settings for the digests of each mode, over the defaults in example.yaml."""
+"""A tenant's settings for the digests of each mode, over the defaults in default-profiles.yaml."""
 
 import json
 import re
@@ -110,7 +110,7 @@ class Profile(Shape):
         return self.backoff[min(attempt_number, len(self.backoff)) - 1]
 
 
-DEFAULTS = yaml.safe_load((files("digests") / "example.yaml").read_bytes())
+DEFAULTS = yaml.safe_load((files("digests") / "default-profiles.yaml").read_bytes())
 
 
 def profile_for(tenant_settings: Mapping[str, Any], mode: str) -> Profile:

@@ -8,13 +8,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.html import escape
 from pydantic_core import to_json
 
-from digests.channels.files import remove_drafts, remove_mail_files
-from digests.channels.short.files import remove_message_files
+from digests.buffering.outcomes import entry_outcome
+from digests.buffering.prospects import STANDING
 from digests.models import Attempt, Digest, Entry, Render, Spill, Transition
+from digests.providers.files import remove_message_files
+from digests.providers.mail_files import remove_drafts, remove_mail_files
 from digests.states import TERMINAL, State
-from digests.trace.outcomes import entry_outcome
-from digests.trace.prospects import STANDING
-from messages_project.core.sql import fetch
+from messages_project.core.database.sql import fetch
 from publications.delivery.sinks import Holders
 from publications.models import Delivery
 from publications.pruning import keep_totals

@@ -9,6 +9,7 @@ from audiences.models import Tenant
 from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import mode_chosen
 from digests.buffering.buffers import schedule_of
+from digests.buffering.outcomes import entry_outcome
 from digests.cutoffs import first_open_moment
 from digests.models import Digest, Entry
 from digests.profiles import profile_for
@@ -24,9 +25,8 @@ from digests.schemas import (
     SpillView,
     TransitionView,
 )
+from digests.sending.sent_texts import sent_texts
 from digests.states import SENDABLE
-from digests.trace.outcomes import entry_outcome
-from digests.trace.texts import sent_texts
 from inbox.models import Item, SummaryEntry
 from messages_project.core.problems import NotFound
 from messages_project.core.web import cursors

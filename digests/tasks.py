@@ -4,13 +4,13 @@ from functools import partial
 
 from audiences.routing.channels import CHANNELS
 from digests.buffering.closing import close_due
-from digests.dispatch.rendering import render_due
-from digests.dispatch.sending import send_due
-from digests.dispatch.shares import shares
+from digests.composing.rendering import render_due
 from digests.providers.registry import provider_channels
+from digests.sending.loop import send_due
+from digests.sending.shares import shares
 from digests.transitions import sending_queue
-from messages_project.core.wakeups import Queue
-from messages_project.core.work import Step
+from messages_project.core.queue.wakeups import Queue
+from messages_project.core.queue.work import Step
 
 # While another channel has work, one that had none is not asked again for this long.
 REST_SECONDS = 0.1

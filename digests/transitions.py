@@ -12,10 +12,10 @@ from audiences.models import Person
 from audiences.routing.channels import Channel
 from digests.models import TO_CLOSE, TO_RENDER, Digest
 from digests.states import TERMINAL, State, check_move
-from messages_project.core.sql import Prepared, columns, execute, fetch, instance
-from messages_project.core.turns import Turns
-from messages_project.core.wakeups import Queue, wake
-from messages_project.core.work import work_on
+from messages_project.core.database.sql import Prepared, columns, execute, fetch, instance
+from messages_project.core.queue.turns import Turns
+from messages_project.core.queue.wakeups import Queue, wake
+from messages_project.core.queue.work import work_on
 
 SYSTEM = "system"
 

@@ -4,9 +4,10 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from audiences.admin.base import LedgerAdmin, TenantFilter, people_matching
-from audiences.admin.display import badge_column, link_column, time_column
+from audiences.admin.search import people_matching
 from inbox.models import Item
+from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.display import badge_column, link_column, time_column
 from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publications_called, with_titles
 
 

@@ -1,6 +1,6 @@
 """Each query returns the rows that break the promise it is filed under."""
 
-from inbox.threads.counting import COLUMNS, totals_of
+from inbox.items.thread_totals import COLUMNS, totals_of
 
 _COUNTED = totals_of("(SELECT * FROM inbox_item WHERE grouped)")
 

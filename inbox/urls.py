@@ -1,6 +1,7 @@
 from django.urls import path
 
-from inbox import api
+from inbox.items import api
+from inbox.sign_in.api import SignIn, SignOut
 from inbox.stream.view import Stream
 from inbox.threads.api import Threads
 from inbox.widget.view import Widget
@@ -15,6 +16,6 @@ urlpatterns = [
     path("inbox/changes", api.ChangeFeed.as_view()),
     path("inbox/stream", Stream.as_view()),
     path("inbox/widget", Widget.as_view()),
-    path("tenants/<str:tenant>/sign-in", api.SignIn.as_view()),
-    path("tenants/<str:tenant>/sign-out", api.SignOut.as_view()),
+    path("tenants/<str:tenant>/sign-in", SignIn.as_view()),
+    path("tenants/<str:tenant>/sign-out", SignOut.as_view()),
 ]

@@ -31,25 +31,26 @@ if env.str("DATABASE_URL", ""):
         "CONN_HEALTH_CHECKS": True,
         "OPTIONS": {
             "connect_timeout": 3,
-            "prepare_threshold": 1,  # Only for core.sql.Prepared statements.
+            "prepare_threshold": 1,  # Only for core.database.sql.Prepared statements.
             **_database.get("OPTIONS", {}),
         },
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # How a lower app reaches a higher one.
-SINKS = ["inbox.writing.sink.InboxSink", "digests.buffering.sink.DigestSink"]
+SINKS = ["inbox.items.sink.InboxSink", "digests.buffering.sink.DigestSink"]
+OPERATOR_SCOPE = "audiences.identity.operators.scope_of_user"
 PEOPLE_CHANGED = ["digests.buffering.rebuffering.follow_people"]
 
 # The adapter that sends mail, by the scheme of EMAIL_URL.
 MAIL_ADAPTERS = {
-    "smtp": "digests.channels.smtp.SmtpAdapter",
-    "smtp+tls": "digests.channels.smtp.SmtpAdapter",
-    "smtp+ssl": "digests.channels.smtp.SmtpAdapter",
-    "filemail": "digests.channels.files.FileAdapter",
+    "smtp": "digests.providers.smtp.adapter.SmtpAdapter",
+    "smtp+tls": "digests.providers.smtp.adapter.SmtpAdapter",
+    "smtp+ssl": "digests.providers.smtp.adapter.SmtpAdapter",
+    "filemail": "digests.providers.mail_files.FileAdapter",
 }
 MAIL_ADAPTER: str = env.str("MESSAGES_MAIL_ADAPTER", "")
-SUMMARY_ADAPTER = "digests.channels.summary.SummaryAdapter"
+SUMMARY_ADAPTER = "digests.providers.summary.SummaryAdapter"
 
 INSTALLED_APPS = [
     "messages_project.site",

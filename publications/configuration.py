@@ -13,11 +13,11 @@ from audiences.names import TenantKey
 from messages_project.core.changes import match
 from messages_project.core.problems import Invalid, Location
 from messages_project.core.validation import HttpUrl, Instant, Line, Name, Shape
-from publications.acceptance.events import CHILD_SOURCE
-from publications.acceptance.rate_limits import parse_rate
+from publications.events import CHILD_SOURCE
 from publications.models import Enrollment, Grant, Publisher, Subscriber
 from publications.models.outbox import RESERVED_QUEUE_PREFIXES
 from publications.outbox.schedule import retry_now
+from publications.rate_limits import parse_rate
 from publications.schemas import EnrollmentCapability, GrantCapability
 
 logger = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from typing import Any
 
 from django.db import transaction
 
-from messages_project.core.sql import execute
-from publications.acceptance.events import canonical_form
+from messages_project.core.database.sql import execute
 from publications.content import BLANK_CONTENT
 from publications.delivery.ownership import lock
+from publications.events import canonical_form
 from publications.models import Delivery, Publication, Translation
 
 _ADD_TOTALS = """

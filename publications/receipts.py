@@ -8,7 +8,7 @@ from django.db.models import Func, IntegerField, Manager, QuerySet, Sum
 
 from audiences.models import Tenant
 from audiences.routing.channels import CHANNELS
-from messages_project.core.sql import snapshot
+from messages_project.core.database.sql import snapshot
 from publications.delivery.sinks import sinks
 from publications.models import Delivery, Publication
 from publications.schemas import Acceptance, Child, Outcomes, Progress, ReceiptView, UnknownNames

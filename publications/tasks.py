@@ -1,5 +1,5 @@
-from messages_project.core.wakeups import Queue
-from messages_project.core.work import Step
+from messages_project.core.queue.wakeups import Queue
+from messages_project.core.queue.work import Step
 from publications.delivery.amending import amend
 from publications.delivery.announcing import announce
 from publications.delivery.awaiting import follow_directories

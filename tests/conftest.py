@@ -9,11 +9,11 @@ from django.db import connection
 from django.utils import timezone
 
 from digests.providers.registry import adapters
-from messages_project.core import group_commit
 from messages_project.core.caching import forget_configuration
+from messages_project.core.database import group_commit
 from messages_project.launcher.postgres import SERVER_SETTINGS, SUPERUSER
-from messages_project.lifecycle.grants import runtime_grants
 from messages_project.monitoring.audit import audit
+from messages_project.setup.grants import runtime_grants
 from tests.support import world as the_world
 from tests.support.clients import Person, Publisher
 from tests.support.installation import MESSAGES, Installation

@@ -2,9 +2,9 @@
 
 from django.contrib import admin
 
-from audiences.admin.base import LedgerAdmin, TenantFilter
-from audiences.admin.display import badge_column, text_column, time_column
 from audiences.models import Erasure
+from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.display import badge_column, text_column, time_column
 
 
 @admin.register(Erasure)

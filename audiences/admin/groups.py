@@ -6,10 +6,10 @@ from django.contrib import admin
 from django.db.models import Q
 from django.http import HttpRequest
 
-from audiences.admin.base import LedgerAdmin, TenantFilter
-from audiences.admin.display import links, list_url
-from audiences.admin.search import name_matches
 from audiences.models import Group, Issuer
+from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.display import links, list_url
+from messages_project.core.admin.search import name_matches
 
 
 @admin.register(Group)

@@ -1,13 +1,11 @@
-"""Searching a list by the words of its rows' names."""
+"""Finds the people whom an operator means, among their own tenants."""
 
-from itertools import islice
-from typing import Any
+from django.http import HttpRequest
 
-from django.db.models import Q, QuerySet
-
-from audiences.admin.base import MOST_COUNTED
-from messages_project.core.search import named_with_words
+from audiences.finding import with_any_address, with_id
+from messages_project.core.admin.scope import scope_of
 
 
-def name_matches(rows: QuerySet[Any], term: str) -> Q:
-    return Q(pk__in=list(islice(named_with_words(rows, term), MOST_COUNTED + 1)))
+def people_matching(request: HttpRequest, id_or_address: str) -> list[int]:
+    tenants = scope_of(request).ids()
+    return list({*with_id(tenants, id_or_address), *with_any_address(tenants, id_or_address)})

@@ -7,12 +7,12 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.base import LedgerAdmin, TenantFilter
-from audiences.admin.confirming import answer_to, ask, counted, done, record
-from audiences.admin.display import link_column, text_column, time_column
 from audiences.finding import lowered
 from audiences.locks import lock_people
 from audiences.models import Suppression
+from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.confirming import answer_to, ask, counted, done, record
+from messages_project.core.admin.display import link_column, text_column, time_column
 
 
 @admin.register(Suppression)

@@ -13,9 +13,9 @@ from audiences.names import fold
 from audiences.preferences import patched
 from audiences.schemas import PersonRecord, WriteCounts
 from messages_project.core import clock
+from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import Fault, Invalid
-from messages_project.core.sql import execute, fetch
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 
 CHUNK = 5000
 _LISTS = {Group.Kind.GROUP: "groups", Group.Kind.ROLE: "roles"}

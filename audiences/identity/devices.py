@@ -9,7 +9,7 @@ from django.db.models.functions import Lower
 from audiences.locks import lock_people, people_changed
 from audiences.models import Address, Person
 from audiences.routing.channels import PUSH
-from messages_project.core.sql import execute
+from messages_project.core.database.sql import execute
 
 
 def registrations_of(device: str) -> QuerySet[Address]:

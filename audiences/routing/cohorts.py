@@ -12,7 +12,7 @@ from audiences.routing.channels import CHANNELS, EMAIL
 from audiences.routing.modes import Preferences
 from audiences.routing.rules import Recipient
 from audiences.suppressions import suppressed_among
-from messages_project.core.sql import Prepared, fetch
+from messages_project.core.database.sql import Prepared, fetch
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

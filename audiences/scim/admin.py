@@ -4,12 +4,12 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.base import LedgerAdmin, TenantFilter
-from audiences.admin.confirming import answer_to, ask, counted, done, record
 from audiences.models import Observation, ScimGroup, ScimUser, Tenant
 from audiences.names import fold
 from audiences.scim.pull.pulling import pull_soon, pulled_directories
 from messages_project.core import clock
+from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.confirming import answer_to, ask, counted, done, record
 
 
 @admin.register(Observation)

@@ -16,8 +16,8 @@ from audiences.scim.filters import users_selected_by
 from audiences.scim.resources import Group, bound, operations_of, parse, patched
 from audiences.scim.storage import access_resource, bounded, describe, pushed_groups, pushed_users
 from audiences.scim.user_details import attributes
+from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import TooLarge
-from messages_project.core.sql import execute, fetch
 
 MOST_OPERATIONS = 5000
 MOST_NOTES = 100

@@ -19,7 +19,7 @@ from audiences.scim.storage import access_resource, bounded, describe, pushed_us
 from audiences.scim.tolerance import TolerantReader
 from audiences.scim.user_details import IdAttribute, UserDetails, details_of
 from messages_project.core.problems import TooLarge
-from messages_project.core.work import storable
+from messages_project.core.queue.work import storable
 
 MOST_OPERATIONS = 200
 

@@ -17,11 +17,11 @@ from audiences.scim.storage import access_resource, bounded
 from audiences.scim.user_details import attributes
 from audiences.views import TenantView
 from messages_project.core import clock
+from messages_project.core.database.sql import execute, snapshot
 from messages_project.core.problems import Invalid, Malformed, NotFound, Problem
-from messages_project.core.sql import execute, snapshot
+from messages_project.core.queue.work import storable
 from messages_project.core.web.api import json_body
 from messages_project.core.web.rendering import as_problem
-from messages_project.core.work import storable
 
 SCIM_JSON = "application/scim+json"
 CONTACT_PRECISION = timedelta(seconds=10)

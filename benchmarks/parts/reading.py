@@ -39,7 +39,7 @@ def run() -> Iterator[Row]:
         quiet = {"MESSAGES_LOG_LEVEL": "WARNING"}
         os.environ.update(up.data.announced() | quiet, DJANGO_SETTINGS_MODULE="messages_project.settings")
         django.setup()
-        from inbox.queries import counts_of
+        from inbox.items.queries import counts_of
         from messages_project.core.web.callers import PersonCaller
 
         person = PersonCaller(

@@ -9,16 +9,17 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.base import LargeAdmin, TenantFilter, people_matching
-from audiences.admin.confirming import answer_to, ask, counted, done, record
-from audiences.admin.display import link_column, text_column, time_column
-from audiences.admin.scope import scope_of
+from audiences.admin.search import people_matching
 from audiences.finding import spellings
 from audiences.locks import lock_people
 from audiences.models import Address, Person
 from audiences.suppressions import is_suppressed
 from digests.addresses.operations import checked_address, register_address, remove_address
 from messages_project.core import clock
+from messages_project.core.admin.base import LargeAdmin, TenantFilter
+from messages_project.core.admin.confirming import answer_to, ask, counted, done, record
+from messages_project.core.admin.display import link_column, text_column, time_column
+from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid
 
 

@@ -3,8 +3,8 @@ from django.db.models import QuerySet
 from audiences.models import Address, Person, Tenant
 from audiences.suppressions import is_suppressed
 from digests.addresses.schemas import AddressView, DeviceList, DeviceProvider
-from digests.channels.short.base import ShortKind
 from digests.providers.registry import provider_named
+from digests.providers.short import ShortKind
 
 
 def kinds_with_addresses(tenant: Tenant) -> dict[str, ShortKind]:

@@ -6,13 +6,13 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.confirming import actor_of, answer_to, ask, counted, done
-from audiences.admin.display import page_url
 from digests import operations
 from digests.models import Digest, Entry
-from digests.providers import operations as sending
+from digests.sending import operations as sending
 from digests.states import State
 from messages_project.core import clock
+from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done
+from messages_project.core.admin.display import page_url
 
 
 def _page_of_only(chosen: QuerySet[Digest]) -> str | None:

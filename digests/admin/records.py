@@ -9,18 +9,18 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 
-from audiences.admin.base import RecordAdmin, TenantFilter
-from audiences.admin.display import badge_column, link_column, text_column, time_column
-from audiences.admin.scope import scope_of
 from audiences.routing.channels import CHANNELS, MODES, PAUSED
+from digests.addresses.finding import people_known_as
 from digests.admin.actions import carry_over, close_now, release, retry_now
 from digests.admin.timeline import page_of_entries, timeline, without_secrets
 from digests.composing.short import read_short
 from digests.models import Attempt, Digest, Entry
 from digests.operations import can_be_carried_over, foresee_carry_over, foresee_closing, may_have_arrived
 from digests.states import TERMINAL, State
-from digests.trace.people import people_known_as
 from messages_project.core import clock
+from messages_project.core.admin.base import RecordAdmin, TenantFilter
+from messages_project.core.admin.display import badge_column, link_column, text_column, time_column
+from messages_project.core.admin.scope import scope_of
 from messages_project.core.web.cursors import parse_id
 from publications.admin.ledger import (
     PERSON_OR_EVENT,

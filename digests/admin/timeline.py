@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from django.core.paginator import Paginator
 from django.utils.html import escape
 
+from digests.buffering.outcomes import entry_outcome
 from digests.models import Digest, Entry, Feedback, Render
 from digests.queries import entries_of
+from digests.sending.sent_texts import is_corrected, sent_texts
 from digests.states import State
-from digests.trace.outcomes import entry_outcome
-from digests.trace.texts import is_corrected, sent_texts
 from digests.transitions import SYSTEM
 from publications.content import latest_revision, load_amendments
 

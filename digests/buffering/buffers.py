@@ -16,8 +16,8 @@ from digests.cutoffs import SCHEDULED_MODES, Period, Schedule
 from digests.models import Entry
 from digests.profiles import profile_for
 from digests.states import INITIAL, State
-from messages_project.core.sql import Prepared, execute, fetch
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.database.sql import Prepared, execute, fetch
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.delivery.sinks import Share, as_pairs
 
 # Relies on one_open_buffer.

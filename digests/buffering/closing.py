@@ -13,7 +13,7 @@ from digests.models import Digest, Entry, Spill
 from digests.profiles import profile_for
 from digests.states import State
 from digests.transitions import SYSTEM, DigestChanges, work_on_due
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 
 
 def close_due(*, now: datetime, limit: int = 100) -> int:

@@ -10,7 +10,7 @@ from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import Facts, Route, route
 from digests.models import Entry
-from messages_project.core.sql import Prepared, fetch, is_among
+from messages_project.core.database.sql import Prepared, fetch, is_among
 from publications.content import actor_of
 
 Outcome = Entry.Outcome

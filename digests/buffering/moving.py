@@ -11,7 +11,7 @@ from digests.buffering.duplicates import SUPERSEDING, duplicates_among
 from digests.buffering.entries import Outcome, Verdict, Waiting, entries_by_digest, settle
 from digests.models import Digest
 from digests.profiles import profile_for
-from inbox.changes import add_items
+from inbox.items.changes import add_items
 from inbox.models import Item
 from publications.delivery.sinks import Share, as_pairs
 

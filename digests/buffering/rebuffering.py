@@ -16,7 +16,7 @@ from digests.models import Digest, Entry
 from digests.profiles import profile_for
 from digests.states import SENDABLE, State
 from digests.transitions import DigestChanges, sending_queue
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 
 # One condition for each of one_open_buffer and digest_under_way, so that finished digests cost nothing.
 _UNFINISHED = Q(state=State.BUFFERING) | Q(state__in=[State.CLOSED, *SENDABLE])

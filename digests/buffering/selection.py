@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from publications.acceptance.events import canonical_form
+from publications.events import canonical_form
 
 
 def dedup_identity(keys: Sequence[str], fields: Mapping[str, Any], attributes: Mapping[str, Any]) -> bytes | None:

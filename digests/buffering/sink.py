@@ -7,9 +7,9 @@ from django.db.models import Count
 
 from audiences.routing.channels import CHANNELS
 from digests.buffering.buffers import append
+from digests.buffering.outcomes import entry_outcome
 from digests.models import Entry
-from digests.trace.outcomes import entry_outcome
-from messages_project.core.sql import execute, fetch
+from messages_project.core.database.sql import execute, fetch
 from publications.delivery.sinks import Holders, Share, Withdrawal, as_pairs
 from publications.models import Delivery
 

@@ -21,11 +21,11 @@ from audiences.models import Tenant
 from audiences.names import with_ascii_domain
 from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import Waiting
+from digests.buffering.upcoming import overflow_of
 from digests.composing.redaction import describe_safely
 from digests.composing.templates import render_template
 from digests.composing.threads import subject_to_mute, threads_of, totals_of
 from digests.models import Digest, Render
-from digests.upcoming import overflow_of
 from inbox import links
 from messages_project.core.domains import ascii_domain
 from messages_project.core.zones import zone

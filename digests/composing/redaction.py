@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from digests.buffering.entries import Waiting
 from digests.models import Render
-from messages_project.core.work import describe
+from messages_project.core.queue.work import describe
 
 _WORD = re.compile(r"[^\W_]{3,}")
 # A word of this length is also hidden where it is only a part of one, as in a link that was cut short.

@@ -13,8 +13,8 @@ from audiences.routing.cohorts import Cohort
 from digests.addresses.operations import register_address, remove_address
 from digests.addresses.queries import device_kinds, devices_of, own_devices
 from digests.addresses.schemas import DeviceRequest
-from inbox.pages.frame import notice, page
-from inbox.pages.visitors import Reader, see_other, signed_in
+from inbox.frame import notice, page
+from inbox.sign_in.visitors import Reader, see_other, signed_in
 from messages_project.core import clock, strict_json
 from messages_project.core.problems import Invalid, Problem
 from messages_project.core.validation import validate

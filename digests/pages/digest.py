@@ -8,17 +8,17 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from digests.buffering.upcoming import leaves_at, spilled_from, where_spilled
 from digests.models import Digest, Entry
 from digests.operations import has_lost_its_content
 from digests.queries import entries_of
-from digests.trace.texts import copies_in, is_corrected, is_latest, last_text
-from digests.upcoming import leaves_at, spilled_from, where_spilled
-from inbox.pages.frame import READ, notice, page
-from inbox.pages.visitors import Reader, signed_in
+from digests.sending.sent_texts import copies_in, is_corrected, is_latest, last_text
+from inbox.frame import READ, notice, page
+from inbox.sign_in.visitors import Reader, signed_in
 from messages_project.core.web.cursors import parse_id
 from publications.content import SizeOf, content_of, count_fitting, load_amendments, load_translations
+from publications.content.translations import fetch_translations, text_of
 from publications.models import Publication
-from publications.translations import fetch_translations, text_of
 
 PAGE_SIZE = 100
 # A mail that failed may have arrived all the same, so what was carried over from it is still listed.

@@ -16,16 +16,16 @@ from audiences.preferences import patch_preferences
 from audiences.routing.channels import EMAIL
 from audiences.routing.rules import Facts, route
 from digests.buffering.buffers import last_closed
+from digests.buffering.upcoming import leaves_at, waiting_for
 from digests.cutoffs import SCHEDULED_MODES
 from digests.pages.devices import address_notes, device_values, remove_device
 from digests.pages.preferences_form import THEIR_DEFAULT, PreferencesForm
 from digests.profiles import profile_for
 from digests.queries import categories_in_digests_of, upcoming_periods
-from digests.upcoming import leaves_at, waiting_for
-from inbox.pages.frame import READ, page
+from inbox.frame import READ, page
 from inbox.pages.listing import categories_known_to
-from inbox.pages.visitors import Reader, see_other, signed_in
-from inbox.threads.mute_pages import mutes
+from inbox.pages.mutes import mutes
+from inbox.sign_in.visitors import Reader, see_other, signed_in
 from messages_project.core import clock
 from messages_project.core.problems import Invalid
 from messages_project.core.zones import zone_names

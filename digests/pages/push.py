@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
+from inbox.frame import page
+from inbox.items.operations import patch_items
+from inbox.items.schemas import ItemPatch
 from inbox.links import item_with_key
 from inbox.models import Item
-from inbox.pages.frame import page
-from inbox.schemas import ItemPatch
 from inbox.widget.script import PUBLIC
-from inbox.writing.operations import patch_items
 from messages_project.core import clock
 from messages_project.core.web.callers import PersonCaller
 

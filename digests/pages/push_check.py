@@ -10,9 +10,9 @@ from audiences.identity.browsers import remember_device
 from audiences.identity.devices import registrations_of, take_device
 from audiences.routing.channels import PUSH
 from audiences.views import OwnView
-from digests.channels.short.base import ShortKind
 from digests.providers.registry import provider_channels, provider_named
-from inbox.pages import sessions
+from digests.providers.short import ShortKind
+from inbox.sign_in import sessions
 from inbox.stream.view import PageSessionAuthentication
 from messages_project.core import clock
 from messages_project.core.validation import Shape, validate

@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 from audiences.models import Person
 from audiences.preferences import own_mail_mode, patch_preferences, subscribe_again, unsubscribe_from
 from audiences.routing.channels import EMAIL
+from inbox.frame import READ, notice, page
+from inbox.languages import speaking_to
 from inbox.links import category_query, own_preferences_url
-from inbox.pages.frame import READ, notice, page
-from inbox.pages.languages import speaking_to
 from messages_project.core import clock
 from messages_project.core.problems import Invalid
 from messages_project.core.web.cursors import parse_id

@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from audiences.models import Provider
 from audiences.routing.channels import CHANNELS, EMAIL
-from digests.channels.kinds import read_kind
+from digests.providers.kinds import read_kind
 from digests.providers.states import changing_states, states_in_force
 from messages_project.core.changes import assign, report
 from messages_project.core.problems import Fault, Invalid, Location

@@ -16,8 +16,8 @@ from django.db.models import Q
 from audiences.models import Provider, Tenant
 from audiences.routing.channels import CHANNELS, EMAIL, Channel
 from digests.channels import Adapter, adapter_for, make_mail_adapter
-from digests.channels.kinds import Kind, read_kind
 from digests.pacing import Limits
+from digests.providers.kinds import Kind, read_kind
 from messages_project.core.caching import briefly_cached, forget_configuration
 
 DEFAULT = Provider.DEFAULT

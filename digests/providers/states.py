@@ -9,7 +9,7 @@ from django.db import transaction
 from pydantic_core import to_json
 
 from digests.pacing import Pacing
-from messages_project.core.sql import Prepared, execute, fetch
+from messages_project.core.database.sql import Prepared, execute, fetch
 
 # A tenant's or a host's trouble is forgotten after this long without a call.
 REMEMBERED_FOR = timedelta(minutes=15)

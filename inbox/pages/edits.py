@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from audiences.languages.conventions import first_working_day, written
+from inbox.items.schemas import ItemPatch
 from inbox.models import Edit
-from inbox.schemas import ItemPatch
 
 MORNING = time(9)
 

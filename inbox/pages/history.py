@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from audiences.locks import lock_people
+from inbox.items.operations import Reversal, patch_reversibly, reverse_patch
+from inbox.items.schemas import ItemPatch
 from inbox.models import Edit, Item
-from inbox.pages.sign_in_links import DOUBLE_CLICK
-from inbox.schemas import ItemPatch
-from inbox.writing.operations import Reversal, patch_reversibly, reverse_patch
+from inbox.sign_in.one_time_links import DOUBLE_CLICK
 from messages_project.core.web.callers import PersonCaller
 from messages_project.core.web.cursors import parse_id
 

@@ -8,14 +8,14 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from inbox.frame import READ, notice, page
+from inbox.items.queries import counts_of, feed_position
 from inbox.models import Edit, Item
 from inbox.pages import edits, history
-from inbox.pages.frame import READ, notice, page
 from inbox.pages.listing import Listing, in_plain_words
+from inbox.pages.mutes import too_many_mutes
 from inbox.pages.rows import items_named, rows_of, subject_of
-from inbox.pages.visitors import Reader, see_other, signed_in
-from inbox.queries import counts_of, feed_position
-from inbox.threads.mute_pages import too_many_mutes
+from inbox.sign_in.visitors import Reader, see_other, signed_in
 from messages_project.core import clock
 from messages_project.core.problems import CursorExpired, Invalid, Problem
 from messages_project.core.web.api import API_PREFIX

@@ -9,10 +9,10 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from inbox.items.queries import feed_cursor, list_position, matching, statuses_listed, visible_items
+from inbox.items.schemas import ItemFilter, ItemPage
 from inbox.models import Item
-from inbox.pages.visitors import Reader
-from inbox.queries import feed_cursor, list_position, matching, statuses_listed, visible_items
-from inbox.schemas import ItemFilter, ItemPage
+from inbox.sign_in.visitors import Reader
 from messages_project.core.problems import Invalid
 from messages_project.core.validation import validate
 from messages_project.core.web.callers import PersonCaller

@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from django.db.models import Q, QuerySet
 
+from inbox.items.queries import list_items, visible_items
+from inbox.items.schemas import ItemPage, ItemView
 from inbox.models import Item
 from inbox.pages.listing import Listing
-from inbox.queries import list_items, visible_items
-from inbox.schemas import ItemPage, ItemView
 from inbox.threads.bylines import byline
 from inbox.threads.queries import list_threads
 from inbox.threads.schemas import ThreadView

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import psycopg
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
-from inbox.changes import CHANNEL, EVERYONE
+from inbox.items.changes import CHANNEL, EVERYONE
 from inbox.stream.reading import Subscription, need_attention, next_events
 
 logger = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from audiences.languages.speaking import own_language, speaking
-from inbox.pages import sessions
-from inbox.queries import counts_of, read_feed
+from inbox.items.queries import counts_of, read_feed
+from inbox.sign_in import sessions
 from messages_project.core import clock
+from messages_project.core.database.sql import Prepared, fetch
 from messages_project.core.problems import Unauthenticated
-from messages_project.core.sql import Prepared, fetch
 from messages_project.core.web.callers import PersonCaller
 
 CHANGES_PER_READ = 50

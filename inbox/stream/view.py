@@ -13,8 +13,8 @@ from rest_framework.request import Request
 from audiences.identity.authentication import PersonAuthentication
 from audiences.identity.origins import foreign_origin
 from audiences.views import OwnView
-from inbox.pages import sessions
-from inbox.queries import feed_cursor, feed_position, last_change, read_feed
+from inbox.items.queries import feed_cursor, feed_position, last_change, read_feed
+from inbox.sign_in import sessions
 from inbox.stream.reading import Subscription
 from messages_project.core.validation import Shape
 from messages_project.core.web.api import operation

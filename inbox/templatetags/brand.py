@@ -1,7 +1,7 @@
 from django import template
 from django.utils.html import format_html
 
-from inbox.pages.frame import allow_image
+from inbox.frame import allow_image
 
 register = template.Library()
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import template
 
-from inbox.threads.mute_pages import mutes_of
+from inbox.pages.mutes import mutes_of
 
 register = template.Library()
 

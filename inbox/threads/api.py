@@ -1,11 +1,11 @@
 from rest_framework.request import Request
 
 from audiences.views import OwnView
-from inbox.queries import counts_of
-from inbox.schemas import ItemFilter, ItemPatch, Marked
+from inbox.items.queries import counts_of
+from inbox.items.schemas import ItemFilter, ItemPatch, Marked
+from inbox.items.undo import patch_undoably
 from inbox.threads.queries import items_in, list_threads
 from inbox.threads.schemas import OneThread, ThreadPage
-from inbox.writing.undo import patch_undoably
 from messages_project.core import clock
 from messages_project.core.web.api import operation
 

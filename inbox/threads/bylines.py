@@ -4,7 +4,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from inbox.threads.counting import ACTORS_KEPT
+from inbox.items.thread_totals import ACTORS_KEPT
 
 
 def byline(names: Sequence[str], total: int) -> str:

@@ -6,9 +6,8 @@ from itertools import chain
 
 from django.db.models import QuerySet
 
-from inbox.models import Item, Thread
-from inbox.presentation import present
-from inbox.queries import (
+from inbox.items.presentation import present
+from inbox.items.queries import (
     feed_cursor,
     hidden_in_threads,
     item_size,
@@ -20,10 +19,11 @@ from inbox.queries import (
     statuses_listed,
     visible_items,
 )
-from inbox.schemas import Actor, ItemFilter, ItemView
-from inbox.threads.counting import count_now
+from inbox.items.schemas import Actor, ItemFilter, ItemView
+from inbox.items.thread_totals import count_now
+from inbox.models import Item, Thread
 from inbox.threads.schemas import OneThread, ThreadView
-from messages_project.core.sql import snapshot
+from messages_project.core.database.sql import snapshot
 from messages_project.core.web import cursors
 from messages_project.core.web.callers import PersonCaller
 from publications.content import SizeOf, count_fitting, load_content, shown_actor, with_content

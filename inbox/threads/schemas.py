@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from inbox.schemas import Actor, ItemView, Status
+from inbox.items.schemas import Actor, ItemView, Status
 from messages_project.core.validation import Name, Shape
 
 

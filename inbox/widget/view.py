@@ -9,7 +9,7 @@ from audiences.languages.wanted import wanted_languages
 from audiences.models import Tenant
 from audiences.views import OwnView
 from inbox.links import inbox_url, preferences_url
-from inbox.pages.oidc import issuer_for
+from inbox.sign_in.oidc import issuer_for
 from inbox.widget.strings import plurals, strings
 from messages_project.core.validation import Line, Shape
 from messages_project.core.web.api import operation

@@ -7,9 +7,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.confirming import actor_of, answer_to, ask, counted, done, record
 from digests.models import Digest
 from messages_project.core import clock
+from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done, record
 from messages_project.monitoring import backlog, dismissals
 
 

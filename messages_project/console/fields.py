@@ -7,7 +7,7 @@ import yaml
 from django import forms
 from django.utils.html import format_html
 
-from messages_project.lifecycle.setup_file import SetupFile, UnreadableSetup
+from messages_project.setup.reading import SetupFile, UnreadableSetup
 
 
 def as_yaml(value: Any) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 from django.db.models import Count, Max, Q
 from django.utils.timesince import timesince
 
-from audiences.admin.scope import OperatorScope
 from audiences.routing.channels import PAUSED
 from digests.models import Digest
 from digests.states import State
 from messages_project.console.charts import Chart
+from messages_project.core.admin.scope import OperatorScope
 from messages_project.monitoring import backlog, tallies
 from publications.models import Delivery
 

@@ -13,11 +13,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from audiences.admin.base import LargeAdmin, TenantFilter, people_matching
-from audiences.admin.display import links, list_url, moment
-from audiences.admin.forms import EditForm, shaped
-from audiences.admin.merging import merge_patch
-from audiences.admin.search import name_matches
+from audiences.admin.search import people_matching
 from audiences.directory.writing import lock_directory, write_people
 from audiences.locks import lock_people
 from audiences.models import Person
@@ -27,6 +23,11 @@ from audiences.routing.modes import Preferences
 from audiences.schemas import PersonRecord, PersonView
 from messages_project.console.fields import NamesField, YamlField, as_block
 from messages_project.core import clock
+from messages_project.core.admin.base import LargeAdmin, TenantFilter
+from messages_project.core.admin.display import links, list_url, moment
+from messages_project.core.admin.forms import EditForm, shaped
+from messages_project.core.admin.merging import merge_patch
+from messages_project.core.admin.search import name_matches
 
 _PROFILE = ["email", "name", "timezone", "language", "active", "guest"]
 

@@ -9,14 +9,14 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from audiences.admin.scope import scope_of
 from audiences.models import Person, Tenant
 from audiences.queries import with_address
 from audiences.routing.channels import CHANNELS
-from digests.preview.forecast import preview as preview_of
 from messages_project.core import clock, strict_json
+from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid, Problem
-from publications.acceptance.events import check_size
+from messages_project.explain.preview.forecast import preview as preview_of
+from publications.events import check_size
 
 _EXAMPLE = {
     "specversion": "1.0",

@@ -11,18 +11,18 @@ from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
-from audiences.admin.confirming import actor_of, answer_to, counted, done, last_recorded, record
-from audiences.admin.scope import scope_of
 from audiences.models import Provider, Tenant
 from audiences.names import mail_address
-from digests.channels.kinds import Kind
-from digests.channels.short.base import ShortKind
-from digests.dispatch.trying import send_test
 from digests.models import Attempt
-from digests.providers.operations import digests_through, retry_provider, waiting_to_retry
-from digests.providers.overview import Standing, last_error, recent_rates, standings
+from digests.providers.kinds import Kind
 from digests.providers.registry import Known, provider_channels, provider_named, tenants_using
+from digests.providers.short import ShortKind
+from digests.sending.operations import digests_through, retry_provider, waiting_to_retry
+from digests.sending.overview import Standing, last_error, recent_rates, standings
+from digests.sending.trying import send_test
 from messages_project.core import clock
+from messages_project.core.admin.confirming import actor_of, answer_to, counted, done, last_recorded, record
+from messages_project.core.admin.scope import scope_of
 
 
 def _tenants_of(provider: Known) -> QuerySet[Tenant]:

@@ -11,7 +11,7 @@ from django.utils.crypto import salted_hmac
 
 from messages_project.console.models import SignInTries
 from messages_project.core import clock
-from messages_project.core.sql import fetch
+from messages_project.core.database.sql import fetch
 
 WINDOW = timedelta(minutes=15)
 # In this order. A try that one limit refuses does not count towards the next, so one address cannot lock a user out.

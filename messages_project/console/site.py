@@ -7,14 +7,14 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
-from audiences.admin.display import EMPTY
-from audiences.admin.scope import scope_of
 from messages_project.console.overview import overview
 from messages_project.console.preview import preview
 from messages_project.console.providers import providers
 from messages_project.console.sign_in import ThrottledSignIn
 from messages_project.console.why import why
 from messages_project.core import clock
+from messages_project.core.admin.display import EMPTY
+from messages_project.core.admin.scope import scope_of
 from messages_project.core.web import visits
 
 POLICY = (

@@ -6,15 +6,15 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
-from audiences.admin.base import ScopedAdmin
-from audiences.admin.display import links, list_url
-from audiences.admin.forms import EditForm, shaped
-from audiences.admin.scope import scope_of
 from audiences.models import Tenant
 from audiences.names import tenant_key
 from messages_project.console.fields import YamlField, as_block
-from messages_project.lifecycle.setup import TenantSetup
-from publications.provisioning.tenant_settings import set_own_settings
+from messages_project.core.admin.base import ScopedAdmin
+from messages_project.core.admin.display import links, list_url
+from messages_project.core.admin.forms import EditForm, shaped
+from messages_project.core.admin.scope import scope_of
+from messages_project.setup.applying import TenantSetup
+from messages_project.setup.tenant_settings import set_own_settings
 
 _PLAIN = ["name", "timezone", "language", "mail_from", "reply_to", "unsubscribe", "unknown_categories", "sign_in_url"]
 _STRUCTURED = ["brand", "default", "categories", "digests", "directory", "allowed_origins", "link_schemes", "retention"]

@@ -11,10 +11,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
-from audiences.admin.base import ScopedAdmin
-from audiences.admin.display import links
-from audiences.admin.forms import EditForm
 from audiences.models import Operator
+from messages_project.core.admin.base import ScopedAdmin
+from messages_project.core.admin.display import links
+from messages_project.core.admin.forms import EditForm
 
 # An operator's reach takes the place of Django's groups and permissions.
 admin.site.unregister([Group, User])

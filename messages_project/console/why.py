@@ -8,14 +8,14 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from audiences.admin.base import people_matching
-from audiences.admin.forms import shaped
-from audiences.admin.scope import scope_of
+from audiences.admin.search import people_matching
 from audiences.models import Person
-from digests.schemas import TraceFilter
-from digests.trace.people import NOT_KNOWN, people_known_as
-from digests.trace.tracing import trace
+from digests.addresses.finding import NOT_KNOWN, people_known_as
+from messages_project.core.admin.forms import shaped
+from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import CursorExpired, Invalid
+from messages_project.explain.trace.schemas import TraceFilter
+from messages_project.explain.trace.tracing import trace
 
 MOST_PEOPLE = 20
 

@@ -8,7 +8,7 @@ import digests.audit
 import inbox.audit
 import publications.audit
 from audiences.routing.channels import INBOX
-from messages_project.core.sql import snapshot
+from messages_project.core.database.sql import snapshot
 
 MOST_ROWS_SHOWN = 20
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 
+from digests.buffering.prospects import CAN_BE_SENT_AGAIN, STANDING
 from digests.models import Digest, Entry
 from digests.operations import can_be_carried_over
 from digests.states import SENDABLE, State
-from digests.trace.prospects import CAN_BE_SENT_AGAIN, STANDING
 from messages_project.monitoring.dismissals import not_dismissed
 from publications.models import Delivery, Notification
 

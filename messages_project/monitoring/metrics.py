@@ -18,7 +18,7 @@ from audiences.models import Erasure
 from audiences.routing.channels import CHANNELS, PAUSED
 from audiences.scim import metrics as directory_metrics
 from digests.models import Attempt, Feedback
-from digests.providers import metrics as provider_metrics
+from digests.sending import metrics as provider_metrics
 from digests.states import TERMINAL, State
 from messages_project.core import clock
 from messages_project.core.problems import Unauthenticated, Unavailable

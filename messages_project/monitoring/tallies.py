@@ -11,9 +11,9 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Sum
 
-from audiences.admin.scope import OperatorScope
 from digests.states import TERMINAL
-from messages_project.core.sql import execute, fetch, snapshot
+from messages_project.core.admin.scope import OperatorScope
+from messages_project.core.database.sql import execute, fetch, snapshot
 from messages_project.monitoring.models import Tally, TallyMark
 
 # Longer than any lease or transaction, so no row that is older will still appear or change.

@@ -1,5 +1,5 @@
-from messages_project.core.wakeups import Queue
-from messages_project.core.work import Step
+from messages_project.core.queue.wakeups import Queue
+from messages_project.core.queue.work import Step
 from messages_project.monitoring.tallies import tally_settled
 
 STEPS: dict[Queue, list[Step]] = {Queue.UPKEEP: [tally_settled]}

@@ -8,8 +8,8 @@ import kombu.pools
 from celery import Celery, beat, bootsteps, signals
 from django.conf import settings
 
-from messages_project.core import wakeups
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue import wakeups
+from messages_project.core.queue.wakeups import Queue
 from messages_project.site import queues
 from publications import rabbitmq
 

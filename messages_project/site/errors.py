@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views import csrf, defaults
 
 from audiences.scim.views import error_response as scim_error
-from inbox.pages.languages import speaking_to
+from inbox.languages import speaking_to
 from messages_project.console.errors import EXPIRED_FORM, error_page, is_console
 from messages_project.core.problems import Malformed, NotFound, Problem, Unavailable
 from messages_project.core.web.rendering import as_problem, problem_response

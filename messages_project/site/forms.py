@@ -5,7 +5,7 @@ from collections.abc import Callable
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from inbox.pages import sessions
+from inbox.sign_in import sessions
 from messages_project.core.web import visits
 from messages_project.site.errors import is_api
 

@@ -13,10 +13,10 @@ import audiences.tasks
 import digests.tasks
 import inbox.tasks
 import publications.tasks
-from digests.dispatch.shares import MOST_SHARES, shares
+from digests.sending.shares import MOST_SHARES, shares
 from messages_project.core import clock
-from messages_project.core.wakeups import Queue, wake
-from messages_project.core.work import Step
+from messages_project.core.queue.wakeups import Queue, wake
+from messages_project.core.queue.work import Step
 from messages_project.monitoring import tasks as monitoring_tasks
 
 logger = logging.getLogger(__name__)

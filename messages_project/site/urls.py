@@ -12,7 +12,9 @@ api: list[URLPattern | URLResolver] = [
     path("", include("inbox.urls")),
     path("", include("digests.urls")),
     path("", include("audiences.urls")),
-    path("", include("messages_project.lifecycle.urls")),
+    path("", include("messages_project.explain.urls")),
+    path("", include("messages_project.setup.urls")),
+    path("", include("messages_project.privacy.urls")),
     path("openapi.json", SpectacularJSONAPIView.as_view(), name="openapi"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="openapi"), name="docs"),
 ]
@@ -20,6 +22,7 @@ api: list[URLPattern | URLResolver] = [
 urlpatterns = [
     path(API_PREFIX, include(api)),
     path("inbox/", include("inbox.pages.urls")),
+    path("inbox/", include("inbox.sign_in.urls")),
     path("inbox/", include("digests.pages.urls")),
     path("scim/v2/<str:tenant>/", include("audiences.scim.urls")),
     path("admin/", admin.site.urls),

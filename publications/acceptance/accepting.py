@@ -14,24 +14,24 @@ from psycopg.errors import LockNotAvailable
 from pydantic_core import to_json
 
 from audiences.languages.speaking import installation_language
-from messages_project.core.group_commit import GroupCommit
+from messages_project.core.database.group_commit import GroupCommit
+from messages_project.core.database.sql import Prepared, execute, fetch
 from messages_project.core.problems import IdentityConflict, Problem, Unavailable
-from messages_project.core.sql import Prepared, execute, fetch
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.web import visits
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for
 from publications.acceptance.amendments import amends_itself, checked_amendment, depends_on
-from publications.acceptance.events import Event, read_event
 from publications.acceptance.tenant_rules import check_tenant_rules
 from publications.content import COLUMNS, columns_of
+from publications.content.sensitive import EXPIRES_AT, SENSITIVE_ON
+from publications.content.translations import translation_rows
 from publications.delivery.amending import amend_at_once
+from publications.events import Event, read_event
 from publications.models import Delivery, Publication
 from publications.models.ledger import IS_URGENT
 from publications.receipts import receipt_of, with_receipt
 from publications.schemas import Acceptance, Progress, ReceiptView
-from publications.sensitive import EXPIRES_AT, SENSITIVE_ON
-from publications.translations import translation_rows
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from audiences.models import Tenant
 from messages_project.core.caching import briefly_cached
 from messages_project.core.problems import Forbidden, Invalid, NotFound
 from messages_project.core.web.callers import PublisherCaller
-from publications.acceptance.events import Event
 from publications.configuration import BroadcastPermit
+from publications.events import Event
 from publications.models import Enrollment, Publication, Publisher, Subscriber
 from publications.schemas import Identity
 

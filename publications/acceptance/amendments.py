@@ -6,7 +6,7 @@ from dataclasses import replace
 from messages_project.core.problems import Forbidden, Invalid
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission
-from publications.acceptance.events import Event
+from publications.events import Event
 from publications.models import Publication
 
 

@@ -14,8 +14,8 @@ from messages_project.core.caching import briefly_cached
 from messages_project.core.problems import Unauthenticated
 from messages_project.core.web import visits
 from messages_project.core.web.callers import PublisherCaller, bearer_token
-from publications.acceptance.rate_limits import count_request
 from publications.models import Grant, Publisher
+from publications.rate_limits import count_request
 
 
 def _grants(publisher_id: int, tenant_key: str) -> set[str]:

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from messages_project.core import strict_json
 from messages_project.core.problems import Invalid, Malformed, TooLarge
 from messages_project.core.web.api import media_type, require_json
-from publications.acceptance.events import check_size
+from publications.events import check_size
 
 STRUCTURED, BATCH = "application/cloudevents+json", "application/cloudevents-batch+json"
 MAX_BATCH = 100

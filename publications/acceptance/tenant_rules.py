@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from audiences.models import Tenant
 from messages_project.core.problems import Fault, Invalid
 from publications.acceptance.access import Permission
-from publications.acceptance.events import Event
+from publications.events import Event
 from publications.models import Delivery, Publication
 
 Location = tuple[str | int, ...]

@@ -7,11 +7,11 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from audiences.admin.base import ScopedAdmin, TenantFilter
-from audiences.admin.display import links, list_url
-from audiences.admin.forms import EditForm, shaped
-from audiences.admin.scope import OperatorScope, scope_of
 from audiences.models import Issuer
+from messages_project.core.admin.base import ScopedAdmin, TenantFilter
+from messages_project.core.admin.display import links, list_url
+from messages_project.core.admin.forms import EditForm, shaped
+from messages_project.core.admin.scope import OperatorScope, scope_of
 from messages_project.core.problems import Invalid
 from messages_project.core.validation import Name
 from publications.configuration import EnrollmentTerms, PublisherSetup, subscriber_named

@@ -9,17 +9,17 @@ from django.contrib import admin
 from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from audiences.admin.base import MOST_COUNTED, M, RecordAdmin, TenantFilter
-from audiences.admin.confirming import actor_of, answer_to, ask, counted, done
-from audiences.admin.display import badge_column, link_column, page_url, text_column, time_column
-from audiences.admin.scope import scope_of
 from messages_project.core import clock
+from messages_project.core.admin.base import MOST_COUNTED, M, RecordAdmin, TenantFilter
+from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done
+from messages_project.core.admin.display import badge_column, link_column, page_url, text_column, time_column
+from messages_project.core.admin.scope import scope_of
 from messages_project.core.search import has_words
 from publications.content import content_of
+from publications.content.sensitive import conceal
 from publications.delivery import retraction
 from publications.models import Delivery, Publication, Receipt, Translation
 from publications.receipts import outcomes_of, read_receipt
-from publications.sensitive import conceal
 
 MOST_LISTED = 50
 

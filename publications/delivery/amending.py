@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from messages_project.core.sql import execute
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.database.sql import execute
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.delivery.ownership import StepLine, save_progress
 from publications.models import Delivery
 

@@ -8,9 +8,9 @@ from datetime import datetime
 from functools import partial
 
 from audiences.locks import try_to_lock_people
-from messages_project.core.sql import Prepared, fetch
-from messages_project.core.wakeups import Queue, wake_later
-from messages_project.core.work import work_on
+from messages_project.core.database.sql import Prepared, fetch
+from messages_project.core.queue.wakeups import Queue, wake_later
+from messages_project.core.queue.work import work_on
 from publications.delivery.batches import MOST_CLAIMS, PEOPLE_PER_TRANSACTION, RETRY_SECONDS, SMALL_PER_TRANSACTION
 from publications.delivery.discovery import BATCH_SIZE
 from publications.delivery.ownership import StepLine, save_progress

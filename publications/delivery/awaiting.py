@@ -14,8 +14,8 @@ from django.db.models import F
 from audiences.directory.settings import directory_states
 from audiences.models import Directory, Group, Person
 from audiences.names import fold
-from messages_project.core.sql import execute, fetch
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.database.sql import execute, fetch
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.delivery.discovery import with_names_found
 from publications.delivery.ownership import StepLine, save_progress
 from publications.models import Delivery

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from messages_project.core.sql import Prepared, fetch
-from messages_project.core.wakeups import Queue, wake_later
-from messages_project.core.work import work_on
+from messages_project.core.database.sql import Prepared, fetch
+from messages_project.core.queue.wakeups import Queue, wake_later
+from messages_project.core.queue.work import work_on
 from publications.delivery.ownership import StepLine
 from publications.models import Delivery
 from publications.models.ledger import LARGEST_SMALL

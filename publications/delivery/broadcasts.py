@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from messages_project.core.sql import execute
-from publications.acceptance.events import CHILD_SOURCE
+from messages_project.core.database.sql import execute
 from publications.content import COLUMNS
+from publications.content.sensitive import CHILD_SENSITIVE_ON
 from publications.delivery.ownership import StepLine, save_progress
+from publications.events import CHILD_SOURCE
 from publications.models import Delivery, Publication
 from publications.models.ledger import IS_URGENT
-from publications.sensitive import CHILD_SENSITIVE_ON
 
 _PARENTS = StepLine(Delivery.NextStep.MAKE_CHILDREN)
 _COPIED = ", ".join(name for name in COLUMNS if name != "canonical")

@@ -10,8 +10,8 @@ from pydantic_core import to_json
 
 from audiences.directory.settings import DirectoryState, directory_states
 from audiences.names import fold
-from messages_project.core.sql import Prepared, fetch
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.database.sql import Prepared, fetch
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.delivery.ownership import StepLine, move_on, save_progress
 from publications.models import Delivery, Publication
 

@@ -13,8 +13,8 @@ from audiences.locks import try_to_lock_people
 from audiences.models import Person, Tenant
 from audiences.routing.cohorts import Cohort, cohorts_of
 from audiences.routing.rules import Facts, Rule, Skip, route
-from messages_project.core.sql import Prepared, execute, fetch
-from messages_project.core.wakeups import Queue
+from messages_project.core.database.sql import Prepared, execute, fetch
+from messages_project.core.queue.wakeups import Queue
 from publications.delivery.batches import BatchStep, NextBatch, SetAside, batches_numbered, people_in
 from publications.delivery.ownership import move_on, save_progress
 from publications.delivery.sinks import Share, sinks

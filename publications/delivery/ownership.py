@@ -8,9 +8,9 @@ from functools import partial
 from django.db.models import QuerySet
 from pydantic_core import to_json
 
-from messages_project.core.sql import Prepared, columns, execute, fetch, instance
-from messages_project.core.turns import Turns
-from messages_project.core.work import work_on
+from messages_project.core.database.sql import Prepared, columns, execute, fetch, instance
+from messages_project.core.queue.turns import Turns
+from messages_project.core.queue.work import work_on
 from publications.models import Delivery
 from publications.models.ledger import TO_EXPIRE, TO_STEP
 

@@ -7,7 +7,7 @@ from functools import partial
 from django.db import transaction
 
 from audiences.locks import try_to_lock_people
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.delivery.batches import BatchStep, SetAside, batches_numbered, people_in
 from publications.delivery.ownership import claim_expired, lock, save_progress
 from publications.delivery.sinks import Withdrawal, sinks

@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.utils.text import Truncator
 
-from audiences.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from publications.models import Refusal
 
 

@@ -13,7 +13,7 @@ from messages_project.core.problems import Forbidden, Problem, Unauthenticated
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.accepting import Accepted, accept
 from publications.acceptance.authentication import caller_for
-from publications.acceptance.events import check_size
+from publications.events import check_size
 from publications.ingress.refusals import record_refusal
 from publications.models import Publisher
 

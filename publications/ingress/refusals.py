@@ -9,12 +9,12 @@ from uuid import NAMESPACE_URL, uuid5
 from pydantic_core import to_json
 
 from messages_project.core import strict_json
+from messages_project.core.database.sql import execute
 from messages_project.core.problems import Problem
-from messages_project.core.sql import execute
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.validation import CONTROL_CHARACTERS
-from messages_project.core.wakeups import Queue, wake_after_commit
 from messages_project.core.web.callers import PublisherCaller
-from publications.acceptance.events import RECEIPT_TYPE_PREFIX
+from publications.events import RECEIPT_TYPE_PREFIX
 from publications.models import Enrollment
 
 # An event that is somewhat too large is still read, to learn whom to tell.

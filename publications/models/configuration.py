@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 
 from audiences.models import Issuer, Tenant
-from publications.acceptance.rate_limits import RATE
+from publications.rate_limits import RATE
 
 USUALLY_OVERRIDABLE = ["language", "brand", "reply_to", "default", "categories", "digests"]
 

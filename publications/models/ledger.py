@@ -14,8 +14,8 @@ from audiences.models import Tenant
 from audiences.routing.channels import CHANNELS, INBOX
 from audiences.routing.rules import Facts
 from messages_project.core.database.tables import UNCHECKED
-from messages_project.core.turns import Line
-from messages_project.core.work import Work
+from messages_project.core.queue.turns import Line
+from messages_project.core.queue.work import Work
 from publications.models.configuration import Publisher
 
 # `TenantChoices.is_urgent`, for a statement whose rows have a publication's `tenant_id`, `type` and `priority`.

@@ -9,10 +9,10 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
-from audiences.admin.base import LedgerAdmin
-from audiences.admin.confirming import answer_to, ask, counted, done
-from audiences.admin.scope import scope_of
 from messages_project.core import clock
+from messages_project.core.admin.base import LedgerAdmin
+from messages_project.core.admin.confirming import answer_to, ask, counted, done
+from messages_project.core.admin.scope import scope_of
 from publications.models import Notification, Publication, Subscriber
 from publications.outbox.queries import with_backlog
 from publications.outbox.schedule import retry_now

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from pydantic_core import from_json, to_json
 
-from messages_project.core.sql import fetch
-from publications.acceptance.events import RECEIPT_TYPE_PREFIX
+from messages_project.core.database.sql import fetch
+from publications.events import RECEIPT_TYPE_PREFIX
 from publications.schemas import Acceptance
 
 CONTENT_TYPE = "application/cloudevents+json"

@@ -8,7 +8,7 @@ from typing import Any
 
 import amqp
 
-from messages_project.core.work import describe
+from messages_project.core.queue.work import describe
 from publications import rabbitmq
 from publications.outbox.messages import CONTENT_TYPE, OutboxMessage, Results
 

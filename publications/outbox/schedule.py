@@ -12,8 +12,8 @@ from django.db import transaction
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from messages_project.core.sql import execute
-from messages_project.core.wakeups import Queue, wake_after_commit
+from messages_project.core.database.sql import execute
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.models import Notification, Subscriber
 from publications.outbox.messages import IS_UNSETTLED, AskedToWait, OutboxMessage, Results
 

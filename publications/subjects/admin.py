@@ -5,8 +5,9 @@ from django.contrib import admin
 from django.db.models import Q
 from django.http import HttpRequest
 
-from audiences.admin.base import LedgerAdmin, TenantFilter, people_matching
-from audiences.admin.display import link_column, time_column
+from audiences.admin.search import people_matching
+from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.display import link_column, time_column
 from publications.models import Mute, Watcher
 
 

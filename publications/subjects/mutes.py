@@ -6,8 +6,8 @@ from datetime import datetime
 from django.db import transaction
 
 from audiences.locks import lock_people, people_changed
+from messages_project.core.database.sql import Prepared, fetch
 from messages_project.core.problems import Invalid, NotFound
-from messages_project.core.sql import Prepared, fetch
 from messages_project.core.web import cursors
 from publications.models import Mute
 from publications.subjects.schemas import MuteChoice, MutePage, MuteView

@@ -6,8 +6,8 @@ from django.db import transaction
 
 from audiences.directory.writing import lock_directory
 from audiences.models import Tenant
+from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import Invalid
-from messages_project.core.sql import execute, fetch
 from messages_project.core.web import cursors
 from publications.models import Watcher
 from publications.subjects.schemas import WatcherChange, WatcherCounts, WatcherFilter, WatcherPage, WatcherView

@@ -7,8 +7,8 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from messages_project.core import group_commit
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.core.database import group_commit
+from messages_project.setup.applying import apply_setup
 from publications.acceptance import accepting
 from publications.models import Delivery, Notification, Publication, Receipt
 from tests.support.clients import Caller, Publisher, event, identity, ok, problem

@@ -13,7 +13,7 @@ from audiences.identity import key_sets
 from audiences.identity.tokens import issue_publisher_token
 from messages_project.core.caching import forget_configuration
 from messages_project.core.problems import Invalid
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.models import Publisher as PublisherRow
 from tests.support.clients import Caller, Person, Publisher, event, ok, problem
 from tests.support.workers import eventually

@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from audiences.models import Tenant
 from messages_project.core.problems import Invalid
-from messages_project.lifecycle.setup import apply_setup
-from publications.acceptance.events import CHILD_SOURCE
+from messages_project.setup.applying import apply_setup
 from publications.delivery import broadcasts
+from publications.events import CHILD_SOURCE
 from publications.models import Notification, Publication
 from tests.support import world as the_world
 from tests.support.clients import Person, Publisher, event, identity, ok, pointers, problem

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from audiences.models import Tenant
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.deployment.databases import RELEASES, Database
 from tests.support.clients import ok
 

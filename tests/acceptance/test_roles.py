@@ -2,8 +2,8 @@ import pytest
 from django.db import IntegrityError, ProgrammingError, connection
 
 from inbox.models import Item
-from messages_project.core.sql import execute, fetch
-from messages_project.lifecycle.grants import runtime_grants
+from messages_project.core.database.sql import execute, fetch
+from messages_project.setup.grants import runtime_grants
 
 FORBIDDEN = [
     "UPDATE publications_receipt SET publisher = 'x'",

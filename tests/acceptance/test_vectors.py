@@ -7,8 +7,8 @@ from cloudevents.core.bindings.http import to_binary_event, to_structured_event
 from cloudevents.core.v1.event import CloudEvent
 
 from messages_project.core import strict_json
-from messages_project.lifecycle.setup import apply_setup
-from publications.acceptance.events import canonical_form
+from messages_project.setup.applying import apply_setup
+from publications.events import canonical_form
 from tests.support.clients import event, ok
 from tests.support.needs import shared
 

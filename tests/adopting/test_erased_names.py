@@ -4,10 +4,10 @@ import pytest
 from django.utils import timezone
 
 from digests.models import Render
-from inbox.writing.sink import InboxSink
+from inbox.items.sink import InboxSink
 from messages_project.core.caching import forget_configuration
-from messages_project.lifecycle import actors
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.privacy import actors
+from messages_project.setup.applying import apply_setup
 from publications.delivery import discovery
 from publications.models import Publication
 from tests.acceptance.test_many_tenants import notice

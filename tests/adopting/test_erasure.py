@@ -8,11 +8,11 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from audiences.models import Person as Member
-from messages_project.lifecycle import erasure_requests
-from messages_project.lifecycle.maintenance import routines
-from messages_project.lifecycle.setup import apply_setup
 from messages_project.monitoring.audit import audit
 from messages_project.monitoring.metrics import collect_erasures
+from messages_project.privacy import erasure_requests
+from messages_project.privacy.maintenance import routines
+from messages_project.setup.applying import apply_setup
 from tests.channels.support import offer
 from tests.running.test_forgetting import as_maintenance, maintain
 from tests.support.clients import Follower, Person, Publisher, event, ok, problem

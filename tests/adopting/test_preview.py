@@ -7,8 +7,8 @@ from django.test import Client
 
 from audiences.queries import tenant_named
 from audiences.routing.rules import Rule
-from digests.preview import forecast, personal
-from digests.preview.drafts import draft_of
+from messages_project.explain.preview import forecast, personal
+from messages_project.explain.preview.drafts import draft_of
 from publications.delivery import discovery
 from tests.channels.support import register
 from tests.console.support import operator, words

@@ -4,7 +4,7 @@ import pytest
 
 from audiences.queries import tenant_named
 from messages_project.core.problems import Invalid
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.support.clients import Person, Publisher, event, ok, pointers, problem
 from tests.support.world import configure
 

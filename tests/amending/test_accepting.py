@@ -1,7 +1,7 @@
 import pytest
 
 from messages_project.core.caching import forget_configuration
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.support.amending import correction, resolution
 from tests.support.clients import Publisher, event, ok, pointers, problem
 from tests.support.world import EVERYTHING

@@ -1,6 +1,6 @@
 import pytest
 
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.delivery import amending, broadcasts, discovery, fanout
 from publications.models import Publication
 from tests.acceptance.test_many_tenants import notice, progress

@@ -6,10 +6,10 @@ from django.test.utils import CaptureQueriesContext
 
 from audiences.locks import lock_people
 from audiences.models import Person as PersonRow
-from digests.channels.smtp import SmtpAdapter
-from digests.dispatch import sending
+from digests.providers.smtp.adapter import SmtpAdapter
+from digests.sending import loop
 from messages_project.core.caching import forget_configuration
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from messages_project.monitoring.audit import audit
 from publications.delivery import amending, announcing, discovery, fanout
 from publications.models import Publication
@@ -176,7 +176,7 @@ def test_a_mail_being_sent_is_counted_and_a_retry_has_the_new_text(
     original, smtp.answer = billing.send("Tpyo"), answer
     workers.drain(Queue.DELIVERY, Queue.DIGESTS)
     gate = Gate(monkeypatch, SmtpAdapter, "send")
-    call = gate.hold(partial(sending.send_due, "email", now=clock.now))
+    call = gate.hold(partial(loop.send_due, "email", now=clock.now))
 
     fix = send(correction(original, "Typo"))
     workers.drain(Queue.DELIVERY, Queue.UPKEEP)

@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from digests.tasks import STEPS
-from messages_project.core.sql import fetch
-from messages_project.core.wakeups import Queue
+from messages_project.core.database.sql import fetch
+from messages_project.core.queue.wakeups import Queue
 from publications.acceptance import accepting
 from publications.delivery import discovery, fanout
 from publications.models import Publication

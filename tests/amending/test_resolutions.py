@@ -2,11 +2,11 @@ from functools import partial
 
 import pytest
 
-from digests.channels.smtp import SmtpAdapter
-from digests.dispatch import sending
 from digests.models import Digest
 from digests.operations import carry_over
-from messages_project.core.wakeups import Queue
+from digests.providers.smtp.adapter import SmtpAdapter
+from digests.sending import loop
+from messages_project.core.queue.wakeups import Queue
 from messages_project.monitoring.backlog import unresolved_failures
 from publications.delivery import amending, announcing, discovery, fanout
 from tests.support.amending import correction, resolution
@@ -104,7 +104,7 @@ def test_a_mail_being_sent_is_left_to_its_result(billing, send, workers, clock, 
     original, smtp.answer = billing.send(subject="task/1"), answer
     workers.drain(Queue.DELIVERY, Queue.DIGESTS)
     gate = Gate(monkeypatch, SmtpAdapter, "send")
-    call = gate.hold(partial(sending.send_due, "email", now=clock.now))
+    call = gate.hold(partial(loop.send_due, "email", now=clock.now))
 
     send(resolution(original))
     workers.drain(Queue.DELIVERY, Queue.UPKEEP)

@@ -6,8 +6,8 @@ import pytest
 from django.db.models import Count
 from django.utils import timezone
 
+from inbox.items.sink import InboxSink
 from inbox.models import Item
-from inbox.writing.sink import InboxSink
 from messages_project.core.caching import forget_configuration
 from publications.delivery import discovery, fanout
 from publications.models import Delivery

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.ingress.consumer import Consumer
 from publications.outbox.queues import close_idle_connections
 from tests.broker.helpers import BUILDS, RECEIPTS, subscribe

@@ -2,7 +2,7 @@ import json
 
 import jsonschema_rs
 
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.contract import contract_named
 from publications.models import Notification
 from tests.support.clients import event

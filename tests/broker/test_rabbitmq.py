@@ -14,9 +14,9 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import RUNTIME, SUPERUSER
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.acceptance import accepting
 from publications.ingress import topology
 from publications.models import Notification, Publication, Refusal, Subscriber

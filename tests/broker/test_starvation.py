@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.models import Notification
 from publications.outbox import sending, webhooks
 from tests.support.clients import event

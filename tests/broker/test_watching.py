@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from audiences.models import Operator, Tenant
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.ingress.intake import take_in
 from publications.models import Notification, Refusal, Subscriber
 from publications.outbox.metrics import collect

@@ -7,11 +7,11 @@ from django.db import connection
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from messages_project.core import wakeups
 from messages_project.core.problems import Invalid
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue import wakeups
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import free_port
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.models import Subscriber
 from publications.outbox import schedule, webhooks
 from publications.outbox.sending import notify

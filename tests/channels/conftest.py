@@ -4,7 +4,7 @@ import pytest
 
 from audiences.queries import tenant_named
 from digests.providers.registry import adapters
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.channels.services import SERVICES
 from tests.channels.support import register
 from tests.support.world import configure

@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from audiences.models import Address
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.channels.services import Browser
 from tests.channels.support import addresses, kinds, offer, outcome, register
 from tests.providers.support import run_for

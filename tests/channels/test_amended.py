@@ -1,7 +1,7 @@
 """What a correction and a resolution do to a push, a text or a chat message that is waiting."""
 
-from digests.dispatch.sending import send_due
-from messages_project.core.wakeups import Queue
+from digests.sending.loop import send_due
+from messages_project.core.queue.wakeups import Queue
 from tests.channels.support import every_kind, kinds, outcome, register
 from tests.providers.support import run_for
 from tests.support.amending import correction, resolution

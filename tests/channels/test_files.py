@@ -1,4 +1,4 @@
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.channels.support import offer, outcome
 from tests.providers.support import attempts, run_for
 from tests.support.clients import ok

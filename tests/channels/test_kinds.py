@@ -18,7 +18,7 @@ from audiences.models import Provider
 from messages_project.core.outbound import Client
 from messages_project.core.problems import Invalid
 from messages_project.launcher.postgres import free_port
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.contract import contract_named
 from tests.channels.services import document, google_error, lost, slack_error, twilio_error
 from tests.channels.support import addresses, kinds, offer, outcome, register

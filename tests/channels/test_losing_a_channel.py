@@ -3,7 +3,7 @@ from django.core.management import CommandError
 
 from audiences.queries import tenant_named
 from messages_project.core.problems import Invalid
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.channels.support import outcome, register
 from tests.running.test_setup_file import apply as apply
 from tests.support.clients import Publisher, ok

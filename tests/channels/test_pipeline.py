@@ -8,11 +8,11 @@ import pytest
 from django.core.management import call_command
 
 from audiences.models import Address
-from digests.dispatch import sending
-from digests.dispatch.shares import shares
 from digests.models import Attempt, Digest
-from messages_project.core.wakeups import Queue
-from messages_project.lifecycle.setup import apply_setup
+from digests.sending import loop
+from digests.sending.shares import shares
+from messages_project.core.queue.wakeups import Queue
+from messages_project.setup.applying import apply_setup
 from tests.channels.services import document
 from tests.channels.support import addresses, every_kind, kinds, offer, outcome, register
 from tests.console.support import operator, page_of, words
@@ -108,7 +108,7 @@ def test_a_change_during_one_call_keeps_it_sent_and_stops_the_rest_of_the_round(
     register(backend, service, 1)
     event = billing.send()
     render_all(workers)
-    gate = Gate(monkeypatch, sending, "make_call")
+    gate = Gate(monkeypatch, loop, "make_call")
     sender = gate.hold(lambda: workers.drain(Queue.MAIL))
     {
         "retraction": lambda: ok(billing.retract(event)),

@@ -26,7 +26,7 @@ from messages_client import (
     Retry,
     contract,
 )
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.contract import contract_named
 from tests.client.proxy import lose_the_answer, lose_the_request, refuse
 from tests.client.samples import publication

@@ -32,8 +32,8 @@ from messages_client.pytest_plugin import fake_messages as fake_messages
 from messages_client.testing import FakeClient
 from messages_client.transport import encode
 from messages_project.core import problems, strict_json
-from messages_project.lifecycle.setup import apply_setup
-from publications.acceptance.events import read_event
+from messages_project.setup.applying import apply_setup
+from publications.events import read_event
 from tests.client.samples import publication
 from tests.support import world
 from tests.support.clients import Person, Publisher

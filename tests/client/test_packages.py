@@ -16,9 +16,9 @@ import messages_client
 from audiences.routing.channels import CHANNELS
 from messages_client import Action, Actor, Audience, answers, batches, contract, errors, reports
 from messages_project.site.asgi import body_limit
-from publications.acceptance.events import MAX_EVENT_BYTES
 from publications.acceptance.http_binding import MAX_BATCH
 from publications.contract import PUBLICATION, contract_named
+from publications.events import MAX_EVENT_BYTES
 from tests.client.samples import publication
 from tests.contracts.compatibility import operations
 from tests.support.environment import ROOT

@@ -20,7 +20,7 @@ from messages_client import (
     batches,
 )
 from messages_client.contract import MOST_BYTES_IN_A_BATCH
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.client.proxy import rewrite
 from tests.client.samples import publication
 from tests.support.clients import Publisher, event, ok

@@ -1,4 +1,4 @@
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.models import Publication
 from tests.acceptance.test_many_tenants import notice
 from tests.console.support import operator, page_of, words

@@ -7,8 +7,8 @@ import pytest
 from audiences.models import Tenant
 from digests.models import Digest, Entry
 from messages_project.core.caching import forget_configuration
-from messages_project.lifecycle.retention import prune
 from messages_project.monitoring.models import Dismissal
+from messages_project.privacy.retention import prune
 from publications.models import Delivery, Enrollment, Publication, Publisher
 from tests.console.support import DIGESTS, ENTRIES, mail_at_once, page_of, words
 from tests.support.clients import ok

@@ -8,11 +8,11 @@ from django.contrib.auth.models import User
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.admin.base import ScopedAdmin
 from audiences.models import Issuer, Person, Tenant
 from audiences.suppressions import suppress
 from digests.models import Digest, Entry, Render
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.core.admin.base import ScopedAdmin
+from messages_project.setup.applying import apply_setup
 from publications.models import Enrollment, Publisher
 from tests.console.support import DIGESTS, ENTRIES, Console, mail_at_once, operator
 

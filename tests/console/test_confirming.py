@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from audiences.models import Address, Person
 from audiences.suppressions import suppress
-from messages_project.lifecycle.erasure_requests import request_erasure
+from messages_project.privacy.erasure_requests import request_erasure
 from tests.channels.conftest import serve  # noqa: F401
 from tests.channels.support import offer
 from tests.console.support import DIGESTS, page_of, words

@@ -3,8 +3,8 @@
 import re
 from html import escape
 
-from audiences.admin import base
 from digests.models import Digest, Entry, Render
+from messages_project.core.admin import base
 from messages_project.core.caching import forget_configuration
 from publications.models import Delivery, Notification, Publication
 from tests.console.support import DIGESTS, ENTRIES, mail_at_once, page_of, words

@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 
 from audiences.models import Person, Tenant
 from messages_project.core.caching import forget_configuration
-from publications.acceptance.events import CHILD_SOURCE
+from publications.events import CHILD_SOURCE
 from publications.models import Enrollment, Publisher
 from tests.console.support import PASSWORD, Console, page_of
 from tests.support.clients import event, ok

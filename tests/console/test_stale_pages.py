@@ -1,8 +1,8 @@
 import pytest
 from django.contrib.auth.models import User
 
-from audiences.admin.merging import merge
 from audiences.models import Operator, Person, Tenant
+from messages_project.core.admin.merging import merge
 from publications.models import Enrollment, Publisher
 from tests.console.support import Console, page_of
 from tests.support.clients import ok

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from pydantic import create_model
 
 from messages_project.core.web.api import API_PREFIX, PublisherView, operation
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from messages_project.site import urls
 from tests.contracts.compatibility import operations
 from tests.support.clients import API, Caller, Publisher, event, identity, ok

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from publications.acceptance.events import read_event
 from publications.contract import BROADCAST, NOTIFICATION, PUBLICATION, contract_named
+from publications.events import read_event
 from tests.contracts import corpus
 from tests.contracts.pins import OPENAPI, Pins
 from tests.support.clients import Caller, ok, problem

@@ -10,9 +10,9 @@ from django.utils import timezone
 from digests.models import Entry
 from digests.operations import release_quarantined
 from messages_project.core.caching import forget_configuration
-from messages_project.core.wakeups import Queue
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.core.queue.wakeups import Queue
 from messages_project.monitoring.audit import audit
+from messages_project.setup.applying import apply_setup
 from publications.delivery.discovery import discover
 from tests.support import world
 from tests.support.clients import Follower, Person, Publisher, event, identity, ok

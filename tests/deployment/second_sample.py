@@ -2,8 +2,8 @@
 
 import json
 
-from messages_project.lifecycle.setup import apply_setup
 from messages_project.monitoring.audit import audit
+from messages_project.setup.applying import apply_setup
 from tests.channels.services import Webhook
 from tests.channels.support import addresses, offer
 from tests.deployment.sample import FILLED_AT, NEXT_DAY, SOON, as_it_was, at, mail_server

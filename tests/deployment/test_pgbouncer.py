@@ -27,7 +27,7 @@ pool_mode = session
 default_pool_size = 80
 """
 SHOW = """
-from messages_project.core.sql import fetch
+from messages_project.core.database.sql import fetch
 for name in ("statement_timeout", "lock_timeout", "idle_in_transaction_session_timeout", "jit", "plan_cache_mode"):
     print(fetch(f"SHOW {name}")[0][0])
 """

@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from messages_project.core.database.restores import mark_restored
-from messages_project.core.sql import fetch
+from messages_project.core.database.sql import fetch
 from messages_project.launcher.postgres import OWNER
 from tests.console.support import operator
 from tests.deployment.databases import RELEASES, Database, dump_as_documented, restore_as_documented

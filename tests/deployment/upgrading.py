@@ -223,7 +223,7 @@ def test_what_the_release_left_opens_whole(upgraded):
 
 
 # Those tests also prepare the server, through modules that were never offered to programs.
-MOVED_MODULES = {"messages_project.site.setup": "messages_project.lifecycle.setup"}
+MOVED_MODULES = {"messages_project.site.setup": "messages_project.setup.applying"}
 
 
 def test_the_released_clients_pass_their_own_tests_against_this_server(tmp_path):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.subjects import mutes
 from tests.channels.support import offer
 from tests.pages.visiting import Visitor

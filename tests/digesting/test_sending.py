@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from digests.channels import Result
-from digests.channels import smtp as smtp_channel
-from digests.channels.smtp import SmtpAdapter
-from digests.dispatch import sending
 from digests.models import Digest
-from messages_project.core import group_commit
-from messages_project.core.wakeups import Queue
+from digests.providers.smtp import adapter as smtp_channel
+from digests.providers.smtp.adapter import SmtpAdapter
+from digests.sending import loop
+from messages_project.core.database import group_commit
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import free_port
 from tests.support.clients import event, ok
 from tests.support.environment import ROOT, scratch_folder
@@ -120,7 +120,7 @@ def test_threads_that_share_a_claim_send_one_each_and_a_digest_that_raises_holds
 ):
     billing.send(people=backend.add_people(6), priority="urgent")
     workers.drain(Queue.DELIVERY, Queue.DIGESTS)
-    reviewed, review = [], sending.review
+    reviewed, review = [], loop.review
 
     def raising(digests, *arguments, **options):
         reviewed.append(digests)
@@ -129,13 +129,13 @@ def test_threads_that_share_a_claim_send_one_each_and_a_digest_that_raises_holds
         return review(digests, *arguments, **options)
 
     def send():
-        return sending.send_due("email", now=clock.now)
+        return loop.send_due("email", now=clock.now)
 
     monkeypatch.setattr(group_commit, "PATIENCE_SECONDS", 60)
-    monkeypatch.setattr(sending, "review", raising)
-    gate = Gate(monkeypatch, sending, "review")
+    monkeypatch.setattr(loop, "review", raising)
+    gate = Gate(monkeypatch, loop, "review")
     threads = [gate.hold(send), *(in_background(send) for _ in range(3))]
-    eventually(lambda: len(sending._begin_together("email")._waiting) == 3)
+    eventually(lambda: len(loop._begin_together("email")._waiting) == 3)
     gate.open()
 
     assert [thread.result(60) for thread in threads] == [1, 1, 1, 1]
@@ -169,8 +169,8 @@ KILLED_AFTER_THE_CALL = """
 import os, signal, sys, datetime, django
 django.setup()
 from digests.dispatch import sending
-sending.finish_call = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
-sending.send_due("email", now=datetime.datetime.fromisoformat(sys.argv[1]))
+loop.finish_call = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
+loop.send_due("email", now=datetime.datetime.fromisoformat(sys.argv[1]))
 """
 
 
@@ -195,7 +195,7 @@ def test_a_worker_that_wakes_after_its_lease_cannot_overwrite_a_newer_result(
 ):
     smtp.answer = BUSY
     gate = Gate(monkeypatch, SmtpAdapter, "send")
-    sleeper = gate.hold(lambda: sending.send_due("email", now=clock.now))
+    sleeper = gate.hold(lambda: loop.send_due("email", now=clock.now))
     smtp.answer = "250 Queued"
     clock.advance(hours=1)
     workers.drain()
@@ -210,10 +210,10 @@ def test_a_worker_that_wakes_after_its_lease_cannot_overwrite_a_newer_result(
 
 def test_a_result_that_comes_while_its_attempt_is_being_given_up_changes_nothing(due, backend, clock, monkeypatch):
     sent = Gate(monkeypatch, SmtpAdapter, "send")
-    sleeper = sent.hold(lambda: sending.send_due("email", now=clock.now))
+    sleeper = sent.hold(lambda: loop.send_due("email", now=clock.now))
     clock.advance(seconds=70)
-    given_up = Gate(monkeypatch, sending, "finish_attempt")
-    other = given_up.hold(lambda: sending.send_due("email", now=clock.now))
+    given_up = Gate(monkeypatch, loop, "finish_attempt")
+    other = given_up.hold(lambda: loop.send_due("email", now=clock.now))
 
     sent.open()
     until_someone_waits_for_a_lock()
@@ -226,8 +226,8 @@ def test_a_result_that_comes_while_its_attempt_is_being_given_up_changes_nothing
 
 
 def test_a_worker_whose_lease_is_nearly_over_does_not_send_the_body(due, backend, workers, smtp, monkeypatch):
-    monkeypatch.setattr("digests.dispatch.attempts.LEASE_MARGIN", timedelta(seconds=-61))
-    sending.send_due("email", now=datetime(2027, 3, 2, 8, tzinfo=UTC))
+    monkeypatch.setattr("digests.sending.attempts.LEASE_MARGIN", timedelta(seconds=-61))
+    loop.send_due("email", now=datetime(2027, 3, 2, 8, tzinfo=UTC))
 
     [attempt] = backend.digest()["attempts"]
     assert (attempt["outcome"], smtp.calls) == ("failed", [])
@@ -337,8 +337,8 @@ def test_one_bad_address_holds_up_nobody_else(billing, backend, workers, clock, 
 def test_a_connection_is_reused_and_a_dropped_one_costs_no_attempt(billing, backend, workers, clock, smtp):
     billing.send_all([event(priority="urgent") for _ in range(3)])
     workers.drain(Queue.DELIVERY, Queue.DIGESTS)
-    sending.send_due("email", now=clock.now)
-    sending.send_due("email", now=clock.now)
+    loop.send_due("email", now=clock.now)
+    loop.send_due("email", now=clock.now)
     assert len(smtp.connections) == 1
 
     smtp.drop_connections()
@@ -370,7 +370,7 @@ def test_a_second_dispatch_as_a_file_leaves_no_second_mail(due, backend, workers
     folder = scratch_folder() / "mail"
     settings.EMAIL_URL = folder.as_uri().replace("file:", "filemail:")
     with monkeypatch.context() as patch:
-        patch.setattr(sending, "finish_call", lambda *_, **__: None)
+        patch.setattr(loop, "finish_call", lambda *_, **__: None)
         workers.drain()
     clock.advance(hours=1)
     workers.drain()

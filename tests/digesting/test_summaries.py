@@ -1,8 +1,8 @@
 import pytest
 
-from digests.channels.summary import SummaryAdapter
-from digests.dispatch import sending
-from messages_project.core.wakeups import Queue
+from digests.providers.summary import SummaryAdapter
+from digests.sending import loop
+from messages_project.core.queue.wakeups import Queue
 from tests.support.clients import Follower, event, ok
 from tests.support.world import configure
 
@@ -52,7 +52,7 @@ def test_a_retraction_takes_an_entry_out_of_a_summary_and_the_last_takes_the_sum
 
 def test_a_second_dispatch_makes_no_second_summary(closed, backend, ada, workers, clock, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(sending, "finish_call", lambda *_, **__: None)
+        patch.setattr(loop, "finish_call", lambda *_, **__: None)
         workers.drain()
     clock.advance(hours=1)
     workers.drain()

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import SUPERUSER
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.support import environment
 from tests.support.clients import Publisher
 from tests.support.environment import ROOT

@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 
 from messages_project.core.database.base import QUIET_SECONDS, WatchfulConnection
-from messages_project.core.sql import fetch
+from messages_project.core.database.sql import fetch
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 
 from audiences.queries import tenant_named
 from digests.providers.registry import adapters
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.channels.support import register
 from tests.providers.support import SECRET
 from tests.providers.test_mail_apis import TAKEN, postmark

@@ -15,8 +15,8 @@ from audiences.schemas import PersonView
 from messages_project.core import strict_json
 from messages_project.core.problems import Problem
 from messages_project.core.web import cursors
-from messages_project.lifecycle.setup import apply_setup
-from publications.acceptance.events import read_event
+from messages_project.setup.applying import apply_setup
+from publications.events import read_event
 from tests.support.clients import API, event, ok
 from tests.support.world import GRANTS, SETUP
 

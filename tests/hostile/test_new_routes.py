@@ -10,7 +10,7 @@ from django.test import Client
 
 from audiences.models import Person as Member
 from inbox import links
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.contract import contract_named, inline
 from tests.contracts.test_openapi import closed
 from tests.hostile.samples import ALL_GRANTS, UNCHANGED_SINCE_THE_RELEASE, providers, samples  # noqa: F401

@@ -11,8 +11,8 @@ from django.utils.regex_helper import normalize
 from audiences.identity.tokens import issue_publisher_token
 from digests.models import Digest
 from inbox.models import Item
-from messages_project.lifecycle.grants import runtime_grants
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
+from messages_project.setup.grants import runtime_grants
 from tests.support.clients import API, Publisher, event
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from audiences.languages.catalogues import catalogue_for, catalogues
 from audiences.languages.tags import LONGEST_TAG, closest, direction, kindred, language_tag, tags_among
-from digests.providers.returned_mail import read_returned_mail
-from inbox.pages.languages import browser_languages
+from digests.feedback.returned_mail import read_returned_mail
+from inbox.languages import browser_languages
 from messages_project.core.problems import Malformed
 from tests.hostile.test_any_input import ANY_TEXT, quick
 from tests.providers.support import SECRET, post_feedback

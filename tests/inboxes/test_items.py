@@ -2,7 +2,7 @@ from functools import partial
 
 from django.utils import timezone
 
-from inbox.writing import operations
+from inbox.items import operations
 from messages_project.core.caching import forget_configuration
 from publications.delivery import discovery, fanout
 from tests.support.clients import Caller, Follower, event, ok, pointers, problem

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from inbox.writing import undo
+from inbox.items import undo
 from tests.pages.visiting import Visitor, text_of
 from tests.running.test_forgetting import maintain
 from tests.support.amending import correction, resolution

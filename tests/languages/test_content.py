@@ -6,11 +6,11 @@ import pytest
 from django.db import connection
 
 from audiences.identity.authentication import person_for_token
-from inbox.queries import feed_cursor
+from inbox.items.queries import feed_cursor
 from inbox.stream.reading import Subscription, next_events
 from messages_client import Action, Audience, Publication, Translation
-from messages_project.lifecycle.setup import apply_setup
 from messages_project.monitoring.audit import audit
+from messages_project.setup.applying import apply_setup
 from publications import content, models
 from tests.acceptance.test_many_tenants import notice
 from tests.pages.visiting import Visitor

@@ -9,7 +9,7 @@ from audiences.directory.settings import Pull
 from audiences.identity.key_sets import KeySet
 from audiences.models import Issuer
 from audiences.scim.pull import remote
-from inbox.pages import oidc
+from inbox.sign_in import oidc
 from messages_project.core.problems import Unavailable
 from publications.outbox import webhooks
 from publications.outbox.messages import OutboxMessage

@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 
 from inbox.models import Edit
-from inbox.pages import sessions
+from inbox.sign_in import sessions
 from messages_project.core.caching import forget_configuration
 from tests.pages.visiting import Visitor, link_on, text_of, titles_on
 from tests.support.clients import event, ok

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from playwright.sync_api import expect
 
 from messages_project.launcher.postgres import free_port
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.support import needs
 from tests.support.browser import node_package
 from tests.support.environment import ROOT

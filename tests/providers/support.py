@@ -3,7 +3,7 @@ import json
 from collections import Counter
 
 from digests.models import Attempt, Digest
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.support.clients import Caller, ok
 
 SECRET = "a-feedback-secret"

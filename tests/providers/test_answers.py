@@ -6,12 +6,12 @@ import pytest
 from django.db.models import Max
 
 from digests.channels import Result
-from digests.channels.smtp import SmtpAdapter
-from digests.channels.smtp_replies import classify
-from digests.dispatch.sending import send_due
 from digests.models import Attempt, Digest
+from digests.providers.smtp.adapter import SmtpAdapter
+from digests.providers.smtp.replies import classify
 from digests.providers.states import states_in_force
-from messages_project.core.wakeups import Queue
+from digests.sending.loop import send_due
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import free_port
 from tests.providers.support import attempts, explanation, provide, run_for, states, suppressed
 from tests.support.clients import event, ok

@@ -5,8 +5,8 @@ from base64 import b64decode
 
 import pytest
 
-from digests.channels.mail_apis import AnymailAdapter
 from digests.models import Attempt
+from digests.providers.anymail.adapter import AnymailAdapter
 from digests.providers.states import Scope, states_in_force
 from messages_project.launcher.postgres import free_port
 from tests.providers.support import SECRET, answering, post_feedback, provide, suppressed

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from digests.channels.smtp import SmtpAdapter
-from digests.dispatch import admission, sending
 from digests.pacing import Connection, Limits, Pacing
-from messages_project.core.wakeups import Queue
+from digests.providers.smtp.adapter import SmtpAdapter
+from digests.sending import admission, loop
+from messages_project.core.queue.wakeups import Queue
 from tests.providers.support import attempts, provide, run_for
 from tests.support.mail import MailServer
 from tests.support.relays import FixedWindow, SlidingWindow, TokenBucket
@@ -96,15 +96,15 @@ def test_connections_are_counted_across_workers_until_they_are_closed(
     def another_worker_sends():
         with monkeypatch.context() as patch:
             patch.setattr(admission, "WORKER", "another")
-            patch.setattr(sending, "close_idle_adapters", lambda *_, **__: None)
-            return sending.send_due("email", now=clock.now)
+            patch.setattr(loop, "close_idle_adapters", lambda *_, **__: None)
+            return loop.send_due("email", now=clock.now)
 
     provide(kind="smtp", url=smtp.url, connections="1")
     billing.send(people=backend.add_people(2))
     workers.drain(Queue.DELIVERY, Queue.DIGESTS)
     gate = Gate(monkeypatch, SmtpAdapter, "send")
-    first = gate.hold(lambda: sending.send_due("email", now=clock.now))
-    assert (sending.send_due("email", now=clock.now), another_worker_sends()) == (0, 0)
+    first = gate.hold(lambda: loop.send_due("email", now=clock.now))
+    assert (loop.send_due("email", now=clock.now), another_worker_sends()) == (0, 0)
 
     gate.open()
     first.result(60)

@@ -6,11 +6,11 @@ import pytest
 
 from audiences.routing.channels import CHANNELS, Channel
 from digests.channels import Destination, Result
-from digests.channels.kinds import KINDS, Kind
-from digests.dispatch.sending import send_due
+from digests.providers.kinds import KINDS, Kind
 from digests.providers.registry import providers_of
-from messages_project.core.wakeups import Queue
-from messages_project.lifecycle.setup import apply_setup
+from digests.sending.loop import send_due
+from messages_project.core.queue.wakeups import Queue
+from messages_project.setup.applying import apply_setup
 from tests.providers.support import provide, run_for
 from tests.support.clients import ok
 from tests.support.world import configure

@@ -1,7 +1,7 @@
 import pytest
 
 from messages_project.core.problems import Invalid
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 
 PASSWORD = "a-long-password"
 RELAY = {"kind": "smtp", "url": f"smtp://me:{PASSWORD}@127.0.0.1:9"}

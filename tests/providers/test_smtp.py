@@ -6,10 +6,10 @@ from urllib.parse import parse_qs, quote
 import pytest
 from aiosmtpd.smtp import AuthResult
 
-from digests.channels import smtp as smtp_channel
-from digests.dispatch.sending import send_due
 from digests.models import Digest
-from messages_project.core.wakeups import Queue
+from digests.providers.smtp import adapter as smtp_channel
+from digests.sending.loop import send_due
+from messages_project.core.queue.wakeups import Queue
 from tests.providers.support import answering, attempts, provide, run_for
 from tests.support.mail import HANG, MailServer
 from tests.support.webhook import WebhookServer

@@ -1,7 +1,7 @@
 import pytest
 
-from messages_project.lifecycle.setup import apply_setup
 from messages_project.monitoring.audit import CHECKS, audit
+from messages_project.setup.applying import apply_setup
 from tests.support.clients import Publisher, event, ok
 
 DAMAGE = {

@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from audiences.models import Observation
 from audiences.queries import tenant_named
-from digests.channels.smtp import SmtpAdapter
+from digests.providers.smtp.adapter import SmtpAdapter
 from inbox.models import Item
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import MAINTENANCE
-from messages_project.lifecycle import erasure, retention
-from messages_project.lifecycle.grants import runtime_grants
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.privacy import erasure, retention
+from messages_project.setup.applying import apply_setup
+from messages_project.setup.grants import runtime_grants
 from publications.delivery import discovery
 from tests.support.clients import Follower, Person, Publisher, event, ok, problem
 from tests.support.environment import postgres

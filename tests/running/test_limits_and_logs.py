@@ -5,11 +5,11 @@ from io import StringIO
 import pytest
 from django.test import Client
 
-from inbox import api
+from inbox.items import api
+from messages_project.core.database.sql import execute
 from messages_project.core.logs import JsonFormatter
-from messages_project.core.sql import execute
-from messages_project.lifecycle.setup import apply_setup
-from publications.acceptance import rate_limits
+from messages_project.setup.applying import apply_setup
+from publications import rate_limits
 from publications.models import Publication
 from tests.support.clients import API, event, ok, problem
 from tests.support.world import SETUP

@@ -7,14 +7,14 @@ import pytest
 from django.test import Client
 
 from digests.buffering.closing import close_due
-from digests.dispatch.rendering import render_due
-from digests.dispatch.sending import send_due
-from inbox.changes import change_items
+from digests.composing.rendering import render_due
+from digests.sending.loop import send_due
+from inbox.items.changes import change_items
+from inbox.items.operations import end_snoozes
 from inbox.models import Item
-from inbox.writing.operations import end_snoozes
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import SUPERUSER
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.delivery.discovery import discover
 from publications.delivery.fanout import deliver
 from publications.delivery.retraction import expire_due, sweep

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 import publications.tasks
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from messages_project.site import queues
 
 

@@ -12,8 +12,8 @@ from django.utils import timezone
 from audiences.models import Observation, Operator, Tenant
 from audiences.scim.metrics import collect
 from audiences.scim.pull import pulling, remote
+from messages_project.core.database.sql import fetch
 from messages_project.core.problems import Invalid
-from messages_project.core.sql import fetch
 from tests.console.support import CONFIRMED
 from tests.scim.support import ENTERPRISE, TOKEN, Directory, members, person
 from tests.support.clients import Person

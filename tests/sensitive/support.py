@@ -1,6 +1,6 @@
 from django.utils import timezone
 
-from messages_project.lifecycle.sensitive import remove_sensitive_content
+from messages_project.privacy.sensitive import remove_sensitive_content
 from tests.running.test_forgetting import as_maintenance
 from tests.support.world import configure
 

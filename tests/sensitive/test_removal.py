@@ -2,8 +2,8 @@ from datetime import timedelta
 from threading import Event
 
 from digests.models import Digest
-from messages_project.lifecycle import maintenance
 from messages_project.monitoring.backlog import unresolved_failures
+from messages_project.privacy import maintenance
 from tests.console.support import page_of
 from tests.pages.visiting import Visitor
 from tests.running.test_forgetting import maintain

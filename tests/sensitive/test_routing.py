@@ -2,7 +2,7 @@ import pytest
 
 from audiences.queries import tenant_named
 from messages_project.core.problems import Invalid
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.models import Publication
 from tests.pages.visiting import Visitor
 from tests.sensitive.support import CONTENT, SECRET, mark

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from inbox import changes
+from inbox.items import changes
 from inbox.stream import hub, reading
 from messages_project.site.asgi import streams
 from tests.support.clients import Person, event, ok

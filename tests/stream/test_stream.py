@@ -6,7 +6,7 @@ from django.test import Client
 
 from audiences.identity.tokens import issue_person_token
 from audiences.queries import person_named, tenant_named
-from inbox.pages import sessions
+from inbox.sign_in import sessions
 from inbox.stream import handler, hub
 from messages_project.core.web import cursors
 from tests.support.clients import API, Caller, Person, event, ok, pointers, problem

@@ -9,8 +9,8 @@ from django.db import connection
 from django.utils import timezone
 
 from digests.models import Digest
-from messages_project.core.sql import fetch
-from messages_project.core.wakeups import Queue
+from messages_project.core.database.sql import fetch
+from messages_project.core.queue.wakeups import Queue
 from messages_project.site.queues import STEPS
 from publications.models import Delivery
 

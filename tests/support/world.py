@@ -3,7 +3,7 @@
 from audiences.directory.writing import write_people
 from audiences.queries import tenant_named
 from audiences.schemas import PersonRecord
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 
 EVERYTHING = ["publish", "receipt", "retract"]
 GRANTS = ["directory", "sign-in", "operate"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from messages_project.lifecycle import actors
+from messages_project.privacy import actors
 from publications.delivery.amending import amend
 from tests.running.test_forgetting import maintain
 from tests.support.amending import correction, resolution

@@ -1,6 +1,6 @@
 import pytest
 
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from tests.pages.visiting import Visitor, text_of
 from tests.support.clients import event, ok, pointers, problem
 from tests.support.mail import HANG_UP

@@ -3,9 +3,9 @@
 import pytest
 
 from audiences.routing.channels import CHANNELS
-from digests.dispatch import sending
+from digests.sending import loop
 from digests.transitions import sending_queue
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
 from tests.channels.support import outcome, register
 from tests.support.clients import ok
 from tests.support.workers import Gate, in_background, until_someone_waits_for_a_lock
@@ -65,7 +65,7 @@ def test_one_that_comes_during_the_check_lets_that_call_go_and_stops_the_next(
     usual = provider.answer
     if not is_taken:
         provider.answer = "451 Try again later" if channel == "email" else lambda call: 500
-    gate = Gate(monkeypatch, sending, "record_attempts")
+    gate = Gate(monkeypatch, loop, "record_attempts")
     sender = gate.hold(send)
     rival = in_background(interfere)
     if obstacle == "retraction":

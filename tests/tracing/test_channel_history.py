@@ -2,7 +2,7 @@
 
 import pytest
 
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.channels.services import Webhook
 from tests.channels.support import offer
 from tests.support.clients import ok

@@ -2,8 +2,8 @@
 
 import pytest
 
-from digests.trace import search
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.explain.trace import search
+from messages_project.setup.applying import apply_setup
 from tests.running.test_forgetting import maintain
 from tests.support.clients import Publisher, event, ok
 from tests.support.world import configure

@@ -3,7 +3,7 @@
 import pytest
 
 from audiences.models import Tenant
-from digests.trace.people import people_at
+from digests.addresses.finding import people_at
 from tests.channels.conftest import serve  # noqa: F401
 from tests.channels.support import offer
 from tests.console.support import DIGESTS, mail_at_once, operator, words

@@ -1,7 +1,7 @@
 from django.test import Client
 
 from audiences.models import Person
-from inbox.pages import sessions
+from inbox.sign_in import sessions
 from messages_project.core.web.callers import PersonCaller
 
 CSRF_TOKEN = "a" * 32

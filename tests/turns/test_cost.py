@@ -7,8 +7,8 @@ import pytest
 from django.db import connection, transaction
 
 from digests.models import TO_CLOSE, TO_RENDER, TO_SEND
-from messages_project.core.sql import fetch
-from messages_project.core.turns import Turns
+from messages_project.core.database.sql import fetch
+from messages_project.core.queue.turns import Turns
 from messages_project.launcher.postgres import SUPERUSER
 from publications.models.ledger import TO_EXPIRE, TO_STEP
 from tests.support.environment import postgres

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 import pytest
 
 from audiences.preferences import follow_tenant_settings
-from messages_project.core import wakeups
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue import wakeups
+from messages_project.core.queue.wakeups import Queue
 from publications.delivery import discovery
 from publications.delivery.discovery import discover, discover_large
 from publications.delivery.fanout import deliver

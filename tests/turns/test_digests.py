@@ -9,11 +9,11 @@ from django.db import transaction
 from audiences.queries import tenant_named
 from digests import transitions
 from digests.buffering.closing import close_due
-from digests.dispatch import rendering
-from digests.dispatch.claims import claim_due
-from digests.dispatch.rendering import render_due
+from digests.composing import rendering
+from digests.composing.rendering import render_due
 from digests.models import Digest
-from messages_project.core.wakeups import Queue
+from digests.sending.claims import claim_due
+from messages_project.core.queue.wakeups import Queue
 from tests.support.clients import event
 from tests.support.world import configure
 

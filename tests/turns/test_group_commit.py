@@ -4,8 +4,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from messages_project.core import group_commit
-from messages_project.core.group_commit import GroupCommit
+from messages_project.core.database import group_commit
+from messages_project.core.database.group_commit import GroupCommit
 
 
 def test_threads_that_keep_coming_back_share_one_commit(monkeypatch):

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 from django.test import Client
 
-from inbox import queries
+from inbox.items import queries
 from inbox.stream import reading
 from publications import content
 from publications.delivery.retraction import expire_due

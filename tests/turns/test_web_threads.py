@@ -14,10 +14,10 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from audiences.identity import key_sets
-from messages_project.core import group_commit
+from messages_project.core.database import group_commit
 from messages_project.core.web.lanes import Lane, Lanes
 from messages_project.launcher.postgres import SUPERUSER
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from messages_project.site import asgi
 from publications.acceptance import accepting, authentication
 from tests.support.amending import correction

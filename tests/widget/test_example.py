@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from audiences.models import Address
 from messages_project.launcher.postgres import free_port
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from publications.models import Publication
 from tests.pages.visiting import open_inbox
 from tests.support.clients import Person, Publisher, event, ok

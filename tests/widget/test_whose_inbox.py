@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from messages_project.lifecycle.setup import apply_setup
+from messages_project.setup.applying import apply_setup
 from tests.pages.visiting import Visitor, link_for, open_inbox, text_of
 from tests.support.clients import Publisher, ok, pointers, problem
 from tests.support.stream import listen

@@ -11,7 +11,7 @@ from audiences.schemas import PersonRecord, WriteCounts
 from audiences.scim.identity import TIE_COLUMNS, Tie, Unplaceable, place
 from audiences.scim.pull.remote import Incomplete, Outcome, Reading
 from audiences.scim.user_details import IdAttribute, UserDetails
-from messages_project.core.sql import execute
+from messages_project.core.database.sql import execute
 
 # Relies on an_id_names_one_person.
 _STORE_TIES = """

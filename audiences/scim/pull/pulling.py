@@ -14,8 +14,8 @@ from audiences.models import Directory, Observation, Person
 from audiences.scim.pull.mirroring import mirror
 from audiences.scim.pull.remote import Incomplete, Outcome, Reader, Reading
 from messages_project.core import clock
-from messages_project.core.wakeups import Queue, wake_after_commit
-from messages_project.core.work import describe, storable
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
+from messages_project.core.queue.work import describe, storable
 
 logger = logging.getLogger(__name__)
 

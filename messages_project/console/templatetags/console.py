@@ -1,8 +1,8 @@
 from django import template
 
-from audiences.admin import display
-from audiences.admin.confirming import last_recorded
 from audiences.routing.channels import CHANNELS
+from messages_project.core.admin import display
+from messages_project.core.admin.confirming import last_recorded
 from messages_project.monitoring.dismissals import dismissal_of
 
 register = template.Library()

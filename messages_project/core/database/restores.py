@@ -8,8 +8,8 @@ from datetime import datetime
 from django.db import transaction
 
 from messages_project.core.caching import briefly_cached
+from messages_project.core.database.sql import execute, fetch
 from messages_project.core.database.tables import declared_tables
-from messages_project.core.sql import execute, fetch
 
 NEVER_RESTORED = 1
 # In case this machine's clock is behind that of an earlier restore.

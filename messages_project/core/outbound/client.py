@@ -24,7 +24,7 @@ from messages_project.core.outbound.connections import (
     send_all,
 )
 from messages_project.core.outbound.errors import MaybeReceived, NotSent, TooLong
-from messages_project.core.work import describe
+from messages_project.core.queue.work import describe
 
 USER_AGENT = "Messages"
 MIB = 1024 * 1024

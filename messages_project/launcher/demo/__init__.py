@@ -14,13 +14,13 @@ from audiences.identity.tokens import issue_publisher_token
 from audiences.queries import person_named, tenant_named
 from audiences.schemas import PersonRecord
 from digests.addresses.operations import register_address
-from inbox.pages.sign_in_links import make_link
+from inbox.sign_in.one_time_links import make_link
 from messages_project.core import clock
 from messages_project.core.web.api import API_PREFIX
 from messages_project.launcher.data_folder import DataFolder
 from messages_project.launcher.demo.history import READER, TENANT, envelope, play_history
-from messages_project.lifecycle.setup import apply_setup
-from messages_project.lifecycle.setup_file import SetupFile
+from messages_project.setup.applying import apply_setup
+from messages_project.setup.reading import SetupFile
 from publications.models import Publication
 
 OPERATOR = "admin"

@@ -13,13 +13,13 @@ import publications.tasks
 from audiences.queries import person_named, tenant_named
 from audiences.routing.channels import EMAIL
 from digests.channels import Outgoing, Result
-from digests.dispatch.sending import send_due
-from inbox.schemas import Mark
-from inbox.writing.operations import mark_items
+from digests.sending.loop import send_due
+from inbox.items.operations import mark_items
+from inbox.items.schemas import Mark
 from messages_project.core.problems import Problem
-from messages_project.core.wakeups import Queue
+from messages_project.core.queue.wakeups import Queue
+from messages_project.core.queue.work import Step
 from messages_project.core.web.callers import PersonCaller
-from messages_project.core.work import Step
 from publications.acceptance.accepting import accept
 from publications.acceptance.authentication import caller_for
 from publications.delivery.announcing import announce

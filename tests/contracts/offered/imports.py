@@ -10,10 +10,10 @@ from tests.contracts.offered import REQUIRED
 # None stands for all of the module's `__all__`.
 MODULES = {
     "digests.channels": ["Adapter", "Outgoing", "Result", "adapter_for", "make_mail_adapter"],
-    "digests.channels.files": ["FileAdapter", "remove_mail_files"],
+    "digests.providers.mail_files": ["FileAdapter", "remove_mail_files"],
     "digests.channels.mime": ["as_mail", "envelope"],
-    "digests.channels.smtp": ["SmtpAdapter"],
-    "digests.channels.summary": ["SummaryAdapter"],
+    "digests.providers.smtp.adapter": ["SmtpAdapter"],
+    "digests.providers.summary": ["SummaryAdapter"],
     "messages_activity": None,
     "messages_client": None,
     "messages_client.testing": None,

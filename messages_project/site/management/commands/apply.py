@@ -6,8 +6,8 @@ from django.core.management.base import CommandError, CommandParser
 
 from digests.composing.templates import template_faults
 from messages_project.core.problems import Invalid
-from messages_project.lifecycle.setup import apply_setup
-from messages_project.lifecycle.setup_file import SetupFile, UnreadableSetup
+from messages_project.setup.applying import apply_setup
+from messages_project.setup.reading import SetupFile, UnreadableSetup
 from messages_project.site.management.base import Chore
 
 

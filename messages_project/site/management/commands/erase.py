@@ -4,7 +4,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from audiences.queries import person_named, tenant_named
 from messages_project.core import clock
-from messages_project.lifecycle.erasure import erase_people, erase_tenant
+from messages_project.privacy.erasure import erase_people, erase_tenant
 from messages_project.site.management.base import Chore
 
 

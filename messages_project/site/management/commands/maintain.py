@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import connection
 
-from messages_project.lifecycle.maintenance import repeat, routines
+from messages_project.privacy.maintenance import repeat, routines
 from messages_project.site.management.base import Chore
 
 

@@ -6,8 +6,8 @@ from django.core.management.commands import migrate
 
 from messages_project.core import clock
 from messages_project.core.database.restores import mark_restored
-from messages_project.core.sql import execute, fetch
-from messages_project.lifecycle import grants
+from messages_project.core.database.sql import execute, fetch
+from messages_project.setup import grants
 
 
 class Command(migrate.Command):

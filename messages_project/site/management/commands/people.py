@@ -12,7 +12,7 @@ from audiences.directory.writing import write_people
 from audiences.models import Tenant
 from audiences.queries import all_people, tenant_named
 from messages_project.core.problems import MOST_FAULTS_SHOWN, Invalid
-from messages_project.lifecycle.export import dossier
+from messages_project.privacy.export import dossier
 from messages_project.site.management.base import Chore
 
 LONG_IMPORT = 10_000

@@ -1,7 +1,7 @@
 from typing import Any
 
 from messages_project.core import clock
-from messages_project.lifecycle.retention import prune
+from messages_project.privacy.retention import prune
 from messages_project.site.management.base import Chore
 
 

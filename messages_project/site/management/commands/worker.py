@@ -7,7 +7,7 @@ from celery.exceptions import SecurityWarning
 from django.core.management.base import CommandError, CommandParser
 from django.db import connection
 
-from messages_project.core.wakeups import Queue, wake
+from messages_project.core.queue.wakeups import Queue, wake
 from messages_project.site.celery import app, broker_queue, start_waking
 from messages_project.site.management.base import Service
 from messages_project.site.queues import THREADS

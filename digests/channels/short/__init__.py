@@ -1,1 +1,0 @@
-"""The kinds of provider that carry short messages: push, SMS and chat."""

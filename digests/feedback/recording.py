@@ -1,0 +1,95 @@
+"""What a provider says of a message after it left. It may come twice, late, or before the attempt's result."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from audiences.locks import lock_people, people_changed
+from audiences.models import Person
+from audiences.names import with_ascii_domain
+from audiences.routing.cohorts import cohort_of
+from digests.addresses.destinations import address_book
+from digests.composing.redaction import without_content
+from digests.models import Attempt, Digest, Entry, Feedback
+from digests.providers.kinds import Report
+from messages_project.core.queue.work import storable
+
+# A call that has had no answer for longer is not waited for.
+ANSWERED_WITHIN = timedelta(minutes=1)
+
+
+def may_have_left(attempts: QuerySet[Attempt]) -> QuerySet[Attempt]:
+    return attempts.exclude(outcome=Attempt.Outcome.FAILED)
+
+
+def plain_address(address: str) -> str:
+    """A provider may change its case, and give its domain in either form."""
+    try:
+        return with_ascii_domain(address).casefold() if "@" in address else address
+    except ValueError:
+        return address
+
+
+def attempts_meant(report: Report, among: QuerySet[Attempt]) -> list[Attempt]:
+    """Those that the report can be about, newest first."""
+    attempts = may_have_left(among).order_by("-number")
+    provider_id, token = storable(report.provider_id), storable(report.send_token)
+    found = list(attempts.filter(provider_id=provider_id).exclude(provider_id="")) if provider_id else []
+    if token:  # With every attempt of the digest, so that a report on each of two copies counts once.
+        found = list(attempts.filter(digest__send_token=token)) or found
+    return [each for each in found if not report.address or plain_address(each.to) == plain_address(report.address)]
+
+
+def may_be_early(report: Report, among: QuerySet[Attempt], now: datetime) -> bool:
+    """Whether it has only the provider's id, and a call to its address has yet to be told its own."""
+    if report.send_token or not report.provider_id:
+        return False
+    under_way = among.filter(started_at__gt=now - ANSWERED_WITHIN, finished_at=None).values_list("to", flat=True)
+    return plain_address(report.address) in map(plain_address, under_way)
+
+
+@transaction.atomic(durable=True)
+def record_feedback(attempts: Iterable[Attempt], report: Report, *, now: datetime) -> None:
+    """Owns its transaction. Takes one digest's attempts to one address, newest first. A repeat changes nothing."""
+    newest, *_ = ids = [attempt.pk for attempt in attempts]
+    lock_people(list(Attempt.objects.filter(pk=newest).values_list("digest__person", flat=True)))
+    attempt = Attempt.objects.select_related("digest__person").filter(pk=newest).first()
+    if attempt is None or Feedback.objects.filter(attempt__in=ids, kind=report.kind).exists():
+        return
+    digest, detail = attempt.digest, report.detail
+    for render in digest.renders.filter(sensitive=True):
+        detail = without_content(detail, render)
+    if report.kind == Feedback.Kind.BOUNCED:
+        has_another_address = record_bounce(attempt, detail, now=now)
+        is_last_call = bool(digest.lease_until) and not digest.calls_left
+        if (digest.finished_at or is_last_call or not has_another_address) and not _may_have_reached_them(digest):
+            settle_as_bounced(digest)
+        return
+    Feedback.objects.create(attempt=attempt, kind=report.kind, detail=storable(detail), at=now)
+    if report.kind == Feedback.Kind.COMPLAINED and digest.channel_record.obeys_unsubscribe:
+        Person.objects.filter(pk=digest.person_id).update(
+            preferences=digest.person.preferences | {"unsubscribed": True}
+        )
+        people_changed([digest.person_id], now=now)
+
+
+def record_bounce(attempt: Attempt, detail: str, *, now: datetime) -> bool:
+    """Joins a transaction that holds the person's lock. Returns whether they have another address to try."""
+    digest, detail = attempt.digest, storable(detail)
+    Feedback.objects.get_or_create(attempt=attempt, kind=Feedback.Kind.BOUNCED, defaults={"detail": detail, "at": now})
+    book = address_book(digest.channel_record)
+    book.give_up(attempt, detail, now)
+    person = Person.objects.get(pk=digest.person_id)
+    return bool(book.destinations({person: cohort_of(person.pk)})[person.pk])
+
+
+def _may_have_reached_them(digest: Digest) -> bool:
+    """Through an address that has not bounced."""
+    bounces = Feedback.objects.filter(kind=Feedback.Kind.BOUNCED, attempt__digest=digest, attempt__to=OuterRef("to"))
+    return may_have_left(digest.attempts.all()).exclude(Exists(bounces)).exists()
+
+
+def settle_as_bounced(digest: Digest) -> None:
+    digest.entries.filter(outcome=Entry.Outcome.INCLUDED).update(outcome=Entry.Outcome.BOUNCED)

@@ -1,0 +1,219 @@
+"""Mail through the API of any service that Anymail knows."""
+
+import json
+import pkgutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, Literal, Self
+
+import anymail.backends
+from anymail.backends.base_requests import AnymailRequestsBackend
+from anymail.exceptions import AnymailAPIError, AnymailError, AnymailImproperlyInstalled
+from django.core.exceptions import ImproperlyConfigured
+from django.core.mail import EmailMultiAlternatives
+from django.http import HttpRequest
+
+from digests.channels import Outgoing, Result
+from digests.channels.mime import envelope, headers_of
+from digests.providers.anymail.feedback import read_webhook
+from digests.providers.kinds import Kind, Report
+from messages_project.core.outbound import CallFailed, Client, NotSent, send_through
+from messages_project.core.problems import Invalid
+from messages_project.core.queue.work import describe
+
+SES = "amazon_ses"
+_NOT_SERVICES = {"base", "base_requests", "console", "test"}
+_UNREACHABLE, _NO_ANSWER = "The mail service could not be reached.", "The mail service did not answer."
+_NOT_SIGNED_IN = "The mail service refused the credentials."
+# Keys that only a service's webhooks read.
+_OF_WEBHOOKS = ("webhook_", "signing_secret", "auto_confirm_sns_subscriptions", "tracking_webhook_")
+
+
+class AnymailKind(Kind):
+    channel: Literal["email"] = "email"
+    service: str
+    settings: dict[str, Any] = {}
+
+    def make_adapter(self) -> "AnymailAdapter":
+        return SesAdapter(self) if self.service == SES else AnymailAdapter(self)
+
+    def secrets(self) -> Iterable[str]:
+        return _secrets_in(self.settings)
+
+    def completed(self, stored: Mapping[str, Any]) -> Self:
+        services = sorted({module.name for module in pkgutil.iter_modules(anymail.backends.__path__)} - _NOT_SERVICES)
+        if self.service not in services:
+            raise Invalid.at("service", detail=f"Give one of Anymail's services: {', '.join(services)}.")
+        try:
+            self.make_adapter().check()
+        except AnymailImproperlyInstalled as error:
+            advice = "Install messages-server[ses], which brings boto3." if self.service == SES else str(error)
+            raise Invalid.at("service", detail=advice) from None
+        except ImproperlyConfigured as error:
+            prefix = f"ANYMAIL_{self.service.upper()}_"
+            missing = str(error).partition(prefix)[2].partition(" ")[0].lower()
+            raise Invalid.at("settings", detail=f"Give `{missing}`." if missing else str(error)) from None
+        except Exception as error:
+            detail = describe(error)
+            for secret in filter(None, self.secrets()):
+                detail = detail.replace(secret, "[secret]")
+            raise Invalid.at("settings", detail=f"These cannot be used. {detail}") from None
+        return self
+
+    def read_feedback(self, request: HttpRequest) -> list[Report]:
+        return read_webhook(self.service, self.backend_settings(), request)
+
+    def backend_settings(self) -> dict[str, Any]:
+        """The set-up file gives every value as text, and to Anymail "false" would be true."""
+        return {name: _typed(value) for name, value in self.settings.items()}
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _typed(member) for name, member in value.items()}
+    return value.lower() == "true" if isinstance(value, str) and value.lower() in ("true", "false") else value
+
+
+def _secrets_in(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _secrets_in(value)
+        elif isinstance(value, str) and any(word in name for word in ("key", "token", "secret", "password")):
+            yield value
+
+
+def _message(outgoing: Outgoing) -> EmailMultiAlternatives:
+    render = outgoing.render
+    headers = {name: value for name, value in headers_of(outgoing).items() if name not in ("From", "To", "Subject")}
+    message = EmailMultiAlternatives(render.subject, render.text, render.sender, [envelope(outgoing)[1]])
+    message.extra_headers = headers
+    message.attach_alternative(render.html, "text/html")
+    # Feedback carries it back, also for a call whose answer was lost.
+    vars(message)["metadata"] = {"send_token": outgoing.digest.send_token}
+    return message
+
+
+def _by_status(status: int, detail: str) -> Result:
+    cause = f"The mail service answered {status}."
+    if status == 429:
+        return Result.too_fast(detail, cause)
+    if status == 401:
+        return Result.unreachable(detail, _NOT_SIGNED_IN)
+    if status == 503 or 300 <= status < 400:
+        return Result.unreachable(detail, cause)
+    # An error inside the service, or of a gateway before it, does not say whether the mail was queued.
+    return Result.refused(detail, cause) if 400 <= status < 500 else Result.unknown(detail, cause)
+
+
+class AnymailAdapter:
+    def __init__(self, kind: AnymailKind) -> None:
+        self._kind = kind
+        self._backend: Any = None
+        self._client: Client | None = None
+        self._timeout = 0.0
+
+    def _make_backend(self, timeout: float, **more: Any) -> Any:
+        given = {
+            name: value for name, value in self._kind.backend_settings().items() if not name.startswith(_OF_WEBHOOKS)
+        }
+        # Not every service has metadata or takes every header. Its debugging would print the credentials.
+        options = {"ignore_unsupported_features": True, **given, **more, "debug_api_requests": False}
+        return import_module(f"anymail.backends.{self._kind.service}").EmailBackend(**options)
+
+    def check(self) -> None:
+        self._make_backend(timeout=1)
+
+    def _open(self, timeout: float) -> Any:
+        backend = self._make_backend(timeout)
+        backend.open()
+        if isinstance(backend, AnymailRequestsBackend):
+            self._client = Client(seconds=timeout, use_proxy=True)
+            send_through(self._client, backend.session)
+        return backend
+
+    def send(self, outgoing: Outgoing) -> Result:
+        try:
+            if self._backend is None or outgoing.timeout != self._timeout:
+                self.close()
+                self._backend, self._timeout = self._open(outgoing.timeout), outgoing.timeout
+        except Exception as error:
+            return Result.unreachable(describe(error), "The provider's settings cannot be used.")
+        try:
+            payload = self._backend.build_message_payload(message := _message(outgoing), self._backend.send_defaults)
+        except Exception as error:
+            return Result.failed(describe(error), "The mail service cannot take this mail.")
+        if not outgoing.may_proceed():
+            return Result.failed("Too little of the attempt's lease was left to send the mail.")
+        try:
+            response = self._backend.post_to_esp(payload, message)
+            statuses = self._backend.parse_recipient_status(response, payload, message)
+        except AnymailAPIError as error:
+            return self._explain(error)
+        except AnymailError as error:
+            return Result.failed(describe(error), "The mail service cannot take this mail.")
+        [status] = statuses.values()
+        if status.status in ("sent", "queued"):
+            provider_id = str(status.message_id or "")
+            return Result.sent(f"{self._backend.esp_name} took it as {provider_id or 'sent'}.", provider_id)
+        detail = f"{status.status}: {getattr(response, 'text', response)}"
+        if status.status == "invalid" or (status.status == "rejected" and self._rejects_only_dead_addresses(response)):
+            return Result.gone(detail)
+        if status.status == "unknown" and getattr(response, "ok", True):
+            return Result.unknown(detail, "The mail service did not say whether it took the mail.")
+        return Result.refused(detail, "The mail service refused the mail.")
+
+    def _rejects_only_dead_addresses(self, response: Any) -> bool:
+        """Other services say `rejected` for an unverified sender or a soft bounce too."""
+        return self._kind.service == "postmark" or '"hard-bounce"' in response.text
+
+    def _explain(self, error: AnymailAPIError) -> Result:
+        if isinstance(failure := error.__cause__, CallFailed):
+            if isinstance(failure, NotSent) or 300 <= (failure.status or 0) < 400:
+                return Result.unreachable(str(failure), _UNREACHABLE)
+            return Result.unknown(str(failure), _NO_ANSWER)
+        if (response := error.response) is None:
+            return Result.failed(describe(error), "The mail service cannot take this mail.")
+        detail = f"{response.status_code} {response.text}"
+        with suppress(ValueError, AttributeError):
+            if self._kind.service == "postmark" and json.loads(response.text).get("ErrorCode") == 10:
+                return Result.unreachable(detail, _NOT_SIGNED_IN)
+        return _by_status(response.status_code, detail)
+
+    def close(self) -> None:
+        for held in filter(None, (self._backend, self._client)):
+            held.close()
+        self._backend = self._client = None
+
+
+class SesAdapter(AnymailAdapter):
+    """Amazon SES, whose calls are signed and made by boto3."""
+
+    _TOO_FAST = {"TooManyRequestsException", "LimitExceededException", "Throttling", "ThrottlingException"}
+
+    def _make_backend(self, timeout: float, **more: Any) -> Any:
+        params = self._kind.backend_settings().get("client_params", {})
+        # By default boto3 would post the mail three times.
+        once = {"retries": {"total_max_attempts": 1}, "connect_timeout": timeout / 2, "read_timeout": timeout}
+        return super()._make_backend(timeout, client_params=params | {"config": params.get("config", {}) | once})
+
+    def _explain(self, error: AnymailAPIError) -> Result:
+        from botocore import exceptions as boto
+
+        failure = error.__cause__
+        if isinstance(failure, boto.ClientError):
+            status, code = failure.response["ResponseMetadata"]["HTTPStatusCode"], failure.response["Error"].get("Code")
+            detail = f"{status} {code}: {failure.response['Error'].get('Message')}"
+            if code in self._TOO_FAST:
+                return Result.too_fast(detail, f"The mail service answered {code}.")
+            is_credentials = status == 403 and code not in ("AccessDenied", "AccessDeniedException")
+            return Result.unreachable(detail, _NOT_SIGNED_IN) if is_credentials else _by_status(status, detail)
+        if isinstance(failure, boto.NoCredentialsError):
+            return Result.unreachable(describe(failure), _NOT_SIGNED_IN)
+        if isinstance(failure, boto.EndpointConnectionError | boto.ConnectTimeoutError | boto.ProxyConnectionError):
+            return Result.unreachable(describe(failure), _UNREACHABLE)
+        if isinstance(failure, boto.SSLError) and "CERTIFICATE_VERIFY_FAILED" in str(failure):
+            return Result.unreachable(describe(failure), _UNREACHABLE)
+        if isinstance(failure, boto.ParamValidationError):
+            return Result.failed(describe(failure), "The mail service cannot take this mail.")
+        return Result.unknown(describe(failure or error), _NO_ANSWER)

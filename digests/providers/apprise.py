@@ -1,0 +1,174 @@
+"""The long tail of services, through Apprise. It builds each request, and our client makes the call."""
+
+import json
+import logging
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from http.client import HTTPMessage
+from typing import Annotated, Any, Self
+from urllib.parse import quote, unquote
+
+import requests
+from pydantic import AfterValidator, Field
+
+from audiences.routing.channels import CHAT, PUSH
+from digests.channels import Adapter, Outgoing, Result
+from digests.composing.fitting import ShortMessage, fitted
+from digests.models import Attempt
+from digests.providers.short import (
+    PUSH_BYTES,
+    HttpAdapter,
+    ShortKind,
+    matching,
+    phone_number,
+    result_of,
+    result_of_failure,
+)
+from messages_project.core.outbound import Answer, CallFailed, Client, NotSent, send_through
+from messages_project.core.problems import Invalid
+
+PLACE = "{address}"
+# To try a URL with, since each service takes addresses of its own form.
+_SAMPLES = ("+447700900123", "someone", "123456789012345678")
+# Where a mention, a tag or a labelled link would begin. An `@` within a word or a link begins none.
+_MARKUP = re.compile(r"(?<![\w/])@|@(?=everyone|here)|<(?=\S)|\](?=\()")
+_ZERO_WIDTH_SPACE = "\u200b"
+
+# Its log holds URLs and payloads.
+logging.getLogger("apprise").disabled = True
+
+
+def _with_place_in_path(url: str) -> str:
+    cure = "Give one Apprise URL, with {address} once in its path, such as ntfys://ntfy.example/{address}?mode=private."
+    return matching(r"\w+://[^\s/?#{]+/[^\s?#{]*\{address\}[^\s{]*", url, cure)
+
+
+class AppriseKind(ShortKind):
+    url: Annotated[str, Field(max_length=2048), AfterValidator(_with_place_in_path)]
+
+    def make_adapter(self) -> Adapter:
+        return AppriseAdapter(self)
+
+    def secrets(self) -> Iterable[str]:
+        return [self.url]
+
+    def completed(self, stored: Mapping[str, Any]) -> Self:
+        try:
+            is_usable = any(self.service_for(sample) is not None for sample in _SAMPLES)
+        except ImportError:
+            raise Invalid.at("kind", detail="Apprise is an extra. Install `messages-server[apprise]`.") from None
+        if not is_usable:
+            detail = "Give a URL that Apprise can use, with no other target, and no `retry` or `optional`."
+            raise Invalid.at("url", detail=detail)
+        return self
+
+    def read_address(self, given: Any) -> tuple[str, Any]:
+        cure = "Give up to 64 letters, digits, `_` and `-`, or an E.164 number."
+        address = phone_number(given) if self.is_sms else matching(r"[\w-]{1,64}|\+[1-9]\d{6,14}", given, cure)
+        if self.service_for(address) is None:
+            raise ValueError("The provider's service does not take this as exactly one target.")
+        return address, None
+
+    def fits(self, message: ShortMessage) -> bool:
+        """Apprise writes JSON in ASCII, which takes twelve bytes for an emoji."""
+        return super().fits(message) and (self.channel != PUSH.name or len(json.dumps(message.text)) <= PUSH_BYTES)
+
+    def service_for(self, address: str) -> Any:
+        """None unless the address is its only target. Given a bad one, some services fall back to another."""
+        import apprise
+
+        asset = apprise.AppriseAsset(service_timeout=0, async_mode=False, http_redirects=False)
+        service: Any = apprise.Apprise.instantiate(self.url.replace(PLACE, address), asset=asset)
+        if service is None or not service.enabled or service.optional or len(service) != 1:
+            return None
+        return service if address.lstrip("+").lower() in unquote(service.url()).lower() else None
+
+
+class _Calls:
+    """Those of one attempt. After one that failed or was throttled, a service gets no second try."""
+
+    def __init__(self, client: Callable[[], Client]) -> None:
+        self._client = client
+        self.last: Result | None = None
+        self._has_ended = False
+
+    def request(self, method: str, url: str, **options: Any) -> requests.Response:
+        if self._has_ended:
+            raise NotSent("The attempt has ended.")
+        try:
+            response = send_through(self._client(), requests.Session()).request(method, url, **options)
+        except CallFailed as error:
+            self._has_ended = True
+            self.last = (
+                result_of(Answer(error.status, HTTPMessage(), b"")) if error.status else result_of_failure(error)
+            )
+            raise
+        headers = HTTPMessage()
+        headers["Retry-After"] = response.headers.get("Retry-After", "")
+        # Without the body, which could repeat a part of the URL that we do not know to be a secret.
+        self.last = result_of(Answer(response.status_code, headers, b""), gone=response.status_code == 410)
+        if response.status_code == 429 or response.status_code >= 500:
+            self._has_ended = True
+            raise NotSent("The service refused.")  # Shown this answer, it might sleep and post again.
+        return response
+
+
+_of_thread = threading.local()
+
+
+class _Requests:
+    """Stands in for the module `requests` in Apprise's services, which take no session."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("get", "post", "put", "patch", "delete"):
+            return partial(self._call, name.upper())
+        return self._call if name == "request" else getattr(requests, name)
+
+    def _call(self, method: str, url: str, data: Any = None, **options: Any) -> Any:
+        return _of_thread.calls.request(method, url, data=data, **options)
+
+
+def _call_through_our_client(service: Any) -> None:
+    for module in (vars(sys.modules[each.__module__]) for each in type(service).__mro__):
+        if module.get("requests") is requests:
+            module["requests"] = _Requests()
+    service.throttle = lambda *_, **__: None
+
+
+def _inert(message: ShortMessage) -> ShortMessage:
+    """It reads the same, and its link still opens."""
+    title, body = (_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text) for text in (message.title, message.body))
+    return message.but(title=title, body=body, url=_MARKUP.sub(lambda found: quote(found[0]), message.url))
+
+
+class AppriseAdapter(HttpAdapter[AppriseKind]):
+    def deliver(self, message: ShortMessage, outgoing: Outgoing) -> Result:
+        import apprise
+
+        if (service := self.kind.service_for(outgoing.destination.address)) is None:
+            cause = "The provider's service does not take the address as exactly one target."
+            return Result.failed(cause, cause)
+        _call_through_our_client(service)
+        service.overflow_mode = apprise.OverflowMode.UPSTREAM  # To split a message would be to call twice.
+        is_plain = service.resolve_format(apprise.NotifyFormat.TEXT) == apprise.NotifyFormat.TEXT
+        if self.kind.channel == CHAT.name or not is_plain:
+            message = _inert(message)
+        message = fitted(message, lambda each: self.kind.fits(each) and len(each.text) <= service.body_maxlen)
+        # Some services escape only the body.
+        has_title = is_plain and len(message.title) <= service.title_maxlen and bool(message.body or message.url)
+        title, body = (message.title, message.but(title="").text) if has_title else ("", message.text)
+
+        _of_thread.calls = calls = _Calls(partial(self.client, outgoing))
+        # Its errors could quote the URL.
+        with suppress(Exception):
+            sender = apprise.Apprise(asset=service.asset)
+            sender.add(service)
+            if sender.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
+                return Result.sent(f"Accepted by {service.service_name}.")
+        if calls.last and calls.last.outcome != Attempt.Outcome.SENT:
+            return calls.last
+        return Result.unknown("Apprise reported a failure, with no refusal to show for it.", "Apprise gave no cause.")

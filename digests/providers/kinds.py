@@ -1,0 +1,83 @@
+"""What a kind of provider is: its keys in the set-up file, its adapter, and how its feedback is read."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+from django.http import HttpRequest
+from django.utils.module_loading import import_string
+from pydantic import AfterValidator, Field
+
+from digests.channels import Adapter
+from digests.models import Feedback
+from digests.pacing import Limits
+from messages_project.core.problems import Invalid, UnsupportedMediaType
+from messages_project.core.validation import Line, Shape, validate
+from publications.rate_limits import parse_rate
+
+# Each is imported when a provider first uses it, so that the others' libraries cost nothing.
+KINDS = {
+    "smtp": "digests.providers.smtp.adapter.SmtpKind",
+    "anymail": "digests.providers.anymail.adapter.AnymailKind",
+    "webpush": "digests.providers.webpush.WebPushKind",
+    "fcm": "digests.providers.fcm.FcmKind",
+    "twilio": "digests.providers.twilio.TwilioKind",
+    "slack": "digests.providers.slack.SlackKind",
+    "apprise": "digests.providers.apprise.AppriseKind",
+    "webhook": "digests.providers.webhook.WebhookKind",
+    "file": "digests.providers.files.FileKind",
+}
+
+
+class Report(NamedTuple):
+    """What a provider says became of a message. It names the message by either id."""
+
+    kind: Feedback.Kind
+    detail: str
+    address: str = ""
+    send_token: str = ""
+    provider_id: str = ""
+
+
+def _rate(text: str) -> str:
+    parse_rate(text)
+    return text
+
+
+class Kind(Shape):
+    """One provider's settings. A validator that raises `ValueError` makes `apply` refuse them, with their line."""
+
+    address_can_be_typed: ClassVar[bool] = True
+
+    kind: str
+    channel: str
+    rate: Annotated[str, AfterValidator(_rate)] | None = None
+    connections: Annotated[int, Field(ge=1, le=1000)] | None = None
+    feedback_secret: Line = ""
+
+    @property
+    def limits(self) -> Limits:
+        count, seconds = parse_rate(self.rate) if self.rate else (0, 1)
+        return Limits(count / seconds or None, self.connections)
+
+    def make_adapter(self) -> Adapter:
+        raise NotImplementedError
+
+    def secrets(self) -> Iterable[str]:
+        """These are blanked wherever the provider's words, or an error's, are stored."""
+        return ()
+
+    def completed(self, stored: Mapping[str, Any]) -> Self:
+        """What `apply` stores. It may check more, and add what it generates once and then finds in `stored`."""
+        return self
+
+    def read_feedback(self, request: HttpRequest) -> list[Report]:
+        """The request has shown the `feedback_secret`."""
+        raise UnsupportedMediaType("This provider takes only returned mail. Send `Content-Type: message/rfc822`.")
+
+
+def read_kind(given: Mapping[str, Any]) -> Kind:
+    name = given.get("kind")
+    if not isinstance(name, str) or name not in KINDS:
+        raise Invalid.at("kind", detail=f"Give one of the kinds: {', '.join(KINDS)}.")
+    kind: type[Kind] = import_string(KINDS[name])
+    return validate(kind, given, from_text=True)

@@ -1,0 +1,52 @@
+"""For anything that an adopter sends themselves. `send-1.json` is the contract of what they get."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from standardwebhooks import Webhook
+
+from digests.channels import Adapter, Outgoing, Result
+from digests.composing.fitting import ShortMessage
+from digests.providers.short import HttpAdapter, ShortKind, as_json, result_of
+from messages_project.core.validation import HttpUrl
+from publications.configuration import SigningSecret
+from publications.outbox.messages import CONTENT_TYPE
+
+
+class WebhookKind(ShortKind):
+    url: HttpUrl
+    secret: SigningSecret
+
+    def make_adapter(self) -> Adapter:
+        return WebhookAdapter(self)
+
+    def secrets(self) -> Iterable[str]:
+        return self.secret, self.secret.removeprefix("whsec_"), self.url
+
+
+class WebhookAdapter(HttpAdapter[WebhookKind]):
+    uses_proxy = False  # As for subscribers: it is the adopter's own server.
+
+    def deliver(self, message: ShortMessage, outgoing: Outgoing) -> Result:
+        digest, address = outgoing.digest, outgoing.destination.address
+        event_id = f"{digest.send_token}-{hashlib.sha256(address.encode()).hexdigest()[:16]}"
+        data = {
+            "tenant": digest.tenant.key,
+            "person": digest.person.external_id,
+            "channel": digest.channel,
+            "address": address,
+            **message.model_dump(include={"language", "title", "body", "url", "total", "entries"}),
+            "send_token": digest.send_token,
+            **message.model_dump(mode="json", include={"urgent", "expires_at"}),
+        }
+        event = {"specversion": "1.0", "source": "urn:messages:sends", "id": event_id, "type": "messages.send"}
+        body, now = as_json(event | {"data": data}), datetime.now(UTC)
+        headers = {
+            "Content-Type": CONTENT_TYPE,
+            "webhook-id": event_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": Webhook(self.kind.secret).sign(event_id, now, body.decode()),
+        }
+        answer = self.post(outgoing, self.kind.url, headers, body)
+        return result_of(answer, gone=answer.status == 410)

@@ -1,0 +1,27 @@
+"""Each provider's state, for /metrics."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from digests.sending.overview import standings
+
+
+def collect(now: datetime) -> Iterable[Metric]:
+    def gauge(name: str, meaning: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"messages_provider_{name}", meaning, labels=["provider"])
+
+    paused = gauge("paused", "1 while the provider gets only probes.")
+    tenants = gauge("paused_tenants", "Tenants that are paused at the provider, after many refusals in a row.")
+    hosts = gauge("paused_hosts", "Push services for which a Web Push provider is paused.")
+    pace = gauge("pace", "The calls a second that the provider is held to, or 0 with no limit.")
+    backlog = gauge("backlog", "Digests that are due, and wait for a turn at the provider.")
+    for standing in standings(now):
+        name = [standing.provider.name]
+        paused.add_metric(name, standing.state == "paused")
+        tenants.add_metric(name, len(standing.paused_tenants))
+        hosts.add_metric(name, len(standing.paused_hosts))
+        pace.add_metric(name, standing.pace or 0)
+        backlog.add_metric(name, standing.due)
+    return [paused, tenants, hosts, pace, backlog]

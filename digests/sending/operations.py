@@ -1,0 +1,49 @@
+"""What an operator may do about sending. Each takes a queryset that the caller has already confined."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from audiences.locks import PEOPLE_AT_A_TIME, lock_people
+from digests.models import Digest
+from digests.providers.configuration import start_afresh
+from digests.providers.registry import Known, tenants_using
+from digests.states import State
+from digests.transitions import DigestChanges
+from messages_project.core.queue.wakeups import Queue, wake_after_commit
+
+
+def waiting_to_retry(digests: QuerySet[Digest], now: datetime) -> QuerySet[Digest]:
+    """Not those that quiet hours hold, or whose attempt is under way."""
+    return digests.filter(state=State.SEND_PENDING, lease_until=None, due_at__gt=now)
+
+
+def retry_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> int:
+    """Owns its transactions. Ends the backoff of those that wait for their next attempt, and returns how many."""
+    waiting, retried = waiting_to_retry(digests, now), 0
+    people = sorted(set(waiting.values_list("person", flat=True)))
+    for start in range(0, len(people), PEOPLE_AT_A_TIME):
+        with transaction.atomic(durable=True):
+            lock_people(some := people[start : start + PEOPLE_AT_A_TIME])
+            due = list(waiting.filter(person__in=some))
+            changes = DigestChanges(due, now=now, actor=actor)
+            for digest in due:
+                digest.due_at = now
+                changes.move(digest, State.SEND_PENDING, "retried early")
+            changes.save()
+            retried += len(due)
+            wake_after_commit(Queue.MAIL)
+    return retried
+
+
+def digests_through(provider: Known) -> QuerySet[Digest]:
+    channel = provider.kind.channel
+    return Digest.objects.filter(tenants_using(provider.name, channel).condition("tenant"), channel=channel)
+
+
+def retry_provider(provider: Known, *, actor: str, now: datetime) -> int:
+    """Owns its transactions. Also ends the provider's pauses and its slowness."""
+    start_afresh(provider.name, now)
+    wake_after_commit(Queue.MAIL)
+    return retry_now(digests_through(provider), actor=actor, now=now)

@@ -1,0 +1,160 @@
+"""Every write to items. Each takes its number from the person's counter, and keeps the counts in step.
+
+The caller holds the people's locks.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Literal
+
+from inbox.items.thread_totals import extend_threads, recount_threads
+from messages_project.core.database.sql import Prepared, execute, fetch
+from publications.content import actor_of
+
+# Listeners hear which people's feeds have moved, and nothing of the content.
+CHANNEL = "inbox_changes"
+EVERYONE = "*"
+_NOTIFY_BYTES = 7900
+
+Column = Literal[
+    "seen_at", "read_at", "archived_at", "snoozed_until", "removed_at", "publication_id", "subject", "actor_key"
+]
+
+# Each of these two raises the counters, and gives the items that are to be inserted as `arriving`.
+_NUMBER = """
+    WITH pair AS (
+        SELECT publication_id, person_id,
+               row_number() OVER (PARTITION BY person_id ORDER BY publication_id DESC) - 1 AS later
+        FROM unnest(%(publications)s::bigint[], %(people)s::bigint[]) AS given(publication_id, person_id)
+    ), counter AS (
+        INSERT INTO inbox_counter AS counter (person_id, sequence, unread, unseen)
+        SELECT person_id, count(*), count(*), count(*) FROM pair GROUP BY person_id
+        ON CONFLICT (person_id) DO UPDATE SET
+            sequence = counter.sequence + excluded.sequence,
+            unread = counter.unread + excluded.unread,
+            unseen = counter.unseen + excluded.unseen
+        RETURNING person_id, sequence
+    ), arriving AS (
+        SELECT person_id, publication_id, sequence - later AS number FROM pair JOIN counter USING (person_id)
+    )
+"""
+# The usual batch of a fanout. It needs no sorting or joining, and an UPDATE costs half of what an upsert does.
+_NUMBER_ALIKE = """
+    WITH raised AS (
+        UPDATE inbox_counter SET sequence = sequence + 1, unread = unread + 1, unseen = unseen + 1
+        WHERE person_id = ANY(%(people)s::bigint[]) RETURNING person_id, sequence
+    ), begun AS (
+        INSERT INTO inbox_counter (person_id, sequence, unread, unseen)
+        SELECT person_id, 1, 1, 1 FROM unnest(%(people)s::bigint[]) person_id
+        WHERE (SELECT count(*) FROM raised) < cardinality(%(people)s::bigint[])
+          AND person_id NOT IN (SELECT person_id FROM raised)
+        RETURNING person_id, sequence
+    ), arriving AS (
+        SELECT person_id, %(publication)s::bigint AS publication_id, sequence AS number
+        FROM (TABLE raised UNION ALL TABLE begun) counter
+    )
+"""
+
+_INSERT = """
+    INSERT INTO inbox_item (person_id, publication_id, arrival, changed, created_at)
+    SELECT person_id, publication_id, number, number, %(now)s FROM arriving
+"""
+# Returns those that join a thread. Relies on item_in_thread.
+_INSERT_WITH_SUBJECTS = f"""
+    , arrived AS (
+        INSERT INTO inbox_item (person_id, publication_id, arrival, changed, created_at, subject, actor_key, grouped)
+        SELECT person_id, publication_id, number, number, %(now)s, subject, actor_key, subject IS NOT NULL AND (
+            count(*) OVER (PARTITION BY person_id, subject) > 1 OR (
+                SELECT true FROM inbox_item earlier
+                WHERE earlier.person_id = arriving.person_id AND earlier.subject = about.subject COLLATE "C"
+                ORDER BY grouped LIMIT 1
+            ) IS NOT NULL
+        )
+        FROM arriving, LATERAL (
+            SELECT subject, {actor_of("p")} ->> 'id' AS actor_key
+            FROM publications_publication p WHERE id = arriving.publication_id OFFSET 0
+        ) about
+        RETURNING id, grouped
+    )
+    SELECT id FROM arrived WHERE grouped
+"""
+_ANY_SUBJECT = Prepared("""
+    SELECT bool_or((SELECT subject IS NOT NULL FROM publications_publication WHERE id = wanted))
+    FROM unnest(%(ids)s::bigint[]) wanted
+""")
+
+_CHANGE = """
+    WITH before AS MATERIALIZED (
+        SELECT id, status = 'unread' AS was_unread, status = 'unread' AND seen_at IS NULL AS was_unseen,
+               CASE WHEN grouped THEN subject END AS thread,
+               (SELECT sequence FROM inbox_counter counter WHERE counter.person_id = item.person_id)
+                   + row_number() OVER (PARTITION BY person_id ORDER BY arrival) AS number
+        FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])
+    ), after AS (
+        UPDATE inbox_item item SET {assignments} FROM before WHERE item.id = before.id
+        RETURNING person_id, number, thread, (status = 'unread')::int - was_unread::int AS unread,
+                  (status = 'unread' AND seen_at IS NULL)::int - was_unseen::int AS unseen
+    )
+    UPDATE inbox_counter counter
+    SET sequence = total.sequence, unread = counter.unread + total.unread, unseen = counter.unseen + total.unseen
+    FROM (
+        SELECT person_id, max(number) AS sequence, sum(unread) AS unread, sum(unseen) AS unseen,
+               array_agg(DISTINCT thread) FILTER (WHERE thread IS NOT NULL) AS threads
+        FROM after GROUP BY person_id
+    ) total
+    WHERE counter.person_id = total.person_id
+    RETURNING counter.person_id, threads
+"""
+
+
+def add_items(*, publications: Sequence[int], people: Sequence[int], now: datetime) -> None:
+    """Takes parallel arrays."""
+    if not people:
+        return
+    distinct = list(set(publications))
+    given: dict[str, object] = {"publication": distinct[0]} if len(distinct) == 1 else {"publications": publications}
+    numbering = _NUMBER_ALIKE if len(distinct) == 1 else _NUMBER
+    if fetch(_ANY_SUBJECT, ids=distinct) == [(True,)]:
+        grouped = fetch(Prepared(numbering + _INSERT_WITH_SUBJECTS), people=people, now=now, **given)
+        extend_threads([pk for (pk,) in grouped])
+    else:
+        execute(Prepared(numbering + _INSERT), people=people, now=now, **given)
+    _announce(people)
+
+
+def add_summary_item(person_id: int, *, now: datetime) -> int:
+    [(item_id,)] = fetch(f"{_NUMBER} {_INSERT} RETURNING id", publications=[None], people=[person_id], now=now)
+    _announce([person_id])
+    return int(item_id)
+
+
+def change_items(
+    ids: Collection[int],
+    *,
+    now: datetime,
+    stamp: Collection[Column] = (),
+    clear: Collection[Column] = (),
+    snooze_until: datetime | None = None,
+    is_return: bool = False,
+) -> None:
+    """A stamp that is already set keeps its time. With nothing else given, the items only reappear in the feed."""
+    if not ids:
+        return
+    assignments = [
+        "changed = number",
+        f"state_changed = {'NULL' if stamp or clear or snooze_until else 'coalesce(state_changed, changed)'}",
+        *(["returned = number"] if is_return else []),
+        *(f"{column} = coalesce({column}, %(now)s)" for column in stamp),
+        *(f"{column} = NULL" for column in clear),
+        *(["snoozed_until = %(until)s"] if snooze_until else []),
+    ]
+    statement = _CHANGE.format(assignments=", ".join(assignments))
+    subjects = dict(fetch(statement, ids=list(ids), now=now, until=snooze_until))
+    if snooze_until or {*stamp, *clear} - {"seen_at"}:
+        recount_threads([(person, subject) for person, some in subjects.items() for subject in some or ()])
+    _announce(subjects)
+
+
+def _announce(people: Collection[int]) -> None:
+    hint = ",".join(map(str, set(people)))
+    execute(f"SELECT pg_notify('{CHANNEL}', %(hint)s)", hint=hint if len(hint) <= _NOTIFY_BYTES else EVERYONE)

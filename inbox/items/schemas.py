@@ -1,0 +1,155 @@
+"""Items, as a person reads and changes them."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from messages_project.core.validation import Instant, Line, Name, Shape
+from messages_project.core.web.cursors import Limit, Paging
+
+Status = Literal["unread", "read", "archived", "snoozed"]
+
+
+class Narrowing(Shape):
+    type: Name | None = None
+    subject: Name | None = None
+    q: Line | None = Field(None, description="A phrase in the title or the body, whatever its case and accents.")
+    words: Line | None = Field(None, description="Like `q`, but finds text that has all of these words, in any order.")
+
+
+class ItemFilter(Narrowing, Paging):
+    status: Status | None = Field(None, description="Without it: unread and read.")
+
+
+class Mark(Narrowing):
+    state: Literal["read", "seen", "archived"] = Field(alias="as")
+    up_to: str | None = Field(
+        None, description="A changes cursor. What arrived after it, or came back from a snooze, is left alone."
+    )
+    undoable: bool = Field(False, description="Asks for `undo` in the answer.")
+
+
+class Undo(Shape):
+    undo: str = Field(max_length=2048, description="From the answer to a mark.")
+
+
+class ItemPatch(Shape):
+    read: bool | None = None
+    seen: bool | None = None
+    archived: bool | None = None
+    snoozed_until: Instant | None = Field(None, description="Null, or a past instant, ends a snooze.")
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.read and self.seen is False:
+            raise ValueError("Reading implies seen. Leave out `seen`.")
+        if self.archived and self.snoozed_until:
+            raise ValueError("An item is archived or snoozed, not both. Give one of them.")
+        return self
+
+
+class FeedPosition(Shape):
+    cursor: str | None = Field(None, description="Without one, the feed starts from nothing.")
+    limit: Limit = 20
+
+
+class Action(BaseModel):
+    label: str
+    url: str
+
+
+class Actor(BaseModel):
+    id: str
+    name: str
+
+
+class Resolved(BaseModel):
+    title: str | None = Field(description="That of the resolving event, or null once that is retracted.")
+    language: str | None = Field(None, description="That of `title`.")
+    at: datetime
+
+
+class Content(BaseModel):
+    source: str | None = None
+    publication_id: str | None = None
+    type: str | None = None
+    subject: str | None = None
+    title: str
+    body: str | None = None
+    url: str | None = None
+    actions: list[Action] = []
+    language: str | None = Field(None, description="A BCP 47 tag: that of the title, the body and the actions.")
+    direction: str = Field("auto", description="For HTML's `dir`: ltr, rtl, or auto if the event named no language.")
+    priority: str = "normal"
+    attributes: dict[str, Any] = {}
+    actor: Actor | None = None
+    revised_at: datetime | None = Field(None, description="When the correction that it shows was accepted.")
+    resolved: Resolved | None = Field(None, description="Set once the publisher reports that the business is done.")
+    created_at: datetime
+
+
+class Spilled(BaseModel):
+    """What a full daily summary left to the weekly one, as that stood when it arrived."""
+
+    total: int
+    send_at: datetime = Field(description="When the weekly summary was due.")
+    url: str = Field(description="A page that lists them.")
+
+
+class ItemView(Content):
+    id: str
+    kind: str = Field(description="message or summary")
+    arrival: int = Field(description="Lists are in falling order of this number. Items can share a `created_at`.")
+    seen_at: datetime | None
+    read_at: datetime | None
+    archived_at: datetime | None
+    snoozed_until: datetime | None
+    entries: list[Content] | None = Field(None, exclude_if=lambda value: value is None)
+    more: int | None = Field(
+        None,
+        description="How many of a summary's entries are only at its `url`.",
+        exclude_if=lambda v: v is None,
+    )
+    more_url: str | None = Field(None, description="Opens at the first of those.", exclude_if=lambda v: v is None)
+    spilled: Spilled | None = Field(None, exclude_if=lambda value: value is None)
+
+
+class ItemPage(BaseModel):
+    items: list[ItemView]
+    next: str | None
+    changes_cursor: str
+
+
+class Counts(BaseModel):
+    unread: int
+    unseen: int
+
+
+class Marked(Counts):
+    marked: int
+    undo: str | None = Field(
+        None,
+        description="For `/inbox/undo`. Only if the mark was `undoable`, and changed something.",
+        exclude_if=lambda value: value is None,
+    )
+
+
+class Undone(Counts):
+    restored: int
+
+
+class Upsert(BaseModel):
+    op: Literal["upsert"] = "upsert"
+    item: ItemView
+
+
+class Remove(BaseModel):
+    op: Literal["remove"] = "remove"
+    id: str
+
+
+class Changes(BaseModel):
+    changes: list[Upsert | Remove]
+    cursor: str
+    more: bool

@@ -1,0 +1,68 @@
+"""The inbox's side of fanout."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from django.db.models import Count
+
+from audiences.routing.channels import INBOX
+from inbox.items.changes import add_items, change_items
+from inbox.items.queries import HAS_STANDING_ENTRY
+from inbox.items.thread_totals import follow_actors
+from inbox.models import Item
+from messages_project.core.database.sql import fetch
+from publications.delivery.sinks import Holders, Share, Withdrawal, as_pairs
+from publications.models import Delivery
+
+# Each item that showed a withdrawn publication, and whether it has anything else to show.
+# Relies on a_person_gets_a_publication_once and summary_entry_by_publication.
+_AFFECTED = f"""
+    SELECT DISTINCT item_id, remains
+    FROM unnest(%(publications)s::bigint[], %(people)s::bigint[]) AS pair(publication, person), LATERAL (
+            SELECT id AS item_id, false AS remains FROM inbox_item
+            WHERE publication_id = publication AND person_id = person
+        UNION ALL
+            SELECT item_id, {HAS_STANDING_ENTRY} FROM inbox_summaryentry entry
+            WHERE publication_id = publication AND person_id = person
+    ) affected
+"""
+# Each item that shows a publication, and relies on the same.
+_SHOWING = """
+    SELECT DISTINCT item_id
+    FROM unnest(%(publications)s::bigint[], %(people)s::bigint[]) AS pair(publication, person), LATERAL (
+            SELECT id AS item_id FROM inbox_item
+            WHERE publication_id = publication AND person_id = person AND removed_at IS NULL
+        UNION ALL
+            SELECT item_id FROM inbox_summaryentry entry
+            WHERE publication_id = publication AND person_id = person AND shown
+              AND (SELECT removed_at IS NULL FROM inbox_item WHERE id = entry.item_id)
+        OFFSET 0
+    ) showing
+"""
+
+
+class InboxSink:
+    def deliver(self, shares: Sequence[Share], *, now: datetime) -> None:
+        add_items(**as_pairs(share for share in shares if share.is_inbox_item), now=now)
+
+    def withdraw(self, withdrawals: Sequence[Withdrawal], *, now: datetime) -> None:
+        affected = fetch(_AFFECTED, **as_pairs(withdrawals))
+        gone = [item for item, remains in affected if not remains]
+        change_items(gone, now=now, stamp=["removed_at"], clear=["snoozed_until"])
+        change_items([item for item, remains in affected if remains], now=now)
+
+    def correct(self, holders: Sequence[Holders], correction_id: int, *, now: datetime) -> Mapping[str, int]:
+        follow_actors(holders)
+        self.resolve(holders, now=now)
+        return {}  # An item holds no text, so none is out of date.
+
+    def resolve(self, holders: Sequence[Holders], *, now: datetime) -> None:
+        change_items([item for (item,) in fetch(_SHOWING, **as_pairs(holders))], now=now)
+
+    def outcomes(self, delivery: Delivery) -> Iterable[tuple[str, str, int]]:
+        by_status = Item.objects.filter(publication=delivery.pk).values_list("status").annotate(people=Count("*"))
+        return [(INBOX.name, item_outcome(status, delivery), people) for status, people in by_status]
+
+
+def item_outcome(status: str, delivery: Delivery) -> str:
+    return delivery.state if delivery.withdrawn_at else status

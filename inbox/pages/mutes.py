@@ -1,0 +1,102 @@
+"""The list of what a person has muted, and the page that a mail's "Mute this thread" opens."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.crypto import constant_time_compare
+from django.utils.translation import gettext as _
+
+from audiences.models import Person
+from inbox.frame import READ, notice, page
+from inbox.items.queries import visible_items
+from inbox.languages import speaking_to
+from inbox.links import own_preferences_url
+from inbox.models import Thread
+from inbox.pages.listing import Listing
+from inbox.sign_in.visitors import Reader, see_other, signed_in
+from messages_project.core import clock
+from messages_project.core.problems import Invalid, Problem
+from messages_project.core.validation import validate
+from messages_project.core.web.callers import PersonCaller
+from messages_project.core.web.cursors import Paging, parse_id
+from publications.content import content_of, load_amendments, load_translations, with_content
+from publications.models import Mute
+from publications.subjects.mutes import list_mutes, set_mute
+from publications.subjects.schemas import MuteChoice
+
+
+def _titles(person: PersonCaller, subjects: list[str]) -> dict[str | None, str]:
+    """A subject such as `task/42` says little, so each is shown with the title of its latest item."""
+    items = visible_items(person)
+    alone = items.filter(subject__in=subjects, grouped=False).values_list("pk", flat=True)
+    latest = Thread.objects.filter(person=person.id, subject__in=subjects).values_list("recent__0", flat=True)
+    found = with_content(items.filter(pk__in=[*alone, *latest])).order_by("arrival")
+    load_amendments(publications := [item.publication for item in found if item.publication])
+    load_translations(publications)
+    return {item.subject: content_of(item.publication)["title"] for item in found if item.publication}
+
+
+def mutes_of(person: PersonCaller, cursor: str | None = None) -> dict[str, Any]:
+    """What `inbox/threads/mute_list.html` takes."""
+    found = list_mutes(person.id, Paging(cursor=cursor))
+    titles = _titles(person, [mute.subject for mute in found.items])
+    listed = [
+        {"subject": mute.subject, "title": titles.get(mute.subject), "url": Listing(subject=mute.subject).url()}
+        for mute in found.items
+    ]
+    return {"mutes": listed, "cursor": cursor, "next": found.next}
+
+
+@page(*READ, "POST")
+@signed_in
+def mutes(request: HttpRequest, reader: Reader) -> HttpResponse:
+    """The preferences page lists the newest. This page has the older ones, and takes the buttons of both."""
+    cursor, newest = request.GET.get("cursor") or None, f"{reverse('preferences')}#mutes"
+    try:
+        if request.method == "POST":
+            choice = validate(MuteChoice, {"subject": request.POST.get("unmute"), "muted": False})
+            set_mute(reader.caller.id, choice, now=clock.now())
+            return see_other(request.get_full_path() if cursor else newest)
+        return render(request, "inbox/threads/mutes.html", reader.context | mutes_of(reader.caller, cursor))
+    except Problem:
+        return see_other(newest)
+
+
+@page(*READ, "POST", checks_csrf=False)
+def mute_from_mail(request: HttpRequest, person: str, key: str) -> HttpResponse:
+    """As for unsubscribing, the key in the address is the only proof. Opening the page changes nothing."""
+    found = Person.objects.select_related("tenant").filter(pk=parse_id(person) or 0).first()
+    try:
+        wanted = {"subject": request.GET.get("subject"), "muted": request.POST.get("do") != "unmute"}
+        choice = validate(MuteChoice, wanted)
+    except Invalid:
+        choice = None
+    if not (found and choice and constant_time_compare(key, found.unsubscribe_key.hex)):
+        text = _("It may have been cut short. Open it again from the mail, or copy all of it.")
+        return notice(request, 404, _("This link does not work"), text)
+    with speaking_to(request, found.tenant, found.own_language):
+        return _offer_or_mute(request, found, choice)
+
+
+def _offer_or_mute(request: HttpRequest, found: Person, choice: MuteChoice) -> HttpResponse:
+    preferences_url = own_preferences_url(found)
+    if request.method == "POST":
+        try:
+            set_mute(found.pk, choice, now=clock.now())
+        except Invalid:
+            onward = (_("Choose what you get"), preferences_url) if preferences_url else None
+            return notice(request, 422, _("Nothing was muted"), too_many_mutes(), tenant=found.tenant, link=onward)
+    values = {
+        "tenant": found.tenant,
+        "subject": choice.subject,
+        "is_muted": Mute.objects.filter(person=found, subject=choice.subject).exists(),
+        "has_unmuted": not choice.muted,
+        "preferences_url": preferences_url,
+    }
+    return render(request, "inbox/threads/mute.html", values)
+
+
+def too_many_mutes() -> str:
+    return _("You have muted too many threads. Unmute some in your preferences first.")

@@ -1,0 +1,204 @@
+"""What every page of the admin builds on: an operator's scope, and lists that stay quick."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from django.contrib import admin
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
+from django.core.paginator import Paginator
+from django.db import IntegrityError, transaction
+from django.db.models import Model, Q, QuerySet
+from django.http import Http404, HttpRequest
+from django.template.response import TemplateResponse
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import capfirst
+
+from messages_project.core.admin.scope import scope_of
+from messages_project.core.database.sql import execute
+from messages_project.core.web.cursors import parse_id
+
+M = TypeVar("M", bound=Model)
+
+MOST_COUNTED = 10_000
+# What Django's own filters add to the name of their field.
+_FILTER_SUFFIX = re.compile(r"__(id__exact|exact|isnull|isempty|gte|lt)$")
+
+
+class TenantFilter(admin.SimpleListFilter):
+    """Django's filter on a relation would list every tenant, whoever asks."""
+
+    title = "tenant"
+    parameter_name = "in"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        self.tenant_path = model_admin.tenant_path
+        self.ids = dict(scope_of(request).tenants().values_list("key", "pk"))
+        return [(key, key) for key in self.ids]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if (key := self.value()) is None:
+            return queryset
+        return queryset.filter(**{self.tenant_path: self.ids[key]}) if key in self.ids else queryset.none()
+
+
+class QuickPaginator(Paginator[Any]):
+    """Stops counting at MOST_COUNTED. Older rows are reached by a filter or a search."""
+
+    @cached_property
+    def _counted(self) -> int:
+        rows: Any = self.object_list
+        return int(rows.order_by().values("pk")[: MOST_COUNTED + 1].count())
+
+    @cached_property
+    def count(self) -> int:
+        return min(self._counted, MOST_COUNTED)
+
+    @property
+    def has_more(self) -> bool:
+        return self._counted > MOST_COUNTED
+
+
+class ScopedAdmin(admin.ModelAdmin[M]):
+    """Shows an operator only the rows of their tenants. An action that writes takes `permissions=["operate"]`."""
+
+    # The lookup from a row to its tenant. With None, only operators of all tenants see the model.
+    tenant_path: str | None = None
+    # The lookups that links may use, besides the filters'. Any other could be used to guess a hidden column.
+    link_lookups: tuple[str, ...] = ()
+    show_facets = admin.ShowFacets.NEVER
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[M]:
+        return scope_of(request).confine(super().get_queryset(request), self.tenant_path)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return scope_of(request).covers(self.tenant_path)
+
+    def has_operate_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request) and scope_of(request).may_write
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_operate_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return self.has_operate_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        filters = [each[0] if isinstance(each, tuple) else each for each in self.list_filter]
+        filtered = [getattr(each, "parameter_name", each) for each in filters]
+        return lookup in self.link_lookups or _FILTER_SUFFIX.sub("", lookup) in filtered
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        heading = {"title": capfirst(self.opts.verbose_name_plural)}
+        return super().changelist_view(request, heading | (extra_context or {}))
+
+    def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
+        # The autocomplete widget would look these up as numbers, unchecked.
+        given = (values.get(name) for values in (request.GET, request.POST) for name in self.autocomplete_fields)
+        if any(value and parse_id(value) is None for value in given):
+            raise BadRequest("Choose from the list.")
+        view = partial(super().changeform_view, request, object_id, *args, **kwargs)
+        if request.method != "POST" or not self.has_change_permission(request):
+            return view()
+
+        @transaction.atomic
+        def save() -> Any:
+            # One form of a kind at a time, so that each is checked against what the one before has saved.
+            execute("SELECT pg_advisory_xact_lock(hashtext(%(kind)s))", kind=f"console {self.opts.label}")
+            if object_id and (row := self.get_object(request, object_id)):
+                self.lock(row)
+            return view()
+
+        try:
+            return save()
+        except IntegrityError:  # The API or `apply` has just added the same. Checked again, the form says so.
+            return save()
+
+    def lock(self, row: M) -> None:
+        """Keeps other writers out from the reading of the row to its saving."""
+        self.model._default_manager.select_for_update(no_key=True).filter(pk=row.pk).exists()
+
+    def action_checkbox(self, obj: M) -> SafeString:
+        """After Back, a browser would restore ticks by their places, which other rows may have taken."""
+        return mark_safe(super().action_checkbox(obj).replace("<input ", '<input autocomplete="off" ', 1))
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet[M]) -> Any:
+        try:
+            queryset.filter(pk__in=request.POST.getlist(ACTION_CHECKBOX_NAME))
+        except (ValueError, ValidationError):
+            raise BadRequest("The selection holds something that is not an id.") from None
+        return super().response_action(request, queryset)
+
+    def page(self, request: HttpRequest, template: str, context: dict[str, Any]) -> TemplateResponse:
+        common = {"opts": self.opts, "may_operate": self.has_operate_permission(request)}
+        return TemplateResponse(request, template, self.admin_site.each_context(request) | common | context)
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.related_model is scope_of(request).tenant_model:
+            kwargs["queryset"] = scope_of(request).tenants()
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+
+
+class LargeAdmin(ScopedAdmin[M]):
+    """For millions of rows: newest first, a bounded count, and a search for exact values of indexed columns."""
+
+    paginator = QuickPaginator
+    show_full_result_count = False
+    list_per_page = 50
+    ordering = ("-pk",)
+    sortable_by = ()
+
+    def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
+        """The ways in which a row can match a search. Each should have an index."""
+        return [Q(**{field: term}) for field in self.search_fields]
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[M], search_term: str
+    ) -> tuple[QuerySet[M], bool]:
+        if not (term := search_term.strip()):
+            return queryset, False
+        found: set[Any] = set()
+        # One statement each, since an OR across tables would use no index.
+        for match in self.matches(request, term):
+            with suppress(ValueError, ValidationError):  # The term is not of this column's type.
+                found.update(queryset.filter(match).order_by().values_list("pk", flat=True)[: MOST_COUNTED + 1])
+        return queryset.filter(pk__in=found), False
+
+
+class LedgerAdmin(LargeAdmin[M]):
+    """The record of what happened: searched and read, never edited. A repair is an action."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+
+class RecordAdmin(LedgerAdmin[M]):
+    """Shows a row on a page of its own making, outside the transaction that Django's form would open."""
+
+    record_template: str
+
+    def record_context(self, request: HttpRequest, row: M) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def access(self, request: HttpRequest, object_id: str) -> M:
+        """A row beyond the operator's scope is the same as one that does not exist."""
+        if request.method not in ("GET", "HEAD") or not self.has_view_permission(request):
+            raise PermissionDenied
+        if row := self.get_object(request, object_id):
+            return row
+        raise Http404
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> TemplateResponse:
+        return self.page(request, self.record_template, self.record_context(request, self.access(request, object_id)))

@@ -1,0 +1,83 @@
+"""An action that asks first. It says what it will do, does no more than that, and records who did it."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+from django import forms
+from django.contrib import messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.contrib.admin.models import CHANGE, LogEntry
+from django.contrib.admin.utils import label_for_field, lookup_field
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import Count, Max, Model, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from messages_project.core import clock
+from messages_project.core.admin.base import ScopedAdmin
+
+MOST_NAMED = 10
+# The first columns of each list are enough to tell its rows apart.
+NAMING_COLUMNS = 5
+
+
+class Confirmation(forms.Form):
+    # When the operator was shown the numbers, and the highest id among them. What comes afterwards is left alone.
+    asked_at = forms.DateTimeField()
+    newest = forms.IntegerField()
+    send_now = forms.BooleanField(required=False)
+    skip_uncertain = forms.BooleanField(required=False)
+
+
+def answer_to(request: HttpRequest) -> dict[str, Any] | None:
+    form = Confirmation(request.POST)
+    return form.cleaned_data if form.is_valid() else None
+
+
+def counted(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+def _naming(page: ScopedAdmin[Any], chosen: QuerySet[Any]) -> dict[str, Any]:
+    columns: Any = page.list_display[:NAMING_COLUMNS]
+    return {
+        "headings": [label_for_field(column, page.model, page) for column in columns],
+        "named": [[lookup_field(column, row, page)[2] for column in columns] for row in chosen[:MOST_NAMED]],
+    }
+
+
+def ask(
+    page: ScopedAdmin[Any], request: HttpRequest, title: str, chosen: QuerySet[Any], able: QuerySet[Any], **more: Any
+) -> HttpResponse:
+    """`able` are those of the chosen rows that the action can be done to."""
+    context = able.aggregate(eligible=Count("pk"), newest=Max("pk", default=0))
+    total = chosen.count()
+    context |= _naming(page, chosen) | {
+        "title": title,
+        "action": request.POST["action"],
+        "selected": request.POST.getlist(ACTION_CHECKBOX_NAME),
+        "select_across": request.POST.get("select_across", "0"),
+        "asked_at": clock.now().isoformat(),
+        "left_out": total - context["eligible"],
+        "unnamed": max(total - MOST_NAMED, 0),
+    }
+    return page.page(request, "admin/console/confirm.html", context | more)
+
+
+def actor_of(request: HttpRequest) -> str:
+    return f"operator {request.user.get_username()}"
+
+
+def record(request: HttpRequest, rows: Iterable[Model], words: str) -> None:
+    """In each row's history. What concerns a person belongs in theirs, which is erased with them."""
+    LogEntry.objects.log_actions(cast(int, request.user.pk), rows, CHANGE, words)
+
+
+def last_recorded(row: Model) -> LogEntry | None:
+    history = LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(row), object_id=row.pk)
+    return history.select_related("user").order_by("pk").last()
+
+
+def done(request: HttpRequest, words: str, url: str | None = None) -> HttpResponse:
+    messages.success(request, words)
+    return redirect(url or request.get_full_path())

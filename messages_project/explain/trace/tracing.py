@@ -1,0 +1,145 @@
+"""What was meant for a person, and what became of it."""
+
+from collections.abc import Iterator, Sequence
+
+from django.db.models import Q, QuerySet
+
+from audiences.directory.settings import DirectorySettings
+from audiences.finding import with_id
+from audiences.languages.speaking import wanted_by
+from audiences.models import Person, Tenant
+from audiences.queries import people_of
+from audiences.routing.channels import INBOX
+from digests.addresses.finding import NOT_KNOWN, people_at
+from digests.models import Entry
+from inbox.items.sink import item_outcome
+from inbox.models import Item
+from messages_project.core import clock
+from messages_project.core.problems import NotFound
+from messages_project.core.web import cursors
+from messages_project.explain.trace.absence import Mention, absence_of
+from messages_project.explain.trace.entries import EntryExplainer
+from messages_project.explain.trace.explanations import (
+    SENTENCES,
+    cause_of,
+    crediting_operator,
+    explain_absence,
+    explain_item,
+    explain_reach,
+    explain_skip,
+    explain_withdrawal,
+)
+from messages_project.explain.trace.schemas import ChannelTrace, Searched, TraceFilter, TraceItem, TracePage
+from messages_project.explain.trace.search import publications_for, search
+from publications.content import content_of, language_read, load_amendments
+from publications.models import Amended, Batch, Publication
+from publications.models.ledger import PLACEHOLDER
+
+
+def _with_id(event_id: str) -> set[int]:
+    """A correction or a resolution reaches nobody by itself, so it stands for its originals."""
+    found = Publication.objects.filter(event_id=event_id).only("source", "replaces", "resolves")
+    originals = [publication.original() for publication in found]
+    named = [each.pk for each in originals if not each.resolves]
+    named += Amended.objects.filter(resolution__in=[each.pk for each in originals]).values_list("pk", flat=True)
+    return {*named, *Publication.objects.filter(parent__in=named).values_list("pk", flat=True)}
+
+
+def _narrowed(publications: QuerySet[Publication], query: TraceFilter) -> QuerySet[Publication]:
+    if query.source:
+        publications = publications.filter(Q(source=query.source) | Q(parent__source=query.source))
+    if query.type:
+        publications = publications.filter(type=query.type)
+    if query.since:
+        publications = publications.filter(receipt__accepted_at__gte=query.since)
+    if query.cursor:
+        publications = publications.filter(pk__lt=cursors.decode("trace", query.cursor))
+    return publications.select_related("amended", "parent__amended", "delivery", "receipt").order_by("-pk")
+
+
+def _said(outcome: str, explanation: str = "") -> ChannelTrace:
+    return ChannelTrace(outcome=outcome, cause=outcome, explanation=explanation or SENTENCES[outcome])
+
+
+def _on_every_channel(tenant: Tenant, said: ChannelTrace) -> dict[str, ChannelTrace]:
+    return {channel.name: said for channel in tenant.choices.channels}
+
+
+def _channels(
+    publication: Publication, person: Person, batch: Batch, explainer: EntryExplainer
+) -> dict[str, ChannelTrace]:
+    delivery = publication.delivery
+    if batch.processed_at is None:
+        if not delivery.withdrawn_at:
+            return _on_every_channel(person.tenant, _said("pending"))
+        why = f"{explain_withdrawal(delivery)}, before delivery had reached them."
+        return _on_every_channel(person.tenant, _said(delivery.state, why))
+    skips = delivery.skips.filter(people__contains=[person.pk]).values_list("channel", "reason", "rule")
+    channels = {
+        channel: ChannelTrace(outcome=reason, cause=cause_of(reason, rule), explanation=explain_skip(reason, rule))
+        for channel, reason, rule in skips
+    }
+    entries = Entry.objects.filter(publication=publication, person=person).exclude(outcome__in=Entry.SUCCEEDED)
+    for entry in entries.select_related("digest"):
+        entry.publication = publication
+        channels[entry.channel] = explainer.explain(entry)
+    for item in Item.objects.filter(publication=publication, person=person):
+        channels[INBOX.name] = _said(item_outcome(item.status, delivery), explain_item(item, delivery))
+    # Fanout left a row on each of these channels, and only pruning takes one away.
+    return {channel: channels.get(channel) or _said("pruned") for channel in batch.channels}
+
+
+def _items(
+    publication: Publication,
+    people: Sequence[Person],
+    directory: DirectorySettings,
+    explainer: EntryExplainer,
+    *,
+    by_id: bool,
+) -> Iterator[TraceItem]:
+    for person in people:
+        batch = Batch.objects.filter(delivery=publication.pk, people__contains=[person.pk]).defer("people").first()
+        if batch:
+            channels = _channels(publication, person, batch, explainer)
+        else:
+            mention = Mention.by(publication, person, directory)
+            if not (mention or by_id):
+                continue
+            absence = absence_of(publication, mention, person, now=explainer.now)
+            why = explain_absence(absence, publication, mention, person)
+            channels = _on_every_channel(person.tenant, ChannelTrace(outcome=None, cause=absence, explanation=why))
+        for said in channels.values():
+            said.explanation = crediting_operator(said.explanation, publication.delivery)
+        yield TraceItem(
+            source=publication.origin.source,
+            id=publication.origin.event_id,
+            type=publication.type,
+            title=PLACEHOLDER if publication.is_sensitive else content_of(publication)["title"],
+            language=language_read(publication, wanted_by(person.own_language, person.tenant.language)),
+            person=person.external_id,
+            accepted_at=publication.receipt.accepted_at,
+            in_audience=batch is not None,
+            channels=channels,
+            publication_key=publication.pk if publication.tenant_id else None,
+        )
+
+
+def trace(tenant: Tenant, query: TraceFilter) -> TracePage:
+    # An id beats an address, which several people may share.
+    found = with_id([tenant.pk], query.person) or people_at([tenant.pk], query.person)
+    people = list(people_of(tenant).filter(pk__in=found).select_related("tenant").order_by("pk"))
+    if not people:
+        nobody = f"{tenant} has nobody with the id or address {query.person}, and no message to it is on record."
+        raise NotFound(f"{nobody} {NOT_KNOWN}")
+    directory, explainer = DirectorySettings.model_validate(tenant.directory), EntryExplainer(clock.now())
+    if query.id:
+        ids, searched = _with_id(query.id), None
+    else:
+        ids, reach = search(tenant, people, directory, query.since)
+        searched = Searched(back_to=reach.back_to, complete=reach.is_complete, explanation=explain_reach(reach))
+    publications = _narrowed(publications_for(tenant).filter(pk__in=ids), query)
+    rows = list(publications.defer(*Publication.BULKY)[: query.limit + 1])
+    page, following = cursors.cut_page(rows, query.limit, "trace", lambda publication: publication.pk)
+    load_amendments(page)
+    items = [item for each in page for item in _items(each, people, directory, explainer, by_id=bool(query.id))]
+    return TracePage(items=items, next=following, searched=searched)

@@ -1,0 +1,88 @@
+"""`messages people show` and its route: all that is held on one person."""
+
+from django.db.models import Q
+
+from audiences.languages.speaking import speaking
+from audiences.models import Person, ScimUser, Tenant
+from audiences.queries import people_of, person_named
+from audiences.schemas import PersonView
+from audiences.suppressions import suppressions_about
+from digests.addresses.queries import views_of
+from digests.models import Digest
+from digests.queries import detail_of
+from inbox.items.presentation import present
+from inbox.items.schemas import ItemView
+from inbox.models import Item, SignInLink
+from messages_project.core.database.sql import snapshot
+from messages_project.privacy.actors import acted_by
+from messages_project.privacy.schemas import ExportedDigest, PersonExport
+from publications.content import with_content
+from publications.models import Publication
+from publications.models.ledger import PLACEHOLDER
+
+_NO_CONTENT = {
+    *("id", "kind", "arrival", "source", "publication_id", "type", "priority"),
+    *("created_at", "seen_at", "read_at", "archived_at", "snoozed_until"),
+}
+
+
+def _naming(person: Person) -> list[dict[str, str]]:
+    named = Q(audience__people__contains=[person.external_id]) | Q(audience__except__contains=[person.external_id])
+    named |= Q(actor__id=person.external_id)
+    publications = Publication.objects.filter(named, tenant=person.tenant_id).order_by("pk")
+    return [{"source": source, "id": event_id} for source, event_id in publications.values_list("source", "event_id")]
+
+
+def _acts(person: Person) -> list[dict[str, str]]:
+    acts = acted_by(Q(tenant=person.tenant), [person.external_id]).defer(*Publication.BULKY)
+    return [
+        {
+            "source": act.origin.source,
+            "id": act.origin.event_id,
+            "name": PLACEHOLDER if act.is_sensitive else (act.actor or {})["name"],
+        }
+        for act in acts.order_by("pk")
+    ]
+
+
+def _items(items: list[Item]) -> list[ItemView]:
+    def concealed(view: ItemView) -> ItemView:
+        """Built from what is known to be safe, so that a new member of an item cannot leak."""
+        return ItemView(**view.model_dump(include=_NO_CONTENT), title=PLACEHOLDER)
+
+    return [
+        concealed(view) if item.publication and item.publication.is_sensitive else view
+        for item, view in zip(items, present(items), strict=True)
+    ]
+
+
+def _mails(digest: Digest) -> list[dict[str, str]]:
+    renders = (render.for_operators() for render in digest.renders.order_by("pk"))
+    return [{"subject": each.subject, "text": each.text, "html": each.html} for each in renders if each.text]
+
+
+@snapshot()
+def dossier(tenant: Tenant, external_id: str) -> PersonExport:
+    """Owns its transaction."""
+    person = person_named(tenant, external_id)
+    items = Item.objects.filter(person=person, removed_at=None, publication__delivery__withdrawn_at=None)
+    with speaking(person.own_language, person.tenant.language):
+        shown = _items(list(with_content(items).order_by("arrival")))
+    digests = Digest.objects.filter(person=person).select_related("person").order_by("pk")
+    suppressions = suppressions_about(person).order_by("pk")
+    return PersonExport(
+        **dict(PersonView.of(people_of(tenant).get(pk=person.pk))),
+        tenant=tenant.key,
+        preferences=person.preferences,
+        modes_before_unsubscribe=person.modes_before_unsubscribe,
+        watching=list(person.watching.order_by("pk").values("subject", "since")),
+        mutes=list(person.mutes.order_by("pk").values("subject", "since")),
+        addresses=views_of(person.addresses.all()),
+        directory_record=ScimUser.objects.filter(person=person).values_list("document", flat=True).first(),
+        items=shown,
+        digests=[ExportedDigest(**dict(detail_of(digest)), mails=_mails(digest)) for digest in digests],
+        suppressions=list(suppressions.values("address", "channel", "reason", "detail", "since")),
+        sign_in_links=list(SignInLink.objects.filter(person=person).values("next", "expires_at")),
+        named_by_publications=_naming(person),
+        actor_of=_acts(person),
+    )

@@ -1,0 +1,48 @@
+"""Erasures and exports, as callers write and read them."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from audiences.schemas import PersonView
+from digests.addresses.schemas import AddressView
+from digests.schemas import DigestDetail
+from inbox.items.schemas import ItemView
+from messages_project.core.validation import Name, Shape
+
+
+class ErasureRequest(Shape):
+    person: Name
+
+
+class ErasureView(BaseModel):
+    id: UUID
+    state: str = Field(description="`pending` or `done`.")
+    requested_at: datetime
+    finished_at: datetime | None
+
+
+class ExportedDigest(DigestDetail):
+    mails: list[dict[str, str]] = Field(description="The `subject`, `text` and `html` of each message that is stored.")
+
+
+class PersonExport(PersonView):
+    """All that is held on one person. Sensitive content is replaced by a placeholder."""
+
+    tenant: str
+    preferences: dict[str, Any]
+    modes_before_unsubscribe: dict[str, str | None] = Field(
+        description="For each category that an unsubscribe link turned off, the mail mode that they had chosen."
+    )
+    watching: list[dict[str, Any]]
+    mutes: list[dict[str, Any]]
+    addresses: list[AddressView]
+    directory_record: dict[str, Any] | None
+    items: list[ItemView]
+    digests: list[ExportedDigest]
+    suppressions: list[dict[str, Any]]
+    sign_in_links: list[dict[str, Any]]
+    named_by_publications: list[dict[str, str]]
+    actor_of: list[dict[str, str]] = Field(description="The `source` and `id` of each event, and the `name` it gives.")

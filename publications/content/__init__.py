@@ -1,0 +1,185 @@
+"""A publication's content: the columns that hold it, and the one function through which every reader sees it."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
+
+from django.db.models import Func, IntegerField, Model, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from pydantic_core import to_json
+
+from publications.content.translations import (
+    closest_translation,
+    fetch_translations,
+    language_for,
+    largest_translation,
+    search_text_of,
+    text_of,
+)
+from publications.events import Event
+from publications.models import Amended, Publication
+
+Row = TypeVar("Row", bound=Model)
+
+
+class Column(NamedTuple):
+    sql_type: str
+    of_event: Callable[[Event], object]
+    blank: object = None  # What pruning leaves in it.
+    outlives_pruning: bool = False
+
+
+# Acceptance fills these, a broadcast copies them to its children, and pruning blanks them.
+COLUMNS = {
+    "canonical": Column("text", lambda event: event.canonical.decode(), ""),
+    "audience": Column("jsonb", lambda event: event.data.get("audience", {}), {}),
+    "type": Column("text", lambda event: event.type, outlives_pruning=True),
+    "subject": Column("text", lambda event: event.subject),
+    "title": Column("text", lambda event: event.data["title"], ""),
+    "body": Column("text", lambda event: event.data.get("body")),
+    "url": Column("text", lambda event: event.data.get("url")),
+    "actions": Column("jsonb", lambda event: event.data.get("actions", []), []),
+    "priority": Column("text", lambda event: event.data.get("priority", "normal"), outlives_pruning=True),
+    "dedup_key": Column("text", lambda event: event.data.get("dedup_key")),
+    "attributes_json": Column("text", lambda event: to_json(event.data.get("attributes", {})).decode(), "{}"),
+    "actor": Column("jsonb", lambda event: event.data.get("actor")),
+    "replaces": Column("text", lambda event: event.replaces, outlives_pruning=True),
+    "resolves": Column("text[]", lambda event: event.data.get("resolves"), outlives_pruning=True),
+    "search_text": Column("text", lambda event: search_text_of(event.data), ""),
+    "language": Column("text", lambda event: event.language),
+    "translated_into": Column("text[]", lambda event: list(event.translations) or ([] if event.language else None)),
+    "largest_translation": Column("integer", largest_translation),
+}
+BLANK_CONTENT = {name: column.blank for name, column in COLUMNS.items() if not column.outlives_pruning}
+
+_JOINED = ("amended", "parent__amended")
+_AMENDING = ("correction", "resolution", "resolution__amended__correction")
+_UNSEEN_BY_READERS = [*Publication.BULKY, *(f"parent__{name}" for name in Publication.BULKY)]
+
+# A page, or the entries of one summary, end with the content that takes them to this size.
+PAGE_BYTES = 1024 * 1024
+# SQL for the bytes that showing the publications in the array `{ids}` would load, with what amends them. PostgreSQL
+# knows a text's length without reading it. It does not know that of compressed JSON, so the whole event's stands in.
+SIZE_OF = """(
+    SELECT coalesce(sum((
+        SELECT octet_length(title) + coalesce(octet_length(body), 0) + coalesce(octet_length(url), 0)
+            + octet_length(attributes_json) + coalesce(largest_translation, 0)
+            + CASE WHEN pg_column_compression(actions) IS NULL THEN pg_column_size(actions)
+                   ELSE octet_length(canonical) END
+        FROM publications_publication WHERE id = loaded.id
+    )), 0)::bigint
+    FROM unnest({ids}) AS sized(id), unnest(sized.id || (
+        SELECT ARRAY[correction_id, resolution_id] FROM publications_amended WHERE publication_id = (
+            SELECT coalesce(parent_id, id) FROM publications_publication WHERE id = sized.id
+        )
+    )) AS loaded(id)
+)"""
+
+
+class SizeOf(Func):
+    """The same, of the publication that a column refers to."""
+
+    template = SIZE_OF.format(ids="ARRAY[%(expressions)s]")
+    output_field = IntegerField()
+
+
+def count_fitting(sizes: Iterable[int]) -> int:
+    """How many of these make a page. The first always does."""
+    return sum(before < PAGE_BYTES for before in [0, *accumulate(sizes)][:-1])
+
+
+def columns_of(event: Event) -> dict[str, object]:
+    return {name: column.of_event(event) for name, column in COLUMNS.items()}
+
+
+def actor_of(publication: str) -> str:
+    """SQL for the `actor` that a reader sees. Takes the alias of a publication's row."""
+    return f"""coalesce((
+        SELECT (SELECT actor FROM publications_publication WHERE id = attribution_id)
+        FROM publications_amended WHERE publication_id = coalesce({publication}.parent_id, {publication}.id)
+    ), {publication}.actor)"""
+
+
+def load_content(publication_ids: Collection[int]) -> dict[int, Publication]:
+    """With their amendments. Pass those that one reader is to see to `load_translations`."""
+    loaded = Publication.objects.select_related(*_JOINED).defer(*_UNSEEN_BY_READERS).in_bulk(publication_ids)
+    load_amendments(loaded.values())
+    return loaded
+
+
+def with_content(rows: QuerySet[Row]) -> QuerySet[Row]:
+    """For rows that have a `publication`. Before showing many, call `load_amendments` and `load_translations`."""
+    joined = rows.select_related(*(f"publication__{name}" for name in _JOINED))
+    return joined.defer(*(f"publication__{name}" for name in _UNSEEN_BY_READERS))
+
+
+def load_amendments(publications: Iterable[Publication]) -> None:
+    """One query for all their corrections and resolutions, and none if they have none."""
+    if origins := [publication.origin for publication in publications if publication.amendments]:
+        rows = Amended.objects.select_related("resolution__delivery", "attribution", *_AMENDING)
+        rows = rows.defer(*(f"{path}__{name}" for path in _AMENDING for name in Publication.BULKY))
+        rows = rows.defer(*(f"attribution__{name}" for name in COLUMNS if name != "actor"))
+        loaded = rows.in_bulk({origin.pk for origin in origins})
+        for origin in origins:
+            origin.amended = loaded[origin.pk]
+
+
+def load_translations(publications: Iterable[Publication]) -> None:
+    """After `load_amendments`. At most one query, for the texts that `content_of` will give the current reader."""
+    listed = list(publications)
+    resolutions = [each.amendments.resolution for each in listed if each.amendments and each.amendments.resolution]
+    fetch_translations(map(latest_revision, [*listed, *resolutions]))
+
+
+def latest_search_text(publication: str) -> Coalesce:
+    """The `search_text` of what a reader sees, for a query whose rows have the relation `publication`."""
+    origin = Coalesce(OuterRef(f"{publication}__parent"), OuterRef(publication))
+    corrected = Amended.objects.filter(pk=origin).values("correction__search_text")
+    texts: list[Any] = [Subquery(corrected), f"{publication}__search_text"]
+    owner = Coalesce(OuterRef(OuterRef(f"{publication}__parent")), OuterRef(OuterRef(publication)))
+    latest = Coalesce(Subquery(Amended.objects.filter(pk=owner).values("correction")), origin)
+    if (translation := closest_translation(latest)) is not None:
+        texts.insert(0, Subquery(translation.values("search_text")))
+    return Coalesce(*texts)
+
+
+def latest_revision(publication: Publication) -> Publication:
+    amended = None if publication.pruned_at else publication.amendments
+    return (amended and amended.correction) or publication
+
+
+def shown_actor(publication: Publication) -> Any:
+    amended = None if publication.pruned_at else publication.amendments
+    actor = ((amended and amended.attribution) or publication).actor
+    return actor if actor and "id" in actor else None
+
+
+def language_read(publication: Publication, wanted: Sequence[str]) -> str:
+    """The `language` that `content_of` gives a reader of these languages, without loading the text."""
+    return language_for(latest_revision(publication), wanted)
+
+
+def _resolved(publication: Publication) -> dict[str, Any] | None:
+    if not (publication.amendments and (resolution := publication.amendments.resolution)):
+        return None
+    text = {} if resolution.delivery.withdrawn_at or resolution.is_sensitive else text_of(latest_revision(resolution))
+    return {"title": text.get("title"), "language": text.get("language"), "at": resolution.effective_at}
+
+
+def content_of(publication: Publication, created_at: datetime | None = None) -> dict[str, Any]:
+    """What the current reader sees: the latest revision, in the closest language. An item gives its `created_at`."""
+    latest, resolved = latest_revision(publication), _resolved(publication)
+    text = text_of(latest)
+    return {
+        "source": publication.origin.source,
+        "publication_id": publication.origin.event_id,
+        "created_at": created_at or publication.effective_at,
+        **{name: getattr(publication, name) for name in ("type", "subject", "priority")},
+        **text,
+        "attributes": latest.attributes,
+        "actions": [] if resolved else text["actions"],
+        "actor": shown_actor(publication),
+        "revised_at": None if latest is publication else latest.effective_at,
+        "resolved": resolved,
+    }

@@ -1,0 +1,102 @@
+"""Which of a publication's texts the current reader gets. Only that one is ever loaded."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from django.db.models import F, Func, IntegerField, Q, QuerySet, Value
+from pydantic_core import to_json
+
+from audiences.languages.speaking import installation_language
+from audiences.languages.tags import by_closeness, closest, direction, kindred
+from audiences.languages.wanted import wanted_languages
+from messages_project.core.database.sql import Prepared, fetch
+from messages_project.core.search import searchable
+from publications.events import Event
+from publications.models import Publication, Translation
+
+# The tags in use that begin with these languages, by one hop along translation_by_language for each.
+_TAGS_IN_USE = Prepared("""
+    WITH RECURSIVE found (stem, tag) AS (
+            SELECT stem, (SELECT min(language) FROM publications_translation WHERE language >= stem)
+            FROM unnest(%(stems)s::text[]) stem
+        UNION ALL
+            SELECT stem, (SELECT min(language) FROM publications_translation WHERE language > tag)
+            FROM found WHERE split_part(tag, '-', 1) = stem
+    )
+    SELECT tag FROM found WHERE split_part(tag, '-', 1) = stem
+""")
+
+
+def search_text_of(text: dict[str, Any]) -> str:
+    return searchable(f"{text['title']}\n{text.get('body', '')}")
+
+
+def translation_rows(event: Event) -> list[dict[str, Any]]:
+    return [
+        {"language": tag, "actions": [], **text, "search_text": search_text_of(text)}
+        for tag, text in event.translations.items()
+    ]
+
+
+def largest_translation(event: Event) -> int | None:
+    return max(map(len, map(to_json, event.translations.values())), default=None)
+
+
+def language_for(publication: Publication, wanted: Sequence[str]) -> str:
+    main = publication.language or installation_language()
+    return (publication.translated_into and closest(wanted, {main, *publication.translated_into})) or main
+
+
+def _translation_wanted(publication: Publication) -> str | None:
+    """None for the main text. A translation beats a main text that only took its tenant's language."""
+    tags, wanted = publication.translated_into, wanted_languages.get()
+    return tag if tags and (tag := closest(wanted, {publication.language or "", *tags})) in tags else None
+
+
+def fetch_translations(publications: Iterable[Publication]) -> None:
+    """One query for those that the reader gets, and none if they get only main texts or those are loaded."""
+    waiting: dict[str, dict[int, list[Publication]]] = defaultdict(lambda: defaultdict(list))
+    for publication in publications:
+        if (tag := _translation_wanted(publication)) and tag not in publication.loaded_translations:
+            publication.loaded_translations[tag] = None
+            waiting[tag][publication.parent_id or publication.pk].append(publication)
+    if waiting:
+        wanted = reduce(or_, (Q(language=tag, publication__in=list(owners)) for tag, owners in waiting.items()))
+        for translation in Translation.objects.filter(wanted).defer("search_text"):
+            for publication in waiting[translation.language][translation.publication_id]:
+                publication.loaded_translations[translation.language] = translation
+
+
+def text_of(publication: Publication) -> dict[str, Any]:
+    """A translation is taken whole, but for a missing link."""
+    fetch_translations([publication])
+    text = publication.loaded_translations.get(_translation_wanted(publication) or "") or publication
+    language = text.language or installation_language()
+    return {
+        "title": text.title,
+        "body": text.body,
+        "url": text.url or publication.url,
+        "actions": text.actions,
+        "language": language,
+        # The language of an event that named none is only a guess.
+        "direction": "auto" if publication.translated_into is None else direction(language),
+    }
+
+
+def closest_translation(publication_id: Any) -> QuerySet[Translation] | None:
+    """For a subquery: the row that `text_of` would choose. None if no publication has one for this reader."""
+    wanted = wanted_languages.get()
+    in_use = fetch(_TAGS_IN_USE, stems=sorted({stem for tag in wanted for stem in kindred(tag)})) if wanted else []
+    if not (tags := by_closeness(wanted, (tag for (tag,) in in_use))):
+        return None
+    place = Func(
+        Value(tags),
+        F("language"),
+        template="array_position(%(expressions)s)",
+        arg_joiner="::text[], ",
+        output_field=IntegerField(),
+    )
+    return Translation.objects.filter(publication=publication_id, language__in=tags).order_by(place)[:1]
