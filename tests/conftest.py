@@ -1,6 +1,7 @@
 from tests.support import environment  # isort: skip
 
 import os
+import pkgutil
 import subprocess
 
 import psycopg
@@ -14,13 +15,17 @@ from messages_project.core.database import group_commit
 from messages_project.launcher.postgres import SERVER_SETTINGS, SUPERUSER
 from messages_project.monitoring.audit import audit
 from messages_project.setup.grants import runtime_grants
+from tests import fixtures
 from tests.support import world as the_world
 from tests.support.clients import Person, Publisher
 from tests.support.installation import MESSAGES, Installation
 from tests.support.mail import MailServer
 from tests.support.workers import Clock, Workers
 
-pytest_plugins = ["tests.support.browser", "tests.support.reading", "tests.support.threads", "tests.support.tls"]
+pytest_plugins = [
+    *(f"tests.support.{name}" for name in ("browser", "reading", "threads", "tls")),
+    *(f"tests.fixtures.{module.name}" for module in pkgutil.iter_modules(fixtures.__path__)),
+]
 
 _FILLED_BY_MIGRATIONS = {"auth_permission", "django_content_type", "django_migrations"}
 
@@ -130,3 +135,12 @@ def install():
     return lambda *arguments, **settings: Installation(
         environment.scratch_folder(), *arguments, environment=environment.bare_environment(), **settings
     )
+
+
+@pytest.fixture
+def tables_holding(superuser):
+    def find(text):
+        holds = "SELECT FROM {} row WHERE row::text ILIKE %s"
+        return {table for table in runtime_grants() if superuser.execute(holds.format(table), [f"%{text}%"]).rowcount}
+
+    return find

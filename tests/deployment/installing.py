@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from tests.running import test_up
+from tests.messages_project.launcher import test_up
 from tests.support import needs
 from tests.support.environment import ROOT, bare_environment, scratch_folder
 from tests.support.installation import Installation

@@ -4,12 +4,12 @@ import json
 
 from messages_project.monitoring.audit import audit
 from messages_project.setup.applying import apply_setup
-from tests.channels.services import Webhook
-from tests.channels.support import addresses, offer
 from tests.deployment.sample import FILLED_AT, NEXT_DAY, SOON, as_it_was, at, mail_server
 from tests.support import world
+from tests.support.addresses import addresses, offer
 from tests.support.amending import correction, resolution
 from tests.support.clients import Follower, Person, Publisher, event, ok
+from tests.support.services import Webhook
 from tests.support.threads import assert_threads_equal_items, mute, threads, watch
 from tests.support.workers import Workers
 

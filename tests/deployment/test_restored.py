@@ -9,11 +9,11 @@ from django.utils import timezone
 from messages_project.core.database.restores import mark_restored
 from messages_project.core.database.sql import fetch
 from messages_project.launcher.postgres import OWNER
-from tests.console.support import operator
 from tests.deployment.databases import RELEASES, Database, dump_as_documented, restore_as_documented
-from tests.pages.visiting import Visitor, titles_on
 from tests.support import environment
 from tests.support.clients import Follower, Person, ok, problem
+from tests.support.console import operator
+from tests.support.visiting import Visitor, titles_on
 
 pytestmark = pytest.mark.long
 

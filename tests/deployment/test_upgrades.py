@@ -9,11 +9,11 @@ import pytest
 from messages_project.monitoring.audit import audit
 from publications.delivery.announcing import announce
 from publications.models import Delivery
-from tests.channels.services import Webhook
 from tests.deployment import sample, second_sample
 from tests.deployment.__main__ import freeze_release
 from tests.deployment.databases import RELEASES, Database, migrate_beyond_this_release
 from tests.support.clients import Follower, Person
+from tests.support.services import Webhook
 from tests.support.threads import assert_threads_equal_items, threads
 
 pytestmark = pytest.mark.long

@@ -6,7 +6,7 @@ import threading
 import pytest
 import uvicorn
 from django.db import connection
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from messages_project.launcher.postgres import free_port
 from tests.support import needs
@@ -15,6 +15,8 @@ from tests.support.workers import eventually
 
 NODE_MODULES = ROOT / "tests" / "node" / "node_modules"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+
+expect.set_options(timeout=30_000)  # The limit only keeps a broken run from hanging.
 
 
 def node_package(name):

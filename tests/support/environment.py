@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import django
+from django.conf import settings
 
 from messages_project.launcher.data_folder import DataFolder
 from messages_project.launcher.postgres import RUNTIME, Postgres
@@ -52,3 +53,4 @@ os.environ.update(
     EMAIL_URL=f"filemail://{postgres.folder.mail}",
 )
 django.setup()
+settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # The real one is slow on purpose.

@@ -1,0 +1,137 @@
+"""A channel that only providers carry, on which a person has several addresses. Both are made up here."""
+
+from typing import Literal
+
+import pytest
+
+from audiences.routing.channels import CHANNELS, Channel
+from digests.channels import Destination, Result
+from digests.providers.kinds import KINDS, Kind
+from digests.providers.registry import providers_of
+from digests.sending.loop import send_due
+from messages_project.core.queue.wakeups import Queue
+from messages_project.setup.applying import apply_setup
+from tests.support.clients import ok
+from tests.support.providers import provide, run_for
+from tests.support.world import configure
+
+LOFTS, ANSWERS, FLIGHTS = [], {}, []
+
+
+class Lofts:
+    def __init__(self, channel):
+        self.channel = channel
+
+    def destinations(self, people):
+        return {
+            person.pk: [
+                Destination(provider, loft, host=loft.partition("@")[2])
+                for provider in providers_of(cohort.tenant, self.channel)
+                for loft in LOFTS
+            ]
+            for person, cohort in people.items()
+        }
+
+    def give_up(self, attempt, detail, now):
+        LOFTS.remove(attempt.to)
+
+
+class Flock(Kind):
+    channel: Literal["dove"] = "dove"
+
+    def make_adapter(self):
+        return self
+
+    def send(self, outgoing):
+        FLIGHTS.append(outgoing.destination.address)
+        return ANSWERS.get(outgoing.attempt.to, Result.sent("It flew."))
+
+    def close(self):
+        pass
+
+
+DOVE = Channel("dove", "By dove", "note", "instant", address_book=f"{__name__}.Lofts", calls_network=True)
+
+
+@pytest.fixture(autouse=True)
+def doves(world, clock, monkeypatch):
+    monkeypatch.setitem(CHANNELS, "dove", DOVE)
+    monkeypatch.setitem(KINDS, "flock", f"{__name__}.Flock")
+    LOFTS[:], FLIGHTS[:] = ["new", "old", "oldest"], []
+    ANSWERS.clear()
+    configure(default={"email": "off"}, digests={"all": {"max_send_attempts": 4, "backoff": ["1m", "1h"]}})
+    provide(kind="flock")
+
+
+def test_only_a_tenant_with_a_provider_has_the_channel(billing, rival, workers):
+    ours, theirs = billing.send(), rival.send(tenant="globex")
+    workers.drain(Queue.DELIVERY)
+    assert "dove" not in rival.outcomes(theirs)
+
+    apply_setup({"tenants": {"acme": {"providers": []}}}, discard_waiting=True)
+    workers.drain()
+    assert (billing.outcomes(ours)["dove"], FLIGHTS) == ({"off": 1}, [])
+
+
+def test_a_round_calls_each_address_once_and_any_that_takes_it_is_enough(billing, backend, workers):
+    ANSWERS.update(new=Result.gone("410"), oldest=Result.failed("No."))
+    sent = billing.send()
+    workers.drain()
+
+    assert (FLIGHTS, LOFTS) == (["new", "old", "oldest"], ["old", "oldest"])
+    assert (backend.digest()["state"], billing.outcomes(sent)["dove"]) == ("sent", {"sent": 1})
+
+
+def test_calls_that_succeed_do_not_count_against_the_limit(billing, workers):
+    configure(digests={"all": {"max_send_attempts": 1}})
+    billing.send()
+    workers.drain()
+
+    assert FLIGHTS == LOFTS
+
+
+def test_the_limit_bounds_the_failed_calls_of_all_rounds(billing, backend, workers, clock):
+    ANSWERS.update(dict.fromkeys([*LOFTS, "newest"], Result.failed("No.")))
+    billing.send()
+    workers.drain()
+    LOFTS.insert(0, "newest")
+    run_for(70, workers, clock, step=70)
+
+    assert (FLIGHTS, backend.digest()["state"]) == (["new", "old", "oldest", "newest"], "failed")
+
+
+def test_it_bounces_only_when_every_address_has(billing, backend, workers):
+    sent = billing.send()
+    workers.drain()
+    route, report = f"{backend.tenant}/feedback", {"send_token": backend.digest()["send_token"], "kind": "bounced"}
+    ok(backend.post(route, report), 422)
+
+    seen = []
+    for address in list(LOFTS):
+        ok(backend.post(route, report | {"address": address}))
+        seen += billing.outcomes(sent)["dove"]
+    assert seen == ["sent", "sent", "bounced"]
+
+
+@pytest.mark.parametrize("change", ["retracted", "moved"])
+def test_a_change_during_a_round_stops_it_and_what_left_stays_sent(billing, backend, workers, clock, change):
+    sent = billing.send()
+    workers.drain(Queue.DELIVERY, Queue.DIGESTS)
+    send_due("dove", now=clock.now)
+    if change == "retracted":
+        ok(billing.retract(sent))
+    else:
+        del LOFTS[1:]
+    workers.drain(Queue.UPKEEP)
+    workers.drain()
+
+    assert (FLIGHTS, backend.digest()["state"], billing.outcomes(sent)["dove"]) == (["new"], "sent", {"sent": 1})
+
+
+def test_a_host_that_is_down_pauses_no_other(billing, workers):
+    LOFTS[:] = ["a@down", "b@down", "c@up"]
+    ANSWERS["a@down"] = Result.unreachable("Refused")
+    billing.send()
+    workers.drain()
+
+    assert FLIGHTS == ["a@down", "c@up"]
