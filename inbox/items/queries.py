@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db.models import BigIntegerField, BooleanField, Exists, Func, IntegerField, OuterRef, Q, QuerySet
-from django.db.models.expressions import RawSQL
+from django.db.models import BigIntegerField, BooleanField, Exists, Func, OuterRef, Q, QuerySet
 
 from inbox.items.presentation import present, standing_entries
 from inbox.items.schemas import Counts, ItemFilter, ItemPage, ItemView, Narrowing, Remove, Status, Upsert
@@ -17,8 +17,8 @@ from messages_project.core.search import has_phrase, has_words
 from messages_project.core.web import cursors
 from messages_project.core.web.callers import PersonCaller
 from publications import content
-from publications.content import SIZE_OF, count_fitting, latest_search_text, with_content
-from publications.models import Amended, Publication
+from publications.content import count_fitting, latest_search_text, size_of, with_content
+from publications.models import Amended, Delivery, Publication
 
 # Whether the summary that `entry` belongs to has anything left to show.
 HAS_STANDING_ENTRY = """EXISTS (
@@ -27,76 +27,67 @@ HAS_STANDING_ENTRY = """EXISTS (
       AND (SELECT withdrawn_at IS NULL FROM publications_delivery WHERE publication_id = other.publication_id)
 )"""
 
-# While a tenant has more deliveries than this to sweep, the counts look at the person's own unread items instead.
+# Whether `item` is withdrawn.
+_IS_HIDDEN = f"""CASE WHEN item.publication_id IS NULL
+    THEN (SELECT NOT {HAS_STANDING_ENTRY} FROM inbox_summaryentry entry WHERE item_id = item.id LIMIT 1)
+    ELSE (SELECT withdrawn_at IS NOT NULL FROM publications_delivery WHERE publication_id = item.publication_id)
+END IS TRUE"""
+
+# The bytes of content that showing `item` would load.
+_SIZE = size_of("""CASE WHEN item.publication_id IS NULL
+    THEN ARRAY(SELECT publication_id FROM inbox_summaryentry WHERE item_id = item.id AND shown)
+    ELSE ARRAY[item.publication_id]
+END""")
+
+# A counter includes withdrawn items until the sweep reaches them. They are found from the tenant's unswept deliveries,
+# or, while there are more than this, from the person's own items.
 FEW_UNSWEPT = 50
 
-# Whether one item is withdrawn. Its scalar subqueries stay look-ups by key, whatever the planner believes.
-_IS_HIDDEN = f"""CASE WHEN {{publication}} IS NULL
-    THEN coalesce((SELECT NOT {HAS_STANDING_ENTRY} FROM inbox_summaryentry entry WHERE item_id = {{id}} LIMIT 1), false)
-    ELSE coalesce(
-        (SELECT withdrawn_at IS NOT NULL FROM publications_delivery WHERE publication_id = {{publication}}), false
-    )
-END"""
-
-_SIZE = SIZE_OF.format(
-    ids="""CASE WHEN {publication} IS NULL
-        THEN ARRAY(SELECT publication_id FROM inbox_summaryentry WHERE item_id = {id} AND shown)
-        ELSE ARRAY[{publication}] END"""
-)
-_OF_ITEM = {"id": "item.id", "publication": "item.publication_id"}
-
-# The ids of a person's items that are withdrawn, and that the sweep may not have reached. It may hold other items that
-# are withdrawn, and lack those that `{among}` leaves out. Relies on delivery_unswept.
-_HIDDEN = f"""(
-    WITH unswept AS MATERIALIZED (
-        SELECT publication_id FROM publications_delivery WHERE tenant_id = {{tenant}} AND step = 'sweep'
-        ORDER BY withdrawn_at LIMIT {FEW_UNSWEPT} + 1
-    )
-    SELECT CASE WHEN (SELECT count(*) FROM unswept) > {FEW_UNSWEPT}
-        THEN ARRAY(
-            SELECT id FROM inbox_item item
-            WHERE person_id = {{person}} AND {{among}} AND {_IS_HIDDEN.format(**_OF_ITEM)}
-        )
-        ELSE ARRAY(SELECT hidden.id FROM unswept, LATERAL (
-                SELECT id FROM inbox_item WHERE publication_id = unswept.publication_id AND person_id = {{person}}
-            UNION ALL
-                SELECT item_id FROM inbox_summaryentry entry
-                WHERE publication_id = unswept.publication_id AND person_id = {{person}} AND NOT {HAS_STANDING_ENTRY}
-            OFFSET 0
-        ) hidden)
-    END
-)::bigint[]"""
-
+# Relies on delivery_unswept.
 _COUNTS = Prepared(f"""
-    SELECT unread - hidden_unread, unseen - hidden_unseen FROM inbox_counter, (
-        SELECT count(*) AS hidden_unread, count(*) - count(seen_at) AS hidden_unseen FROM inbox_item
-        WHERE status = 'unread'
-          AND id = ANY({_HIDDEN.format(tenant="%(tenant)s", person="%(person)s", among="status = 'unread'")})
-    ) hidden
-    WHERE person_id = %(person)s
+    WITH unswept AS (
+        SELECT publication_id FROM publications_delivery WHERE tenant_id = %(tenant)s AND step = 'sweep'
+        ORDER BY withdrawn_at LIMIT {FEW_UNSWEPT} + 1
+    ), hidden AS (
+        SELECT seen_at FROM inbox_item WHERE status = 'unread' AND id = ANY(
+            CASE WHEN (SELECT count(*) FROM unswept) > {FEW_UNSWEPT}
+            THEN ARRAY(
+                SELECT id FROM inbox_item item WHERE person_id = %(person)s AND status = 'unread' AND {_IS_HIDDEN}
+            )
+            ELSE ARRAY(SELECT showing.id FROM unswept, LATERAL (
+                    SELECT id FROM inbox_item WHERE publication_id = unswept.publication_id AND person_id = %(person)s
+                UNION ALL
+                    SELECT item_id FROM inbox_summaryentry entry
+                    WHERE publication_id = unswept.publication_id AND person_id = %(person)s
+                      AND NOT {HAS_STANDING_ENTRY}
+                OFFSET 0
+            ) showing)
+            END
+        )
+    )
+    SELECT unread - (SELECT count(*) FROM hidden), unseen - (SELECT count(*) FROM hidden WHERE seen_at IS NULL)
+    FROM inbox_counter WHERE person_id = %(person)s
 """)
 
-# What `newest_items` finds when nothing narrows the list, since building that takes far longer than running it.
-_NEWEST = Prepared(f"""
-    SELECT id, arrival, {_SIZE.format(**_OF_ITEM)} FROM (
-        SELECT walk.* FROM unnest(%(statuses)s::text[]) listed (status), (VALUES (false), (true)) kind (grouped),
-        LATERAL (
-            SELECT id, arrival, publication_id FROM inbox_item item
-            WHERE person_id = %(person)s AND status = listed.status AND grouped = kind.grouped
-              AND arrival < %(before)s AND NOT {_IS_HIDDEN.format(**_OF_ITEM)}
-            ORDER BY arrival DESC LIMIT %(limit)s + 1
-        ) walk ORDER BY arrival DESC LIMIT %(limit)s + 1
+# One short walk of item_list for each part of a list, however many items lie elsewhere. `listed` is given before it.
+_NEWEST = f"""
+    SELECT id, arrival, subject, publication_id, read_at, {_SIZE} FROM (
+        SELECT walk.* FROM unnest(%s::text[]) wanted(status), unnest(%s::boolean[]) kind(grouped), LATERAL (
+            SELECT * FROM listed WHERE status = wanted.status AND grouped = kind.grouped
+            ORDER BY arrival DESC LIMIT %s
+        ) walk ORDER BY arrival DESC LIMIT %s
     ) item ORDER BY arrival DESC
-""")
+"""
+_SIZES = Prepared(f"SELECT id, publication_id, {_SIZE} FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])")
 
 # Every open stream reads this at each change. Relies on item_feed.
 _FEED = Prepared(f"""
-    SELECT has_next, status = 'removed' OR {_IS_HIDDEN.format(**_OF_ITEM)}, {columns(Item, "item")},
+    SELECT has_next, status = 'removed' OR {_IS_HIDDEN}, {columns(Item, "item")},
            {columns(Publication, "own", Publication.BULKY)}, {columns(Publication, "parent", Publication.BULKY)},
            {columns(Amended, "amended")}
     FROM (
         SELECT *, sum(size) OVER feed - size AS bytes_before, lead(id) OVER feed IS NOT NULL AS has_next FROM (
-            SELECT *, {_SIZE.format(**_OF_ITEM)} AS size FROM inbox_item item
+            SELECT *, {_SIZE} AS size FROM inbox_item item
             WHERE person_id = %(person)s AND changed > %(after)s ORDER BY changed LIMIT %(limit)s + 1
         ) candidate WINDOW feed AS (ORDER BY changed)
     ) item
@@ -110,32 +101,36 @@ _FEED = Prepared(f"""
 _BOUNDS = Prepared("SELECT sequence, horizon FROM inbox_counter WHERE person_id = %(person)s")
 
 
-class _OfItem(Func):
-    """One of the fragments above, for the item of a queryset under whatever alias it has."""
+class _IsHidden(Func):
+    template = f"(SELECT {_IS_HIDDEN} FROM (VALUES (%(expressions)s)) item(id, publication_id))"
+    output_field = BooleanField()
 
-    def __init__(self, sql: str, output_field: Any) -> None:
-        super().__init__("pk", "publication", output_field=output_field)
-        self._sql = sql
 
-    def as_sql(self, compiler: Any, *args: Any, **options: Any) -> Any:
-        item, publication = (compiler.compile(column)[0] for column in self.get_source_expressions())
-        return f"({self._sql.format(id=item, publication=publication)})", ()
+class ListedItem(NamedTuple):
+    id: int
+    arrival: int
+    subject: str | None
+    publication_id: int | None
+    read_at: datetime | None
+    size: int
 
 
 def visible_items(person: PersonCaller) -> QuerySet[Item]:
-    shown = Item.objects.filter(_OfItem(f"NOT {_IS_HIDDEN}", BooleanField()), person=person.id)
-    return shown.exclude(status=Item.Status.REMOVED)
+    return Item.objects.filter(~_IsHidden("pk", "publication"), ~Q(status=Item.Status.REMOVED), person=person.id)
 
 
-def hidden_in_threads(person: PersonCaller) -> QuerySet[Item]:
-    """The grouped items that are withdrawn, and that their threads may still count."""
-    ids = _HIDDEN.format(tenant=person.tenant_id, person=person.id, among="subject IS NOT NULL AND grouped")
-    return Item.objects.filter(RawSQL(f"inbox_item.id = ANY({ids})", [], BooleanField()), grouped=True)
+def subjects_with_hidden_items(person: PersonCaller) -> list[str | None]:
+    """The threads whose stored totals may still count a withdrawn item. Relies on delivery_unswept."""
+    waiting = Delivery.objects.filter(tenant=person.tenant_id, step=Delivery.NextStep.SWEEP).order_by("withdrawn_at")
+    unswept = list(waiting.values_list("pk", flat=True)[: FEW_UNSWEPT + 1])
+    is_hidden = _IsHidden("pk", "publication") if len(unswept) > FEW_UNSWEPT else Q(publication__in=unswept)
+    items = Item.objects.filter(is_hidden, person=person.id, subject__isnull=False, grouped=True)
+    return list(items.values_list("subject", flat=True))
 
 
-def item_size() -> Func:
-    """The bytes of content that showing an item would load."""
-    return _OfItem(_SIZE, IntegerField())
+def item_sizes(ids: list[int]) -> list[tuple[Any, ...]]:
+    """Each item's id, its publication's, and the bytes of content that showing it would load."""
+    return fetch(_SIZES, ids=ids)
 
 
 def statuses_listed(status: Status | None) -> list[str]:
@@ -193,30 +188,25 @@ def list_position(person: PersonCaller, cursor: str | None) -> int:
 
 def newest_items(
     items: QuerySet[Item], query: ItemFilter, *, grouped: Sequence[bool] = (False, True)
-) -> QuerySet[Item]:
-    """One more than a page. It takes short walks of item_list, however many items lie elsewhere."""
-    first, *others = (
-        items.filter(status=status, grouped=each).order_by("-arrival").values("pk")[: query.limit + 1]
-        for status in statuses_listed(query.status)
-        for each in grouped
-    )
-    newest = Item.objects.filter(pk__in=first.union(*others, all=True)).order_by("-arrival")
-    return newest[: query.limit + 1]
+) -> list[ListedItem]:
+    """One more than a page of them."""
+    listed, values = items.query.sql_with_params()
+    statement, limit = f"WITH listed AS ({listed}) {_NEWEST}", query.limit + 1
+    # The best plan for a filter depends on its value.
+    if not any(getattr(query, name) for name in Narrowing.model_fields):
+        statement = Prepared(statement)
+    rows = fetch(statement, *values, statuses_listed(query.status), list(grouped), limit, limit)
+    return list(map(ListedItem._make, rows))
 
 
 def list_items(person: PersonCaller, query: ItemFilter) -> ItemPage:
     # Read before the rows, so that following it repeats a change rather than misses one.
     changes_cursor = feed_cursor(person, last_change(person))
-    before = list_position(person, query.cursor)
-    if any(getattr(query, name) for name in Narrowing.model_fields):
-        items = matching(visible_items(person), query).filter(arrival__lt=before)
-        rows = list(newest_items(items, query).values_list("pk", "arrival", item_size()))
-    else:
-        statuses = statuses_listed(query.status)
-        rows = fetch(_NEWEST, person=person.id, statuses=statuses, before=before, limit=query.limit)
-    fitting = count_fitting(size for _, _, size in rows)
-    chosen, following = cursors.cut_page(rows, min(query.limit, fitting), list_scope(person), lambda row: row[1])
-    page = list(with_content(visible_items(person).filter(pk__in=[row[0] for row in chosen])).order_by("-arrival"))
+    items = visible_items(person)
+    rows = newest_items(matching(items, query).filter(arrival__lt=list_position(person, query.cursor)), query)
+    fitting = min(query.limit, count_fitting(row.size for row in rows))
+    chosen, following = cursors.cut_page(rows, fitting, list_scope(person), lambda row: row.arrival)
+    page = list(with_content(items.filter(pk__in=[row.id for row in chosen])).order_by("-arrival"))
     return ItemPage(items=present(page), next=following, changes_cursor=changes_cursor)
 
 

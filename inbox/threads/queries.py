@@ -8,15 +8,16 @@ from django.db.models import QuerySet
 
 from inbox.items.presentation import present
 from inbox.items.queries import (
+    ListedItem,
     feed_cursor,
-    hidden_in_threads,
-    item_size,
+    item_sizes,
     last_change,
     list_position,
     list_scope,
     matching,
     newest_items,
     statuses_listed,
+    subjects_with_hidden_items,
     visible_items,
 )
 from inbox.items.schemas import Actor, ItemFilter, ItemView
@@ -49,7 +50,7 @@ def _grouped(person: PersonCaller, query: ItemFilter, items: QuerySet[Item], bef
     listing, stored = query.status or Thread.INBOX, []
     uncounted = items.filter(grouped=True, status__in=statuses_listed(query.status))
     if not (query.type or query.q or query.words):
-        unswept = list(hidden_in_threads(person).values_list("subject", flat=True))
+        unswept = subjects_with_hidden_items(person)
         uncounted = uncounted.filter(subject__in=unswept)
         threads = Thread.objects.filter(person=person.id, listing=listing, arrival__lt=before)
         if query.subject:
@@ -59,14 +60,14 @@ def _grouped(person: PersonCaller, query: ItemFilter, items: QuerySet[Item], bef
     return stored + count_now(ids, listing, before=before, limit=query.limit + 1)
 
 
-def _of_one(item: Item) -> Thread:
+def _of_one(item: ListedItem) -> Thread:
     """Whether it has an actor is known only once its content is loaded."""
     return Thread(
         subject=item.subject or "",
         arrival=item.arrival,
         count=1,
         unread=int(item.read_at is None),
-        recent=[item.pk],
+        recent=[item.id],
         actor_publications=[item.publication_id] if item.publication_id else [],
         actor_count=0,
     )
@@ -74,7 +75,7 @@ def _of_one(item: Item) -> Thread:
 
 def _sizes(threads: list[Thread], shown: list[list[int]]) -> Iterator[int]:
     """Of the items that each thread shows, and of the other publications that name its actors."""
-    rows = Item.objects.filter(pk__in=list(chain(*shown))).values_list("pk", "publication", item_size())
+    rows = item_sizes(list(chain(*shown)))
     of_item = {pk: size for pk, _, size in rows}
     others = {pk for thread in threads for pk in thread.actor_publications} - {pk for _, pk, _ in rows}
     of_other = dict(Publication.objects.filter(pk__in=others).values_list("pk", SizeOf("pk")))

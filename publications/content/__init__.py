@@ -59,28 +59,33 @@ _UNSEEN_BY_READERS = [*Publication.BULKY, *(f"parent__{name}" for name in Public
 
 # A page, or the entries of one summary, end with the content that takes them to this size.
 PAGE_BYTES = 1024 * 1024
-# SQL for the bytes that showing the publications in the array `{ids}` would load, with what amends them. PostgreSQL
-# knows a text's length without reading it. It does not know that of compressed JSON, so the whole event's stands in.
-SIZE_OF = """(
-    SELECT coalesce(sum((
-        SELECT octet_length(title) + coalesce(octet_length(body), 0) + coalesce(octet_length(url), 0)
-            + octet_length(attributes_json) + coalesce(largest_translation, 0)
-            + CASE WHEN pg_column_compression(actions) IS NULL THEN pg_column_size(actions)
-                   ELSE octet_length(canonical) END
-        FROM publications_publication WHERE id = loaded.id
-    )), 0)::bigint
-    FROM unnest({ids}) AS sized(id), unnest(sized.id || (
-        SELECT ARRAY[correction_id, resolution_id] FROM publications_amended WHERE publication_id = (
-            SELECT coalesce(parent_id, id) FROM publications_publication WHERE id = sized.id
-        )
-    )) AS loaded(id)
-)"""
+
+
+def size_of(ids: str) -> str:
+    """SQL for the bytes that showing an array of publications would load, with what amends them.
+
+    PostgreSQL knows a text's length without reading it, but not that of compressed JSON: the whole event's stands in.
+    """
+    return f"""(
+        SELECT coalesce(sum((
+            SELECT octet_length(title) + coalesce(octet_length(body), 0) + coalesce(octet_length(url), 0)
+                + octet_length(attributes_json) + coalesce(largest_translation, 0)
+                + CASE WHEN pg_column_compression(actions) IS NULL THEN pg_column_size(actions)
+                       ELSE octet_length(canonical) END
+            FROM publications_publication WHERE id = loaded.id
+        )), 0)::bigint
+        FROM unnest({ids}) AS sized(id), unnest(sized.id || (
+            SELECT ARRAY[correction_id, resolution_id] FROM publications_amended WHERE publication_id = (
+                SELECT coalesce(parent_id, id) FROM publications_publication WHERE id = sized.id
+            )
+        )) AS loaded(id)
+    )"""
 
 
 class SizeOf(Func):
     """The same, of the publication that a column refers to."""
 
-    template = SIZE_OF.format(ids="ARRAY[%(expressions)s]")
+    template = size_of("ARRAY[%(expressions)s]")
     output_field = IntegerField()
 
 

@@ -60,14 +60,15 @@ def _cursor_for(statement: str) -> CursorWrapper:
 
 
 @contextmanager
-def _run(statement: str, parameters: dict[str, Any]) -> Iterator[CursorWrapper]:
+def _run(statement: str, parameters: dict[str, Any], values: Sequence[Any] = ()) -> Iterator[CursorWrapper]:
     with _cursor_for(statement) as cursor:
-        cursor.execute(str(statement), {name: _as_sent(value) for name, value in parameters.items()})
+        cursor.execute(str(statement), values or {name: _as_sent(value) for name, value in parameters.items()})
         yield cursor
 
 
-def fetch(statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
-    with _run(statement, parameters) as cursor:
+def fetch(statement: str, /, *values: Any, **parameters: Any) -> list[tuple[Any, ...]]:
+    """Takes `values` by place only for a statement that is partly a queryset's."""
+    with _run(statement, parameters, values) as cursor:
         return list(cursor.fetchall())
 
 
