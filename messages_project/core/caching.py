@@ -4,7 +4,7 @@ from collections.abc import Callable
 from threading import Lock
 from typing import Any, ParamSpec, TypeVar, cast
 
-from cachetools import TTLCache, cached
+from cachetools import TLRUCache, cached
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -16,7 +16,7 @@ _clearers: list[Callable[[], None]] = []
 
 def briefly_cached(function: Callable[P, R]) -> Callable[P, R]:
     """Exceptions are not kept, so a lookup that raises on a miss sees a new row at once."""
-    wrapper: Any = cached(TTLCache(maxsize=10_000, ttl=KEPT_SECONDS), lock=Lock())(function)
+    wrapper: Any = cached(TLRUCache(10_000, lambda key, value, now: now + KEPT_SECONDS), lock=Lock())(function)
     _clearers.append(wrapper.cache_clear)
     return cast(Callable[P, R], wrapper)
 
