@@ -1,5 +1,5 @@
 # The states of a digest, and the only moves between them. The code reads this file,
-# and the diagram in docs/digests.md is drawn from it.
+# and a test compares the table in docs/concepts/digests.md with it.
 initial: buffering
 transitions:
   buffering: [closed]

@@ -40,9 +40,3 @@ def check_move(origin: str, target: str, *, by_operator: bool = False) -> None:
             f"A digest that is {origin} cannot be moved to {target}.{advice}",
             **{"from": origin, "to": target, "allowed": allowed},
         )
-
-
-def diagram() -> str:
-    """In Mermaid's notation."""
-    arrows = [f"    {origin} --> {target}" for origin, targets in MOVES.items() for target in targets]
-    return "\n".join(["stateDiagram-v2", f"    [*] --> {INITIAL}", *arrows])

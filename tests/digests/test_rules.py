@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice, pairwise, product
 
@@ -9,7 +10,7 @@ import yaml
 from audiences.routing.modes import WEEKDAYS, QuietHours
 from digests.cutoffs import Schedule, first_open_moment
 from digests.profiles import DEFAULTS, Profiles, profile_for
-from digests.states import State, check_move, diagram
+from digests.states import MOVES, State, check_move
 from messages_project.core.problems import IllegalTransition
 from messages_project.core.zones import zone, zone_names
 from tests.support.clients import ok, pointers
@@ -109,5 +110,8 @@ def test_the_code_allows_exactly_the_pairs_of_the_state_machine_file():
     assert len(allowed) == 16
 
 
-def test_the_diagram_in_the_docs_is_drawn_from_the_state_machine_file():
-    assert f"```mermaid\n{diagram()}\n```" in (ROOT / "docs/digests.md").read_text()
+def test_the_manual_lists_the_moves_of_the_state_machine_file():
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| (.*) \|$", (ROOT / "docs/concepts/digests.md").read_text())
+
+    listed = {origin: re.findall(r"\w+", targets) for origin, targets in rows}
+    assert listed == {origin: targets for origin, targets in MOVES.items() if targets}
