@@ -7,7 +7,7 @@ TYPESCRIPT := packages/node/node_modules/.package-lock.json
 # Tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-long test-install test-upgrade release-data lint check format bench chaos contracts catalogues pins node-package
+.PHONY: run test test-long test-install test-upgrade release-data lint docs check format bench chaos contracts catalogues pins node-package
 
 run: .venv/run.installed
 	@exec $(PY) manage.py up --demo --port $(PORT)
@@ -34,8 +34,12 @@ lint: .venv/dev.installed $(ESLINT) $(TYPESCRIPT)
 	$(PY) -m mypy
 	.venv/bin/lint-imports
 	$(PY) manage.py makemigrations --check --dry-run
+	$(PY) -m mkdocs build --strict
 	$(ESLINT) --config tests/node/eslint.config.mjs --max-warnings 0 .
 	npm run --silent --prefix packages/node lint
+
+docs: .venv/dev.installed
+	$(PY) -m mkdocs serve
 
 check: lint test test-long
 

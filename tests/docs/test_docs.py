@@ -1,19 +1,27 @@
 import re
 
+from markdown.extensions.toc import slugify, unique
+
 from benchmarks import chart, report
 from benchmarks.harness import Row
 from tests.support.environment import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").rglob("*.md")]
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
+
+
+def headings(page):
+    return re.findall(r"(?m)^#+ (.+)", re.sub(r"(?s)```.*?```", "", page.read_text()))
 
 
 def anchors(page):
-    headings = re.findall(r"(?m)^#+ (.+)", page.read_text())
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    """As a git host makes them."""
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings(page)]
 
 
-def test_every_link_between_pages_leads_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())]
+def test_every_link_that_mkdocs_does_not_check_leads_somewhere():
+    outside = [ROOT / "README.md", ROOT / "CHANGELOG.md"]
+    links = [(page, link) for page in outside for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())]
+    links += [(page, link) for page in MANUAL for link in re.findall(r'<img src="([^"]+)"', page.read_text())]
     broken = []
     for page, link in links:
         path, _, anchor = link.partition("#")
@@ -24,14 +32,14 @@ def test_every_link_between_pages_leads_somewhere():
     assert links and broken == []
 
 
-def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\((docs/[^)#]+\.md)", (ROOT / "README.md").read_text()))
-
-    assert listed == {str(page.relative_to(ROOT)) for page in PAGES[2:]}
+def test_every_heading_has_the_same_anchor_in_mkdocs_and_on_a_git_host():
+    for page in MANUAL:
+        taken = set()
+        assert [unique(slugify(heading, "-"), taken) for heading in headings(page)] == anchors(page), page
 
 
 def test_every_test_that_a_guarantee_names_exists():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/guarantees.md").read_text()))
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/concepts/guarantees.md").read_text()))
     defined = {name for file in ROOT.glob("tests/**/test_*.py") for name in re.findall(r"def (\w+)", file.read_text())}
 
     assert named and named - defined == set()
@@ -70,7 +78,7 @@ def test_the_benchmark_prints_a_table_with_no_targets_that_the_chart_can_draw():
 
 
 def test_every_file_that_the_tour_and_the_architecture_name_exists():
-    text = (ROOT / "docs/tour.md").read_text() + (ROOT / "docs/architecture.md").read_text()
+    text = (ROOT / "docs/internals/tour.md").read_text() + (ROOT / "docs/architecture.md").read_text()
     named = set(re.findall(r"`(\w+/[\w/]+\.py)`", text))
 
     assert named and {name for name in named if not (ROOT / name).exists()} == set()
