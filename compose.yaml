@@ -1,4 +1,5 @@
-# Messages in production, on one host. Copy deploy/example.env to .env first; docs/operating.md has the steps.
+# Messages in production, on one host. Copy deploy/example.env to .env first.
+# docs/how-to/operators/deploy.md has the steps.
 name: messages
 
 # Every service is given all of .env, and then these are blanked, so that it holds one database role's password only.

@@ -1,4 +1,4 @@
-"""Draws the chart of docs/performance.md from that page's tables: `python -m benchmarks.chart`."""
+"""Draws the chart of docs/reference/performance.md from that page's tables: `python -m benchmarks.chart`."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGE, PICTURE = DOCS / "performance.md", DOCS / "images/performance.svg"
+PAGE, PICTURE = DOCS / "reference/performance.md", DOCS / "images/performance.svg"
 
 TITLE = "Each rate as a multiple of what it is compared with. Right is faster."
 WIDTH, TOP, ROW_HEIGHT = 900, 52, 34

@@ -1,4 +1,4 @@
-"""Writes results as the tables of docs/performance.md, and with their targets for whoever watches a run."""
+"""Writes results as the tables of docs/reference/performance.md, and with their targets for whoever watches a run."""
 
 import statistics
 from collections.abc import Iterable

@@ -1,5 +1,5 @@
 # Prometheus alert rules for Messages. The thresholds are a start: fit them to your traffic.
-# They expect one scrape target, in a job named `messages`. See docs/metrics.md.
+# They expect one scrape target, in a job named `messages`. See docs/reference/metrics.md.
 groups:
   - name: messages
     rules:

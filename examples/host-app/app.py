@@ -1,4 +1,4 @@
-"""A small web app that signs a user in and embeds the Messages widget. docs/embedding.md says how to run it.
+"""A small web app that signs a user in and embeds the Messages widget. See docs/how-to/embedders/widget.md.
 
 It needs only Python. Its sign-in asks for no password: that is the part which your own app already has.
 """

@@ -19,7 +19,7 @@ def test_every_part_loads_and_has_a_section_in_the_manual():
 
     subprocess.run([sys.executable, "-c", imports], cwd=ROOT, env=environment, check=True)
 
-    page = (ROOT / "docs/performance.md").read_text()
+    page = (ROOT / "docs/reference/performance.md").read_text()
     assert [name for name in names if f": `{name}`\n" not in page] == []
 
 

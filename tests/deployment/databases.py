@@ -94,7 +94,7 @@ def _switch_to(settings):
 
 def _run_documented(program, folder, settings):
     """The manual's whole block of commands that begins with this program."""
-    [commands] = re.findall(rf"```sh\n({program} [^`]*)```", (ROOT / "docs/operating.md").read_text())
+    [commands] = re.findall(rf"```sh\n({program} [^`]*)```", (ROOT / "docs/how-to/operators/upgrade.md").read_text())
     script = f'messages() {{ {shlex.join(MESSAGES)} "$@"; }}\n{commands}'
     path = f"{postgres.find_programs()}{os.pathsep}{os.defpath}"
     subprocess.run(["sh", "-ec", script], check=True, cwd=folder, env={**settings, "PATH": path})

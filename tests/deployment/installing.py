@@ -76,7 +76,7 @@ def test_the_django_guide_installs_what_its_example_and_both_fixtures_need(tmp_p
     shop = shutil.copytree(ROOT / "examples/django-app", tmp_path / "shop")
     (shop / "test_fixtures.py").write_text(_USES_BOTH_FIXTURES)
 
-    run(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guides/django.md").read_text(), re.S)[0], cwd=ROOT)
+    run(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/how-to/publishers/django.md").read_text(), re.S)[0], cwd=ROOT)
 
     run("python manage.py test invoices && python manage.py help messages_relay", cwd=shop)
     run("pip install -q pytest-django && pytest test_fixtures.py", cwd=shop)

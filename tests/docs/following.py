@@ -14,7 +14,7 @@ from typing import NamedTuple
 from messages_project.launcher.postgres import free_port
 from tests.support.environment import ROOT
 
-GUIDES = ROOT / "docs" / "guides"
+DOCS = ROOT / "docs"
 PATIENCE_SECONDS = 60
 OFFLINE = {"npm_config_offline": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"}
 
@@ -44,7 +44,7 @@ class Reader:
         (folder / ".shell").touch()
 
     def follow(self, name):
-        page = re.sub(r"\b[89]000\b", lambda port: self._ports[port[0]], (GUIDES / name).read_text())
+        page = re.sub(r"\b[89]000\b", lambda port: self._ports[port[0]], (DOCS / name).read_text())
         blocks = [Block(*found) for found in re.findall(r"(?s)(.*?)```(\w+)\n(.*?)```", page)]
         for block, following in pairwise([*blocks, Block("", "", "")]):
             if block.language == "sh" and following.language == "text":

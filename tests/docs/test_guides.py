@@ -50,15 +50,22 @@ def mails_in(installation, tenant):
     return [mail for mail in mails if f"@{tenant}.example" in mail["To"]]
 
 
+def test_the_tutorial(reader, installation):
+    reader.follow("tutorial.md")
+
+    [mail] = mails_in(installation, "library")
+    assert "Emma" in mail.text and "Ulysses" in mail.text and "Welcome" not in mail.text
+
+
 def test_from_node(node, reader):
-    reader.follow("node.md")
+    reader.follow("how-to/publishers/node.md")
 
     types = ["--allowJs", "--checkJs", "--typeRoots", PACKAGE / "node_modules/@types", "--types", "node"]
     subprocess.run([*TSC, *types, "--skipLibCheck", "ship.mjs", "follow.mjs"], cwd=reader.folder, check=True)
 
 
 def test_a_password_reset(reader, installation):
-    reader.follow("password-reset.md")
+    reader.follow("how-to/publishers/password-reset.md")
 
     [mail] = mails_in(installation, "forum")
     assert mail["Subject"] == "Reset your password"
@@ -67,7 +74,7 @@ def test_a_password_reset(reader, installation):
 
 
 def test_comments_with_watchers(reader, installation):
-    reader.follow("comments.md")
+    reader.follow("how-to/publishers/comments.md")
     with installation.as_owner() as owner:  # Instead of waiting for ten minutes.
         owner.execute("UPDATE digests_digest SET due_at = now() WHERE mode = 'batched' AND state = 'buffering'")
 
@@ -79,14 +86,14 @@ def test_comments_with_watchers(reader, installation):
 
 
 def test_an_approval_with_escalation(reader, installation):
-    reader.follow("approval.md")
+    reader.follow("how-to/publishers/approval.md")
 
     assert mails_in(installation, "office") == []
     assert reader.run("cat chat.log").count("@") == 1
 
 
 def test_moving_from_another_provider(reader, installation):
-    reader.follow("moving.md")
+    reader.follow("how-to/publishers/moving.md")
 
     sent = [(mail["To"], mail["Subject"]) for mail in mails_in(installation, "ledger")]
     assert sent == [("ada@ledger.example", "Invoice 8 is overdue")]

@@ -32,7 +32,7 @@ def answers(url):
 
 @pytest.fixture
 def nginx(live, tmp_path):
-    [location] = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/embedding.md").read_text(), re.S)
+    [location] = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/how-to/operators/deploy.md").read_text(), re.S)
     assert location.count("http://127.0.0.1:8000") == 1
     port, file = free_port(), tmp_path / "nginx.conf"
     user = f"{tmp_path.owner()} {tmp_path.group()}"

@@ -21,7 +21,7 @@ def test_the_script_is_small_public_and_cached():
 def test_every_string_is_used_and_in_the_guide():
     source = "".join(path.read_text() for path in (ROOT / "inbox/widget/source").glob("*.js"))
     assert set(re.findall(r'say\("(\w+)"', source)) <= strings().keys() <= set(re.findall(r"\w+", source))
-    assert strings().keys() <= set(re.findall(r"`(\w+)`", (ROOT / "docs/embedding.md").read_text()))
+    assert strings().keys() <= set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/widget.md").read_text()))
 
 
 def test_the_widget_links_to_the_pages_only_if_a_visitor_could_sign_in(ada):

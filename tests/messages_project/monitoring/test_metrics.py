@@ -127,4 +127,7 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_exist(db):
     for name, selector in used:
         assert name in names
         assert {(name, *label) for label in re.findall(r'(\w+)!?="(\w+)"', selector)} <= series
-    assert set(re.findall(r"^\| `(messages_\w+)`", (ROOT / "docs" / "metrics.md").read_text(), re.MULTILINE)) == names
+    assert (
+        set(re.findall(r"^\| `(messages_\w+)`", (ROOT / "docs/reference/metrics.md").read_text(), re.MULTILINE))
+        == names
+    )

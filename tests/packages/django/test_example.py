@@ -8,7 +8,7 @@ from tests.support.clients import Person
 from tests.support.environment import ROOT
 from tests.support.installation import MESSAGES
 
-GUIDE = (ROOT / "docs/guides/django.md").read_text()
+GUIDE = (ROOT / "docs/how-to/publishers/django.md").read_text()
 
 
 @pytest.mark.long
