@@ -3,9 +3,9 @@
 Anyone can write to the sender's address, so only a report that quotes a mail's send token says anything.
 """
 
-import email
 import re
 from collections.abc import Iterator
+from email import message_from_bytes
 from email.message import Message
 
 from digests.models import Feedback
@@ -20,9 +20,9 @@ _QUOTED_PARTS = ("message/rfc822", "message/global", "text/rfc822-headers", "mes
 def read_returned_mail(raw: bytes) -> list[Report]:
     """Any other mail, such as an out-of-office reply, gives none."""
     try:
-        mail = email.message_from_string(raw.decode(errors="replace").lstrip("\ufeff"))
+        mail = message_from_bytes(raw)
         if not mail.keys():
-            raise Malformed("This is not a mail. Post all of it, with its headers.")
+            raise Malformed("Line 1 is not a mail's header. Post the whole mail, with no byte-order mark before it.")
         parts = _members(mail) if mail.get_content_maintype() == "multipart" else []
         tokens = (_send_token(part) for part in parts if part.get_content_type() in _QUOTED_PARTS)
         token = next(filter(None, tokens), "")
@@ -42,14 +42,15 @@ def _blocks(part: Message) -> Iterator[Message]:
     """The groups of fields in a part. The parser splits them only for the oldest of these types."""
     for member in _members(part) or [Message()]:
         yield member
-        text = member.get_payload() if _members(part) else part.get_payload(decode=True)
-        text = text.decode(errors="replace") if isinstance(text, bytes) else text
-        if isinstance(text, str):
-            yield from map(email.message_from_string, re.split(r"(?:\r?\n){2,}", text.strip())[:100])
+        text = (member if _members(part) else part).get_payload(decode=True)
+        if isinstance(text, bytes):
+            yield from map(message_from_bytes, re.split(rb"(?:\r?\n){2,}", text.strip())[:100])
 
 
 def _field(block: Message, name: str) -> str:
-    return " ".join(str(block.get(name, "")).split())
+    """Fields are in UTF-8 (RFC 6532), and only their raw values still have the bytes."""
+    value = next((value for key, value in block.raw_items() if key.lower() == name.lower()), "")
+    return " ".join(value.encode(errors="surrogateescape").decode(errors="replace").split())
 
 
 def _send_token(quoted: Message) -> str:

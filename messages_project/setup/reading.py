@@ -16,6 +16,10 @@ from messages_project.core.strict_json import MAX_DEPTH
 MAX_BYTES = 4 * 1024 * 1024
 MAX_NODES = 400_000
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_ADVICE = (
+    "Check this line and those just above it. Use plain spaces, not tabs or no-break ones, to indent and after a "
+    "colon. Put quotes around text that holds `: `, `*` or `{`."
+)
 
 
 class UnreadableSetup(Exception):
@@ -48,13 +52,10 @@ class SetupFile:
         try:
             root: yaml.Node | None = yaml.compose(source, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
-            # Text that was copied from a web page has these. They cannot be seen, and YAML stumbles on a later line.
-            if space := re.search(b"(?m)(^ *|:)\xc2\xa0", source):
-                line = source.count(b"\n", 0, space.end()) + 1
-                raise UnreadableSetup(line, "This line has a no-break space. Replace it with a plain one.") from None
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            advice = "Indent with spaces, and put quotes around text that holds `: `, `*` or `{`."
-            raise UnreadableSetup(line, f"This is not YAML: {error.problem}. {advice}") from None
+            # The scanner's context is where the unfinished key or quotation began. The parser's is a whole block.
+            mark = (isinstance(error, yaml.scanner.ScannerError) and error.context_mark) or error.problem_mark
+            detail = f"This is not YAML: {error.problem}. {_ADVICE}"
+            raise UnreadableSetup(mark.line + 1 if mark else 1, detail) from None
         except yaml.reader.ReaderError as error:
             line = source[: error.position].count(b"\n") + 1
             raise UnreadableSetup(line, f"This is not plain text ({error.reason}). Save it as UTF-8.") from None

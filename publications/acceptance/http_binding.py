@@ -49,12 +49,10 @@ def read_submission(request: Request) -> Submission:
     if declared not in (STRUCTURED, BATCH) and "HTTP_CE_SPECVERSION" in request.META:
         return Submission([_binary(request)])
 
-    is_array = re.match(rb"(\xef\xbb\xbf)?\s*\[", request.body)
-    if declared == STRUCTURED or (declared != BATCH and not is_array):
-        check_size(len(request.body))
-        return Submission([strict_json.parse_unchecked(request.body)])
-
     events = strict_json.parse_unchecked(request.body)
+    if declared == STRUCTURED or (declared != BATCH and not isinstance(events, list)):
+        check_size(len(request.body))
+        return Submission([events])
     if not isinstance(events, list):
         raise Invalid.at(detail=f"A batch is a JSON array. Send one event as {STRUCTURED}.")
     if len(events) > MAX_BATCH:

@@ -3,6 +3,7 @@
 import pytest
 
 from audiences.models import Suppression
+from digests.feedback.returned_mail import read_returned_mail
 from digests.models import Feedback
 from tests.support.clients import ok
 from tests.support.maintenance import maintain
@@ -89,6 +90,23 @@ def test_no_other_returned_mail_suppresses_anyone(sent, token, billing, backend,
 
     assert ok(returned(**{"token": token} | change)) == {"matched": 0}
     assert (billing.outcomes(sent)["email"], suppressed(backend)) == ({"sent": 1}, [])
+
+
+@pytest.mark.parametrize("type", ["message/delivery-status", "message/global-delivery-status"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_fields_of_a_returned_mail_are_utf_8_whatever_else_it_holds(type, line_end):
+    fields = {"type": type, "to": "zoë@example.org", "action": "failed", "status": "5.1.1", "complaint": ""}
+    mail = REPORT.format(token="0" * 32, **fields).replace("\n", line_end).encode()
+
+    [report] = read_returned_mail(mail.replace(b"does not exist", "n'a pas été trouvé".encode("latin-1")))
+
+    assert (report.kind, report.address) == ("bounced", "zoë@example.org")
+
+
+def test_a_byte_order_mark_before_a_mail_is_refused_with_its_line(token):
+    refusal = ok(post_feedback("default", REPORT.encode("utf-8-sig"), content_type="message/rfc822"), 400)
+
+    assert "Line 1" in refusal["detail"] and "byte-order mark" in refusal["detail"]
 
 
 def test_feedback_needs_the_whole_secret_and_a_mail(token, settings):

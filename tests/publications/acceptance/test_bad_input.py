@@ -100,6 +100,17 @@ def test_events_at_every_limit_are_accepted_and_delivered(billing, ada, workers)
     assert {"a": [2**53 - 1, -(2**53 - 1), 1e308, 0]} in [item["attributes"] for item in ada.items()]
 
 
+@pytest.mark.parametrize("start", [b"\xef\xbb\xbf", b"\r\n ", b"\xef\xbb\xbf\n"])
+def test_plain_json_is_an_event_or_a_batch_after_a_byte_order_mark_or_space(billing, start):
+    def post(content):
+        return billing.post("/publications", start + json.dumps(content).encode(), content_type="application/json")
+
+    assert ok(post(event(id="alone")), 202)["id"] == "alone"
+    post([event(id="first"), event(id="second")])
+
+    assert Publication.objects.count() == 3
+
+
 def test_too_much_is_refused(billing):
     problem(billing.publish(event(attributes={"a": "x" * 512 * 1024})), 413, "too-large")
     problem(billing.post("/publications", [event()] * 101), 413, "too-large")
