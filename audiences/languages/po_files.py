@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from gettext import GNUTranslations, NullTranslations, c2py
-from io import BytesIO
+from io import BytesIO, StringIO
 from pathlib import Path
 
 from babel.dates import format_datetime
@@ -18,6 +18,8 @@ from audiences.languages.tags import language_tag
 DATE_PATTERN = "date pattern"
 # Templates do not escape a translation, so what could be markup counts as a placeholder too.
 _PLACEHOLDER = re.compile(r'%\(\w+\)[sd]|%%?|\{\w+\}|</?\w+>|[<>"]')
+# Babel drops a text's first and last character, whether or not they are quotation marks.
+_SOUND_LINE = re.compile(r'|#.*|(msg\S+\s+)?".*"')
 _COUNT = re.compile(r"%\((count|more|total|unread)\)[sd]|\{count\}")
 
 
@@ -32,10 +34,16 @@ def read(path: Path) -> Catalog:
         raise Unreadable(f"{path}: its name is not a language tag, such as de.po or pt-BR.po.") from None
     try:
         text = path.read_text("utf-8-sig")
-        catalogue = read_po(BytesIO(text.encode()), locale=locale, ignore_obsolete=True, abort_invalid=True)
+        catalogue = read_po(StringIO(text), locale=locale, ignore_obsolete=True, abort_invalid=True)
         c2py(catalogue.plural_expr)
-    except (OSError, ValueError, LookupError, PoFileError) as error:
+    except PoFileError as error:
+        cause = str(error).removesuffix(f" on {error.lineno}")  # Babel counts lines from 0.
+        raise Unreadable(f"{path}:{error.lineno + 1}: this line cannot be read: {cause}.") from None
+    except (OSError, ValueError, LookupError) as error:
         raise Unreadable(f"{path}: it cannot be read as a .po file in UTF-8: {error}") from None
+    for number, line in enumerate(text.split("\n"), 1):
+        if not _SOUND_LINE.fullmatch(line.strip()):
+            raise Unreadable(f'{path}:{number}: its text must begin and end with a plain ".')
     catalogue.charset, catalogue.fuzzy = "utf-8", False
     return catalogue
 

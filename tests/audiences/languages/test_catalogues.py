@@ -143,11 +143,22 @@ def test_an_adopters_file_lies_over_ours(own):
     call_command("check")
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_file_is_read_as_utf_8_whatever_its_header_says(own, line_end):
+    header = ['msgid ""', 'msgstr "Content-Type: text/plain; charset=iso-8859-1\\n"']
+    own("de.po", line_end.join([*header, 'msgid "Undo"', 'msgstr "Zurück damit" ']))
+
+    assert said("de", "Undo") == "Zurück damit"
+
+
 @pytest.mark.parametrize(
     ("name", "text", "complaint"),
     [
         ("de.po", 'msgid "Default (%(choice)s)"\nmsgstr "%(wahl)s"', r"de.po:1: .* must keep %\(choice\)s"),
-        ("de.po", "Guten Tag", "cannot be read"),
+        ("de.po", "Guten Tag", "de.po:1: this line cannot be read"),
+        ("de.po", 'msgid "Open"\nmsgstr\u00a0"Auf"', "de.po:2: this line cannot be read"),
+        *(("de.po", f'msgid "Open"\nmsgstr {text}', "de.po:2: .* begin and end") for text in ('"Auf', 'Auf"', "Auf")),
+        ("de.po", 'msgid "Open"\nmsgstr ""\n"Auf', "de.po:3: .* begin and end"),
         ("de.po", 'msgid "Open"\nmsgstr "Öffnen"'.encode("latin-1"), "UTF-8"),
         ("German.po", "", "not a language tag"),
     ],
