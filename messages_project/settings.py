@@ -15,6 +15,7 @@ SIGNING_KEYS: list[str] = env.list("MESSAGES_SIGNING_KEYS", default=[]) or [SECR
 BASE_URL: str = env.str("MESSAGES_BASE_URL", "").rstrip("/")
 BROKER_URL: str = env.str("CELERY_BROKER_URL", "")
 EMAIL_URL: str = env.str("EMAIL_URL", "")
+MAIL_ADAPTER: str = env.str("MESSAGES_MAIL_ADAPTER", "")
 MAIL_CONNECTIONS: int = env.int("MESSAGES_MAIL_CONNECTIONS", 8)
 MAIL_RATE: str = env.str("MESSAGES_MAIL_RATE", "")
 FEEDBACK_SECRET: str = env.str("MESSAGES_FEEDBACK_SECRET", "")
@@ -41,16 +42,6 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 SINKS = ["inbox.items.sink.InboxSink", "digests.buffering.sink.DigestSink"]
 OPERATOR_SCOPE = "audiences.identity.operators.scope_of_user"
 PEOPLE_CHANGED = ["digests.buffering.rebuffering.follow_people"]
-
-# The adapter that sends mail, by the scheme of EMAIL_URL.
-MAIL_ADAPTERS = {
-    "smtp": "digests.providers.smtp.adapter.SmtpAdapter",
-    "smtp+tls": "digests.providers.smtp.adapter.SmtpAdapter",
-    "smtp+ssl": "digests.providers.smtp.adapter.SmtpAdapter",
-    "filemail": "digests.providers.mail_files.FileAdapter",
-}
-MAIL_ADAPTER: str = env.str("MESSAGES_MAIL_ADAPTER", "")
-SUMMARY_ADAPTER = "digests.providers.summary.SummaryAdapter"
 
 INSTALLED_APPS = [
     "messages_project.site",

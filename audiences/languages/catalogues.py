@@ -7,8 +7,6 @@ whether Messages runs from a clone or a wheel, and an adopter's file is read jus
 import logging
 from collections.abc import Iterable, Sequence
 from functools import cache
-from gettext import GNUTranslations
-from io import BytesIO
 from pathlib import Path
 from threading import Lock
 
@@ -22,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 SOURCE_LANGUAGE = "en"
 SHIPPED = Path(__file__).parent / "words"
-ROOT = Path(__file__).parents[2]
 _loading = Lock()
 
 
@@ -39,12 +36,9 @@ def shipped_for(tag: str) -> Path | None:
 def _files_by_tag(own_folder: str) -> dict[str, list[Path]]:
     """Each file lies over those before it: ours, then the adopter's for `de`, then theirs for `de-CH`."""
     own = _by_tag(Path(own_folder).glob("*.po")) if own_folder else {}
-    # Release 0.1.0 had adopters compile their catalogues into the package.
-    built = sorted(ROOT.glob("inbox/locale/*/*/django.mo")) + sorted(ROOT.glob("digests/locale/*/*/django.mo"))
-    added = [(tag, path) for path in built for tag in tags_among([path.parts[-3]])] + sorted(own.items())
     return {
-        tag: [*filter(None, [shipped_for(tag)]), *(path for its, path in added if f"{tag}-".startswith(f"{its}-"))]
-        for tag in sorted({SOURCE_LANGUAGE, *_by_tag(SHIPPED.glob("*.po")), *dict(added)})
+        tag: [*filter(None, [shipped_for(tag)]), *(own[its] for its in sorted(own) if f"{tag}-".startswith(f"{its}-"))]
+        for tag in sorted({SOURCE_LANGUAGE, *_by_tag(SHIPPED.glob("*.po")), *own})
     }
 
 
@@ -56,9 +50,6 @@ def catalogues() -> dict[str, list[Path]]:
 @cache
 def _fill(words: trans_real.DjangoTranslation, *paths: Path) -> None:
     for path in paths:
-        if path.suffix == ".mo":
-            words.merge(GNUTranslations(BytesIO(path.read_bytes())))
-            continue
         for fault in faults_in(path) if path.parent != SHIPPED else ():
             logger.warning("A translation is left out. %s", fault)
         words.merge(compiled(path))

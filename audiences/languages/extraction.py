@@ -11,10 +11,11 @@ from babel.messages.extract import DEFAULT_KEYWORDS, extract
 from babel.messages.pofile import write_po
 from django.utils.translation.template import templatize
 
-from audiences.languages.catalogues import ROOT, shipped_for
+from audiences.languages.catalogues import shipped_for
 from audiences.languages.po_files import forms_of, is_translated, read
 from audiences.languages.tags import language_tag
 
+_ROOT = Path(__file__).parents[2]
 _APPS = ("audiences", "publications", "inbox", "digests")
 _KEYWORDS = {**DEFAULT_KEYWORDS, "gettext_lazy": None, "gettext_noop": None}
 
@@ -22,7 +23,7 @@ _KEYWORDS = {**DEFAULT_KEYWORDS, "gettext_lazy": None, "gettext_noop": None}
 @cache
 def source_words() -> Catalog:
     words = Catalog()
-    for path in (path for app in _APPS for path in sorted((ROOT / app).rglob("*"))):
+    for path in (path for app in _APPS for path in sorted((_ROOT / app).rglob("*"))):
         if path.suffix not in (".py", ".html", ".txt"):
             continue
         code = path.read_text("utf-8")
@@ -30,7 +31,7 @@ def source_words() -> Catalog:
             # What `templatize` leaves of a template is Python's tokens, but not its indentation.
             code = re.sub(r"(?m)^[ \t]+", "", templatize(code))
         for _, text, notes, context in extract("python", BytesIO(code.encode()), _KEYWORDS, ["Translators:"]):
-            words.add(text, locations=[(path.relative_to(ROOT).as_posix(), 0)], auto_comments=notes, context=context)
+            words.add(text, locations=[(path.relative_to(_ROOT).as_posix(), 0)], auto_comments=notes, context=context)
     return words
 
 

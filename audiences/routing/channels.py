@@ -25,7 +25,7 @@ class Channel:
     noun: str  # What one of its digests is called in the console.
     built_in_mode: Mode
     # The code for these three is in a higher app, so each is a dotted path.
-    # A function that makes the adapter, once for each sending thread. With none, only a provider can send, and a
+    # What makes the adapter, once for each sending thread. With none, only a provider can send, and a
     # tenant that lists no provider for the channel does not have it.
     adapter: str | None = None
     # A class that finds a person's addresses, if they may have several.
@@ -52,7 +52,7 @@ INBOX = Channel(
     label=gettext_noop("Inbox"),
     noun="summary",
     built_in_mode="instant",
-    adapter="digests.channels.make_summary_adapter",
+    adapter="digests.providers.summary.SummaryAdapter",
     instant_is_item=True,
 )
 EMAIL = Channel(
@@ -60,7 +60,7 @@ EMAIL = Channel(
     label=gettext_noop("Email"),
     noun="mail",
     built_in_mode="daily",
-    adapter="digests.channels.make_mail_adapter",
+    adapter="digests.providers.registry.make_mail_adapter",
     composer="digests.composing.mail.Composer",
     address_field="email",
     calls_network=True,

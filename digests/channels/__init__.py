@@ -1,15 +1,10 @@
 """The interface between a digest and whatever carries it."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Protocol
 
-from django.conf import settings
-from django.utils.module_loading import import_string
-
-from audiences.routing.channels import CHANNELS
 from digests.models import Attempt, Digest, Render
 from digests.pacing import Fault
 
@@ -101,27 +96,3 @@ class Adapter(Protocol):
 
     def close(self) -> None:
         """Called when nothing is due. `send` may follow."""
-
-
-def make_mail_adapter() -> Adapter:
-    path = settings.MAIL_ADAPTER or settings.MAIL_ADAPTERS.get(settings.EMAIL_URL.partition(":")[0])
-    if not path:
-        raise ValueError(f"EMAIL_URL must begin with one of: {', '.join(f'{s}://' for s in settings.MAIL_ADAPTERS)}.")
-    adapter: Adapter = import_string(path)(settings.EMAIL_URL)
-    return adapter
-
-
-def make_summary_adapter() -> Adapter:
-    adapter: Adapter = import_string(settings.SUMMARY_ADAPTER)()
-    return adapter
-
-
-_of_thread = threading.local()
-
-
-def adapter_for(channel: str) -> Adapter:
-    adapters: dict[tuple[str, ...], Adapter] = vars(_of_thread).setdefault("adapters", {})
-    key = (channel, settings.EMAIL_URL, settings.MAIL_ADAPTER)
-    if key not in adapters:
-        adapters[key] = import_string(CHANNELS[channel].adapter or "")()
-    return adapters[key]

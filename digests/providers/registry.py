@@ -12,17 +12,40 @@ from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 from django.db.models import Q
+from django.utils.module_loading import import_string
 
 from audiences.models import Provider, Tenant
 from audiences.routing.channels import CHANNELS, EMAIL, Channel
-from digests.channels import Adapter, adapter_for, make_mail_adapter
+from digests.channels import Adapter
 from digests.pacing import Limits
 from digests.providers.kinds import Kind, read_kind
+from digests.providers.mail_files import FileAdapter
+from digests.providers.smtp.adapter import SmtpAdapter
 from messages_project.core.caching import briefly_cached, forget_configuration
 
 DEFAULT = Provider.DEFAULT
 # Blanking anything shorter would garble the text, and so give the secret away.
 SHORTEST_SECRET = 4
+_BY_SCHEME = {"smtp": SmtpAdapter, "smtp+tls": SmtpAdapter, "smtp+ssl": SmtpAdapter, "filemail": FileAdapter}
+_of_thread = threading.local()
+
+
+def make_mail_adapter() -> Adapter:
+    scheme = settings.EMAIL_URL.partition(":")[0]
+    make = import_string(settings.MAIL_ADAPTER) if settings.MAIL_ADAPTER else _BY_SCHEME.get(scheme)
+    if not make:
+        raise ValueError(f"EMAIL_URL must begin with one of: {', '.join(f'{each}://' for each in _BY_SCHEME)}.")
+    adapter: Adapter = make(settings.EMAIL_URL)
+    return adapter
+
+
+def adapter_for(channel: str) -> Adapter:
+    """This thread's own."""
+    made: dict[tuple[str, ...], Adapter] = vars(_of_thread).setdefault("adapters", {})
+    key = (channel, settings.EMAIL_URL, settings.MAIL_ADAPTER)
+    if key not in made:
+        made[key] = import_string(CHANNELS[channel].adapter or "")()
+    return made[key]
 
 
 class _DefaultKind(Kind):

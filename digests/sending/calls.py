@@ -11,9 +11,9 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 
 from audiences.routing.channels import CHANNELS
-from digests.channels import Adapter, Outgoing, Result, adapter_for
+from digests.channels import Adapter, Outgoing, Result
 from digests.composing.redaction import without_content
-from digests.providers.registry import Known, adapters
+from digests.providers.registry import Known, adapter_for, adapters
 from digests.sending.admission import Ticket
 from digests.sending.answers import prolong_ticket, release_connections
 from digests.sending.attempts import lease_from, prolong_attempt

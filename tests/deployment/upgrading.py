@@ -24,10 +24,11 @@ from tests.support.world import PEOPLE, SETUP
 ADOPTERS_FILES = {
     "own_adapter.py": """
 import smtplib
+from email import message_from_bytes
 from urllib.parse import urlsplit
 
 from digests.channels import Outgoing, Result
-from digests.channels.mime import as_mail, envelope
+from digests.channels.mime import as_mail
 
 
 class Adapter:
@@ -37,9 +38,10 @@ class Adapter:
     def send(self, outgoing: Outgoing) -> Result:
         if not outgoing.may_proceed():
             return Result.failed("The lease is nearly over.")
+        mail = b"X-Adapter: own\\r\\n" + as_mail(outgoing)
         with smtplib.SMTP(self.url.hostname, self.url.port, timeout=outgoing.timeout) as server:
             try:
-                server.sendmail(*envelope(outgoing), b"X-Adapter: own\\r\\n" + as_mail(outgoing))
+                server.sendmail("own@example.org", message_from_bytes(mail)["To"], mail)
             except smtplib.SMTPRecipientsRefused:
                 return Result.failed("Refused.")
         return Result.sent("Taken.")

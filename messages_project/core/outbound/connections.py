@@ -3,13 +3,11 @@
 import base64
 import http.client
 import io
-import os
 import socket
 import ssl
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
@@ -49,12 +47,7 @@ class Origin(NamedTuple):
 @cache
 def trust_store() -> ssl.SSLContext:
     """The system's authorities, or those in `SSL_CERT_FILE`."""
-    context = ssl.create_default_context()
-    # Deployments of 0.1.0 name a private authority this way for sign-in and SCIM.
-    if bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"):
-        with suppress(OSError):  # As OpenSSL passes over an `SSL_CERT_FILE` that it cannot read.
-            context.load_verify_locations(bundle)
-    return context
+    return ssl.create_default_context()
 
 
 def proxy_for(origin: Origin) -> SplitResult | None:

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from digests.channels import make_mail_adapter
+from digests.providers.registry import make_mail_adapter
 from messages_project.core.problems import Problem
 from messages_project.monitoring.health import schema_fault
 

@@ -1,16 +1,16 @@
 """A channel is one record. These tests add a made-up one, and change nothing else."""
 
-import ast
+from dataclasses import replace
 
 import pytest
 
 from audiences.routing.channels import CHANNELS, EMAIL, Channel
 from audiences.routing.modes import Category, Modes, Preferences, TenantChoices
 from audiences.routing.rules import Facts, Recipient, route
-from digests.channels import Result, adapter_for
+from digests.channels import Result
 from digests.models import Render
+from digests.providers.registry import adapter_for
 from tests.support.clients import ok
-from tests.support.environment import ROOT
 from tests.support.visiting import Visitor, link_for
 from tests.support.world import configure
 
@@ -122,16 +122,18 @@ def test_routing_names_the_rule_that_decided(category, default, person, expected
     assert route(Facts("note"), recipient, EMAIL)[:2] == expected
 
 
-def test_no_code_compares_the_name_of_a_channel():
-    sources = [
-        file for app in ("audiences", "publications", "inbox", "digests") for file in ROOT.glob(f"{app}/**/*.py")
-    ]
-    comparisons = [
-        ast.unparse(node)
-        for file in sources
-        for node in ast.walk(ast.parse(file.read_text()))
-        if isinstance(node, ast.Compare) and "channel" in ast.unparse(node)
-        if any(isinstance(part, ast.Constant) and part.value in CHANNELS for part in ast.walk(node))
-    ]
+def test_a_channel_is_treated_by_its_record_and_not_by_its_name(
+    smtp, loft, billing, backend, grace, workers, clock, monkeypatch
+):
+    like_mail = replace(PIGEON, built_in_mode="daily", address_field="email", obeys_unsubscribe=True)
+    monkeypatch.setitem(CHANNELS, PIGEON.name, like_mail)
+    backend.put_person("unlisted")
+    grace.prefer(unsubscribed=True)
+    sent = billing.send("One", people=["ada", "grace", "unlisted"])
+    workers.drain()
+    clock.advance(days=1)
+    workers.drain()
 
-    assert sources and comparisons == []
+    outcomes = billing.outcomes(sent)
+    assert outcomes["pigeon"] == outcomes["email"] and len(outcomes["email"]) == 3
+    assert loft.released == [("ada@example.org", "One")]

@@ -53,7 +53,7 @@ each_caller = pytest.mark.parametrize("caller", [webhook, key_set, scim_pull, si
 
 
 @each_caller
-@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", None])
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", None])
 def test_a_private_authority_is_trusted_only_when_it_is_named(secure, caller, variable):
     with suiting_all(secure(WebhookServer(), trusted_by=variable)) as server:
         assert bool(caller(server.url)) == bool(variable)
