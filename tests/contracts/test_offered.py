@@ -4,13 +4,22 @@ import pytest
 
 import messages_client
 from digests.channels import mime
-from tests.contracts.offered import breaks, pinned
+from tests.contracts.offered import breaks, manual, pinned
 from tests.contracts.offered.imports import add_imports, parameters_of
 from tests.contracts.offered.survey import survey
 
 
 def test_all_that_was_released_is_still_offered(world):
     assert breaks(pinned(), survey()) == []
+
+
+def test_a_name_that_the_manual_does_not_show_is_not_offered(monkeypatch):
+    fact = "messages_client:Client.retract is not async"
+    assert fact in survey([add_imports])["facts"]
+
+    monkeypatch.setattr(manual, "shows", lambda name: name != "retract")
+
+    assert fact not in survey([add_imports])["facts"]
 
 
 def test_a_lost_name_and_a_changed_signature_are_noticed(monkeypatch):

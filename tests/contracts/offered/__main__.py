@@ -1,4 +1,4 @@
-"""Pins all that is offered now. Run it before a release. If something pinned is broken, it writes nothing."""
+"""Pins all that the manual shows now. Run it before a release. If something pinned is broken, it writes nothing."""
 
 from tests.support import environment  # isort: skip
 

@@ -5,25 +5,16 @@ import inspect
 from importlib import import_module
 from typing import is_typeddict
 
-from tests.contracts.offered import REQUIRED
+from tests.contracts.offered import REQUIRED, manual
 
-# None stands for all of the module's `__all__`.
+# None stands for what the manual shows of the module's `__all__`.
 MODULES = {
-    "digests.channels": ["Adapter", "Outgoing", "Result", "adapter_for", "make_mail_adapter"],
-    "digests.providers.mail_files": ["FileAdapter", "remove_mail_files"],
-    "digests.channels.mime": ["as_mail", "envelope"],
-    "digests.providers.smtp.adapter": ["SmtpAdapter"],
-    "digests.providers.summary": ["SummaryAdapter"],
+    "digests.channels.mime": ["as_mail"],
     "messages_activity": None,
     "messages_client": None,
     "messages_client.testing": None,
-    "messages_django": None,
-    "messages_project.settings": ["INSTALLED_APPS"],
-    "messages_project.site.asgi": ["application"],
-    "messages_project.site.celery": ["app"],
-    "messages_project.site.cli": ["main"],
 }
-_OUR_PACKAGES = ("digests", "messages_")
+_FOR_WITH = {"__enter__", "__exit__", "__aenter__", "__aexit__"}
 
 
 def parameters_of(function):
@@ -58,28 +49,31 @@ def _add_class(offer, name, cls):
             for key in cls.__annotations__
         }
         return
-    ours = [base for base in cls.__mro__ if base.__module__.startswith(_OUR_PACKAGES)]
-    offer["facts"] += [f"{name} is a {base.__name__}" for base in ours[1:] if not base.__name__.startswith("_")]
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("messages_")]
+    offer["facts"] += [f"{name} is a {base.__name__}" for base in ours[1:] if manual.shows(base.__name__)]
     members = {member for base in ours for member in vars(base) if not member.startswith("_")}
-    members |= {"__enter__", "__exit__"} & set(dir(cls))
+    members |= _FOR_WITH & set(dir(cls))
     if dataclasses.is_dataclass(cls):
         members |= {field.name for field in dataclasses.fields(cls)}
-    if inspect.isfunction(cls.__init__) and cls.__init__.__name__ == "__init__":
+    if manual.shows(cls.__name__) and inspect.isfunction(cls.__init__) and cls.__init__.__name__ == "__init__":
         offer["calls"][name] = parameters_of(cls)
     for member in sorted(members):
-        if inspect.isroutine(value := getattr(cls, member, None)):
-            _add_function(offer, f"{name}.{member}", value)
-        else:
+        if not inspect.isroutine(value := getattr(cls, member, None)):
             offer["facts"].append(f"{name} has {member}")
+        elif manual.shows(member) or member in _FOR_WITH:
+            _add_function(offer, f"{name}.{member}", value)
 
 
-def add_imports(offer):
-    for path, names in MODULES.items():
+def add_imports(offer, modules=MODULES):
+    for path, names in modules.items():
         module = import_module(path)
         for name in filter(lambda name: hasattr(module, name), names or module.__all__):
             value, full_name = getattr(module, name), f"{path}:{name}"
-            offer["facts"].append(f"{full_name} can be imported")
-            if inspect.isclass(value):
+            if inspect.isfunction(value) and not manual.shows_call(name):
+                continue
+            if manual.shows(name):
+                offer["facts"].append(f"{full_name} can be imported")
+            if inspect.isclass(value):  # The manual describes what a call returns, without naming its class.
                 _add_class(offer, full_name, value)
-            elif inspect.isfunction(value) and name != "application":  # A server passes its arguments by place.
+            elif inspect.isfunction(value):
                 _add_function(offer, full_name, value)

@@ -1,4 +1,4 @@
-"""What an adopter's templates and adapter are given, seen by sending real mail through both."""
+"""What an adopter's templates and adapter are given, seen by sending a real mail and a chat message."""
 
 from contextlib import suppress
 from operator import attrgetter
@@ -8,22 +8,19 @@ from django.template import Template
 from django.template.loader_tags import BlockNode
 from django.test import override_settings
 
-from digests.channels import Result
+from digests.channels import Outgoing, Result
 from digests.channels.mime import as_mail
 from messages_project.core.caching import forget_configuration
-from tests.support.clients import Publisher
+from tests.contracts.offered import manual
+from tests.support.clients import Publisher, ok
 from tests.support.environment import scratch_folder
+from tests.support.providers import provide
 from tests.support.workers import Workers
 
-TEMPLATES = ["subject.txt", "body.txt", "body.html", "entry.txt", "entry.html"]
-READ_BY_ADAPTERS = {
-    "": ["timeout"],
-    "digest.": ["pk", "send_token", "channel", "mode", "period", "cutoff", "first_attempt_at", "attempts_made"],
-    "digest.person.": ["pk", "external_id", "email", "name", "timezone"],
-    "digest.tenant.": ["pk", "key", "name", "display_name", "mail_from"],
-    "render.": ["sender", "subject", "text", "html", "unsubscribe_url", "hash", "publications", "shown"],
-    "attempt.": ["number", "allowed", "to", "started_at", "render_hash"],
-}
+TEMPLATES = ["subject.txt", "body.txt", "body.html", "entry.txt", "entry.html", "short_title.txt", "short_body.txt"]
+BUILT_IN = [f"messages/{name}" for name in (*TEMPLATES, "thread.txt", "thread.html")]
+READ_BY_ADAPTERS = ["timeout", "digest.send_token"]
+RESULTS = ["sent", "failed", "unknown", "gone", "too_fast", "unreachable", "refused"]
 _seen = []
 
 
@@ -37,10 +34,15 @@ class Adapter:
         _seen.append(f"an adapter is made with a URL that begins {url.partition(':')[0]}")
 
     def send(self, outgoing):
-        for path in (owner + name for owner, names in READ_BY_ADAPTERS.items() for name in names):
+        if isinstance(outgoing, Outgoing):
+            _seen.append("an adapter is given a digests.channels:Outgoing")
+        for path in READ_BY_ADAPTERS:
             with suppress(AttributeError):
                 _seen.append(f"outgoing.{path} is of type {_kind(attrgetter(path)(outgoing))}")
-        _seen.append(f"outgoing.attempt.to is {outgoing.attempt.to}")
+        for name in RESULTS:
+            with suppress(AttributeError, TypeError):
+                getattr(Result, name)("The provider's words.")
+                _seen.append(f"digests.channels:Result.{name} takes the provider's words")
         _seen.append(f"outgoing.may_proceed() is of type {_kind(outgoing.may_proceed())}")
         _seen.append(f"as_mail(outgoing) is of type {_kind(as_mail(outgoing))}")
         return Result.sent("Seen.")
@@ -51,8 +53,8 @@ class Adapter:
 
 def _variables(path, value):
     if isinstance(value, dict):
-        for name, member in value.items():
-            yield from _variables(f"{path}.{name}".lstrip("."), member)
+        for name in filter(manual.shows, value):
+            yield from _variables(f"{path}.{name}".lstrip("."), value[name])
     elif isinstance(value, list):
         for member in value:
             yield from _variables(f"{path}.0", member)
@@ -64,10 +66,12 @@ def _note_template(template, context, render=Template._render):
     if template.name in TEMPLATES:
         given = {name: value for name, value in context.flatten().items() if name not in ("True", "False", "None")}
         _seen.extend(f"the template {template.name} is given {each}" for each in _variables("", given))
-    elif template.name.removeprefix("messages/") in TEMPLATES:
+    elif template.name in BUILT_IN:
         _seen.append(f"the template {template.name} can be extended")
         blocks = template.nodelist.get_nodes_by_type(BlockNode)
-        _seen.extend(f"the template {template.name} has the block {block.name}" for block in blocks)
+        _seen.extend(
+            f"the template {template.name} has the block {block.name}" for block in blocks if manual.shows(block.name)
+        )
     return render(template, context)
 
 
@@ -76,6 +80,8 @@ def add_mail(offer):
     for name in TEMPLATES:
         (folder / name).write_text(f'{{% extends "messages/{name}" %}}')
     content = {"body": "Text", "url": link, "actions": [{"label": "Open", "url": link}], "attributes": {"total": 1}}
+    provide("rooms", kind="file", channel="chat", folder=str(scratch_folder()))
+    ok(Publisher("backend").post("/tenants/acme/addresses", {"person": "ada", "provider": "rooms", "address": "ada"}))
     _seen.clear()
     with (
         override_settings(TEMPLATES_DIR=str(folder), MAIL_ADAPTER=f"{__name__}.Adapter", EMAIL_URL=f"own://{folder}"),
