@@ -1,11 +1,12 @@
 """The checker, on histories written for the purpose."""
 
-import ast
-from pathlib import Path
+import pickle
+import shutil
+import subprocess
+import sys
 
 import pytest
 
-from chaos import checker, history
 from chaos.checker import check
 from chaos.faults import KINDS, schedule
 from chaos.history import (
@@ -25,6 +26,7 @@ from chaos.history import (
     Send,
 )
 from chaos.verdict import Verdict
+from tests.support.environment import ROOT
 
 KEPT, GONE = "hook-1", "hook-2"
 ITEM, GONE_ITEM = Item("1", "message", (KEPT,)), Item("2", "message", (GONE,))
@@ -261,12 +263,16 @@ def test_a_run_that_did_too_little_fails_with_no_violation(past):
         assert trouble in str(verdict)
 
 
-def test_the_checker_imports_only_the_history():
-    nodes = [node for module in (checker, history) for node in ast.walk(ast.parse(Path(module.__file__).read_text()))]
-    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    imported |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+def test_the_checker_works_where_nothing_of_messages_and_no_library_can_be_imported(past, tmp_path):
+    (tmp_path / "chaos").mkdir()
+    for name in ("checker.py", "history.py"):
+        shutil.copy(ROOT / "chaos" / name, tmp_path / "chaos")
+    past.sends.append(MAIL)
+    script = "import pickle, sys; from chaos.checker import check; print(check(pickle.load(sys.stdin.buffer)))"
 
-    assert imported == {"chaos.history", "collections", "collections.abc", "dataclasses", "math", "typing"}
+    printed = subprocess.check_output([sys.executable, "-ES", "-c", script], cwd=tmp_path, input=pickle.dumps(past))
+
+    assert check(past) and printed.decode().strip() == str(check(past))
 
 
 def test_a_seed_fixes_the_schedule_and_every_kind_comes_before_any_comes_twice():

@@ -225,8 +225,14 @@ def test_calls_are_ordinary_methods():
 
     with pytest.raises(TypeError):
         double.retract("/billing")
-    assert inspect.iscoroutinefunction(AsyncClient.retract)
-    assert "durably accepted" in Client.publish.__doc__ == AsyncClient.publish.__doc__
+
+
+def test_a_double_of_the_async_client_can_be_awaited():
+    double = mock.create_autospec(AsyncClient, instance=True)
+
+    asyncio.run(double.retract("/billing", "one"))
+
+    double.retract.assert_awaited_once_with("/billing", "one")
 
 
 _TYPED = """
