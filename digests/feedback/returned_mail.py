@@ -4,6 +4,7 @@ Anyone can write to the sender's address, so only a report that quotes a mail's 
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from email import message_from_bytes
 from email.message import Message
@@ -20,9 +21,9 @@ _QUOTED_PARTS = ("message/rfc822", "message/global", "text/rfc822-headers", "mes
 def read_returned_mail(raw: bytes) -> list[Report]:
     """Any other mail, such as an out-of-office reply, gives none."""
     try:
-        mail = message_from_bytes(raw)
+        mail = message_from_bytes(raw.removeprefix(BOM_UTF8))
         if not mail.keys():
-            raise Malformed("Line 1 is not a mail's header. Post the whole mail, with no byte-order mark before it.")
+            raise Malformed("This is not a mail. Post all of it, with its headers.")
         parts = _members(mail) if mail.get_content_maintype() == "multipart" else []
         tokens = (_send_token(part) for part in parts if part.get_content_type() in _QUOTED_PARTS)
         token = next(filter(None, tokens), "")

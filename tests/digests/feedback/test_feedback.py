@@ -103,10 +103,11 @@ def test_the_fields_of_a_returned_mail_are_utf_8_whatever_else_it_holds(type, li
     assert (report.kind, report.address) == ("bounced", "zoë@example.org")
 
 
-def test_a_byte_order_mark_before_a_mail_is_refused_with_its_line(token):
-    refusal = ok(post_feedback("default", REPORT.encode("utf-8-sig"), content_type="message/rfc822"), 400)
+def test_a_byte_order_mark_before_a_mail_changes_nothing():
+    fields = {"type": "message/delivery-status", "to": "ada@example.org", "action": "failed", "status": "5.1.1"}
+    mail = REPORT.format(token="0" * 32, complaint="", **fields)
 
-    assert "Line 1" in refusal["detail"] and "byte-order mark" in refusal["detail"]
+    assert read_returned_mail(mail.encode("utf-8-sig")) == read_returned_mail(mail.encode()) != []
 
 
 def test_feedback_needs_the_whole_secret_and_a_mail(token, settings):
