@@ -47,8 +47,12 @@ class TenantView(PublisherView):
     grant: ClassVar[str]
     tenant: Tenant
 
+    def setup(self, request: Any, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        self._tenant_key = kwargs["tenant"]
+
     def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        self._tenant_key = kwargs.pop("tenant")
+        del kwargs["tenant"]
         return super().dispatch(request, *args, **kwargs)
 
     def check_permissions(self, request: Request) -> None:

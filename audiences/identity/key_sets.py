@@ -10,7 +10,6 @@ import jwt
 
 from messages_project.core import outbound
 from messages_project.core.problems import Unavailable
-from messages_project.core.web import visits
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class KeySet:
         with self._starting:
             if self._fetcher and self._fetcher.is_alive():
                 # Only the request that began the fetch waits to learn whether its key still stands.
-                if has_key and not visits.has_paused():
+                if has_key:
                     return True
             elif time.monotonic() < self._tried_at + PAUSE_SECONDS:
                 return False
@@ -56,10 +55,7 @@ class KeySet:
                 self._fetcher = threading.Thread(target=self._fetch, name="key-set", daemon=True)
                 self._fetcher.start()
             fetcher = self._fetcher
-        if not visits.may_pause():
-            fetcher.join(self._wait_until - time.monotonic())
-        elif time.monotonic() < self._wait_until:
-            visits.pause(at_most=CALL_SECONDS)
+        fetcher.join(self._wait_until - time.monotonic())
         return fetcher.is_alive()
 
     def _matching(self, key_id: str | None) -> list[jwt.PyJWK]:

@@ -19,7 +19,6 @@ from audiences.identity.tokens import CLOCK_SKEW_SECONDS, Verified
 from audiences.models import Issuer, Tenant
 from messages_project.core import outbound
 from messages_project.core.problems import Unauthenticated
-from messages_project.core.web import visits
 from messages_project.core.web.callers import PersonCaller
 
 logger = logging.getLogger(__name__)
@@ -46,7 +45,6 @@ def issuer_for(tenant: Tenant) -> Issuer | None:
 @contextmanager
 def _talking_to(issuer: Issuer) -> Iterator[Any]:
     """The client is made anew each time, since Authlib keeps what it was first given."""
-    visits.about_to_call(issuer.issuer)
     client = OAuth().register(
         _CLIENT,
         **issuer.oidc or {},

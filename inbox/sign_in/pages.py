@@ -14,6 +14,7 @@ from inbox.sign_in.one_time_links import find_link, hash_of, is_on_this_site, us
 from inbox.sign_in.visitors import (
     admit,
     ask_to_sign_in,
+    calls_issuer,
     explain_deactivation,
     explain_failure,
     for_visitors,
@@ -58,6 +59,7 @@ def _offer_or_use(request: HttpRequest, secret: str) -> HttpResponse:
 
 @page(*READ)
 @for_visitors
+@calls_issuer
 def sign_in(request: HttpRequest) -> HttpResponse:
     target = request.GET.get("next", "")
     return send_to_sign_in(request, tenant_of_visitor(request), target if is_on_this_site(target) else reverse("inbox"))
@@ -65,6 +67,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 
 @page("GET")
 @for_visitors
+@calls_issuer
 def oidc_callback(request: HttpRequest) -> HttpResponse:
     begun = oidc.pending(request)
     if begun is None:

@@ -15,13 +15,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from audiences.identity.browsers import take_browser
-from audiences.models import Person, Tenant
+from audiences.models import Issuer, Person, Tenant
 from audiences.routing.cohorts import Cohort, cohort_of
 from inbox.frame import READ, View, notice
 from inbox.languages import speaking_to
 from inbox.sign_in import oidc, sessions
 from messages_project.core.validation import CONTROL_CHARACTERS
-from messages_project.core.web import visits
 from messages_project.core.web.callers import PersonCaller
 from messages_project.core.zones import zone
 
@@ -76,6 +75,21 @@ def tenant_of_visitor(request: HttpRequest) -> Tenant | None:
         return _tenant_with(key)
     tenants = list(Tenant.objects.all()[:2])
     return tenants[0] if len(tenants) == 1 else None
+
+
+def calls_issuer(view: View) -> View:
+    """Marks a page at which a visitor may have to wait for their sign-in service."""
+    vars(view)["calls_issuer"] = True
+    return view
+
+
+def issuer_called_by(view: View, request: HttpRequest) -> Issuer | None:
+    if not hasattr(view, "calls_issuer"):
+        return None
+    if begun := oidc.pending(request):
+        return begun[0]
+    tenant = tenant_of_visitor(request)
+    return oidc.issuer_for(tenant) if tenant and not tenant.sign_in_url else None
 
 
 def sign_in_button(tenant: Tenant | None, target: str) -> tuple[str, str] | None:
@@ -163,12 +177,12 @@ def _refuse_anothers_link(request: HttpRequest, reader: Reader) -> HttpResponse 
 def signed_in(view: Callable[..., HttpResponse]) -> View:
     """Passes the view a `Reader`, who is an active member now, and uses their zone and their language."""
 
+    @calls_issuer
     @wraps(view)
     def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:
         caller = sessions.person_of(request.session)
         if caller is None:
             return _turn_away(request)
-        visits.authenticated_as(caller.party)
         reader = Reader.of(caller)
         with timezone.override(zone(reader.cohort.zone)), speaking_to(request, reader.cohort.tenant, caller.language):
             return _refuse_anothers_link(request, reader) or view(request, reader, **arguments)

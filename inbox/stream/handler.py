@@ -18,14 +18,15 @@ HEARTBEAT = b": heartbeat\n\n"
 
 
 class Streams:
-    """Holds three database connections at most: the hub's two, and that of the thread which admits readers."""
+    """Holds four database connections at most: the hub's two, and those of the two threads which admit readers."""
 
     path = f"/{API_PREFIX}inbox/stream"
 
     def __init__(self, django: WSGIHandler) -> None:
         self.hub = Hub()
         # Not the API's threads: when a restart brings every reader back at once, they delay only each other.
-        self._door = DjangoThreads(django, "stream-admissions")
+        # The second thread is for the others, while one reader waits for a key set.
+        self._door = DjangoThreads(django, "stream-admissions", reserved=1)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         start, body, response = await self._door.answer(scope)

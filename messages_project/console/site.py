@@ -15,7 +15,6 @@ from messages_project.console.why import why
 from messages_project.core import clock
 from messages_project.core.admin.display import EMPTY
 from messages_project.core.admin.scope import scope_of
-from messages_project.core.web import visits
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -27,8 +26,6 @@ _APP_ORDER = ["digests", "publications", "inbox", "audiences", "auth"]
 def _guarded(view: Callable[..., HttpResponse]) -> Any:
     @wraps(view)
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if request.user.is_authenticated:
-            visits.authenticated_as(f"operator {request.user.pk}")
         given = [text for query in (request.GET, request.POST) for _, values in query.lists() for text in values]
         if any("\x00" in text for text in (request.path, *given)):
             raise BadRequest("PostgreSQL cannot compare text that holds NUL.")

@@ -3,21 +3,22 @@
 from django.core.wsgi import get_wsgi_application
 
 from messages_project.core.problems import Problem
-from messages_project.core.web.asgi import DjangoThreads, Send
 from messages_project.core.web.bodies import MIB, Body, Message, Receive
 
 THREADS = 8
 RESERVED_THREADS = 4
 
 _wsgi = get_wsgi_application()
-_views = DjangoThreads(_wsgi, "views", shared=THREADS, reserved=RESERVED_THREADS)
+
+# These can be imported only now that Django is set up.
+from inbox.stream.handler import Streams  # noqa: E402
+from messages_project.core.web.asgi import DjangoThreads, Send  # noqa: E402
+from messages_project.site.errors import refusal_for  # noqa: E402
+from messages_project.site.senders import identify  # noqa: E402
+
+_views = DjangoThreads(_wsgi, "views", shared=THREADS, reserved=RESERVED_THREADS, identify=identify)
 # One each, so that the process is seen to be alive even while the database hangs.
 _probes = {path: DjangoThreads(_wsgi, path) for path in ("/healthz", "/readyz")}
-
-# Their models can be imported only now that Django is set up.
-from inbox.stream.handler import Streams  # noqa: E402
-from messages_project.site.errors import refusal_for  # noqa: E402
-
 streams = Streams(_wsgi)
 
 

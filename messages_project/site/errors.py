@@ -10,6 +10,7 @@ from audiences.scim.views import error_response as scim_error
 from inbox.languages import speaking_to
 from messages_project.console.errors import EXPIRED_FORM, error_page, is_console
 from messages_project.core.problems import Malformed, NotFound, Problem, Unavailable
+from messages_project.core.web.api import API_PATHS
 from messages_project.core.web.rendering import as_problem, problem_response
 
 
@@ -19,7 +20,7 @@ def refusal_for(path: str, problem: Problem) -> HttpResponse:
 
 
 def is_api(request: HttpRequest) -> bool:
-    return request.path.startswith(("/api/", "/scim/"))
+    return request.path.startswith(API_PATHS)
 
 
 def _page(view: Callable[..., HttpResponse], request: HttpRequest, *arguments: object) -> HttpResponse:

@@ -1,6 +1,8 @@
 """Durable acceptance. REST and the broker both come through `accept`."""
 
 import logging
+import random
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +20,6 @@ from messages_project.core.database.group_commit import GroupCommit
 from messages_project.core.database.sql import Prepared, execute, fetch
 from messages_project.core.problems import IdentityConflict, Problem, Unavailable
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
-from messages_project.core.web import visits
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for
 from publications.acceptance.amendments import amends_itself, checked_amendment, depends_on
@@ -35,11 +36,16 @@ from publications.schemas import Acceptance, Progress, ReceiptView
 
 logger = logging.getLogger(__name__)
 
-# How long an insert waits for an identity that another transaction is writing: at first, and once that was in vain.
-BRIEFLY, HARDLY = "50ms", "1ms"
-# A request goes on trying for this long, between pauses in which it holds no thread.
-LOCKED_SECONDS = 60
-_lately_locked: deque[tuple[str, str]] = deque(maxlen=100)
+# How long a request waits for an identity that another transaction is writing.
+LOCKED_SECONDS = 2.0
+# How long an insert waits where others would wait behind it.
+BRIEF_SECONDS = 0.05
+# Hashes of the identities of requests that waited in vain. Their repeats wait only briefly, and so tie up no threads.
+_lately_locked: deque[int] = deque(maxlen=100)
+
+
+class IdentityLocked(Unavailable, OperationalError):
+    """Nothing was written. It is a database error too, so the broker's consumer keeps its messages and tries again."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ _WRITE_FOUR_ROWS = Prepared(f"""
             translations json
         )
         -- It lasts for this statement's transaction, and costs no trip of its own.
-        WHERE (SELECT set_config('lock_timeout', coalesce(%(patience)s, current_setting('lock_timeout')), true)) <> ''
+        WHERE (SELECT set_config('lock_timeout', %(patience)s, true)) <> ''
     ), publication AS (
         INSERT INTO publications_publication
             (id, tenant_id, publisher_id, source, event_id, content_hash, effective_at, sensitive_on,
@@ -134,12 +140,21 @@ def accept(
             permitted[place] = event, permission_for(caller, event)
         except Problem as problem:
             results[place] = problem
-    store = _store_and_amend if amends_itself([event for event, _ in permitted.values()]) else _judge_and_store
+    store = _store_as_one if amends_itself([event for event, _ in permitted.values()]) else _judge_and_store
     results |= store(caller, permitted, now)
-    visits.never_repeat()
     for place, (event, _) in permitted.items():
         _log(caller, event, results[place])
     return [results[place] for place in range(len(values))]
+
+
+def _store_as_one(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
+    """Such a batch takes identities in its own order. So it lets go of them while it waits, or two could deadlock."""
+    deadline = time.monotonic() + LOCKED_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(IdentityLocked):
+            return _store_and_amend(caller, permitted, now)
+        time.sleep(random.uniform(0, 2 * BRIEF_SECONDS))
+    return _store_and_amend(caller, permitted, now)
 
 
 @transaction.atomic(durable=True)
@@ -221,22 +236,18 @@ def _row(caller: PublisherCaller, event: Event, permission: Permission, now: dat
     }
 
 
-class _Locked(Exception):
-    """Nothing was written, since another transaction holds one of the identities."""
+def _identities(rows: list[dict[str, Any]]) -> int:
+    return hash(tuple((row["source"], row["event_id"]) for row in rows))
 
 
-def _identity(row: dict[str, Any]) -> tuple[str, str]:
-    return row["source"], row["event_id"]
-
-
-def _insert(rows: list[dict[str, Any]], patience: str | None = BRIEFLY) -> list[_Written | None]:
-    """With no `patience`, it waits for as long as the connection allows."""
+def _insert(rows: list[dict[str, Any]], seconds: float = BRIEF_SECONDS) -> list[_Written | None]:
     try:
-        values = {"rows": to_json(rows).decode(), "patience": patience, "language": installation_language()}
+        values = {"rows": to_json(rows).decode(), "patience": f"{seconds}s", "language": installation_language()}
         won = {receipt_id: _Written(*written) for receipt_id, *written in fetch(_WRITE_FOUR_ROWS, **values)}
     except OperationalError as error:
-        if patience and isinstance(error.__cause__, LockNotAvailable):
-            raise _Locked from error
+        if isinstance(error.__cause__, LockNotAvailable):
+            detail = "Another transaction is still writing an event with this source and id. Send it again."
+            raise IdentityLocked(detail) from error
         raise
     return [won.get(row["receipt_id"]) for row in rows]
 
@@ -245,22 +256,19 @@ _insert_together = GroupCommit(_insert)
 
 
 def _insert_alone(rows: list[dict[str, Any]]) -> list[_Written | None]:
-    if not visits.may_pause():
-        return _insert(rows, patience=None)
-    identity = _identity(rows[0])
-    is_known = identity in _lately_locked
-    with suppress(_Locked):
-        return _insert(rows, HARDLY if is_known else BRIEFLY)
-    if not is_known:
-        _lately_locked.append(identity)
-    visits.pause(at_most=LOCKED_SECONDS)
-    raise Unavailable("Another transaction is still writing an event with this source and id. Send it again.")
+    if _identities(rows) in _lately_locked:
+        return _insert(rows)
+    try:
+        return _insert(rows, LOCKED_SECONDS)
+    except IdentityLocked:
+        _lately_locked.append(_identities(rows))
+        raise
 
 
 def _insert_one(row: dict[str, Any]) -> _Written | None:
-    if _identity(row) not in _lately_locked:
+    if _identities([row]) not in _lately_locked:
         # Then nothing was written, and the cause may be another request's event.
-        with suppress(DataError, IntegrityError, _Locked):
+        with suppress(DataError, IntegrityError, IdentityLocked):
             return _insert_together(row)
     return _insert_alone([row])[0]
 
@@ -269,7 +277,7 @@ def _write(rows: list[dict[str, Any]], now: datetime) -> list[_Written | None]:
     """None for each whose identity was taken."""
     if connection.in_atomic_block:  # Other requests' events must not join a transaction that may yet fail.
         [(usual,)] = fetch("SHOW lock_timeout")
-        written = _insert_alone(rows)
+        written = _insert(rows)
         # The insert's brief wait is not for what follows it.
         execute("SELECT set_config('lock_timeout', %(usual)s, true)", usual=usual)
     else:

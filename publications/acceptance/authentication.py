@@ -12,7 +12,6 @@ from audiences.identity.tokens import verify
 from audiences.models import Issuer
 from messages_project.core.caching import briefly_cached
 from messages_project.core.problems import Unauthenticated
-from messages_project.core.web import visits
 from messages_project.core.web.callers import PublisherCaller, bearer_token
 from publications.models import Grant, Publisher
 from publications.rate_limits import count_request
@@ -24,7 +23,8 @@ def _grants(publisher_id: int, tenant_key: str) -> set[str]:
 
 
 def caller_for(publisher: Publisher) -> PublisherCaller:
-    return PublisherCaller(publisher.pk, publisher.name, partial(_grants, publisher.pk))
+    count = partial(count_request, publisher.pk, publisher.rate_limit)
+    return PublisherCaller(publisher.pk, publisher.name, partial(_grants, publisher.pk), count)
 
 
 @briefly_cached
@@ -44,8 +44,6 @@ def publisher_for_token(token: str) -> PublisherCaller:
     publisher = _active_publisher(verified.issuer.pk if verified.issuer else None, verified.name("sub"))
     if _is_revoked(verified.claims, publisher.tokens_valid_after):
         raise Unauthenticated("The token was revoked. Get a new one.")
-    if not visits.was_authenticated():  # A request that stepped aside counts once.
-        count_request(publisher.pk, publisher.rate_limit)
     return caller_for(publisher)
 
 

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, get_type_hints
 
+from django.http import HttpRequest
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from pydantic import BaseModel, ConfigDict, Field
 from rest_framework.request import Request
@@ -15,11 +16,13 @@ from messages_project.core import problems, strict_json
 from messages_project.core.problems import Invalid, UnsupportedMediaType
 from messages_project.core.validation import M, Shape, validate
 from messages_project.core.web import openapi as _registers_model_descriptions  # noqa: F401
-from messages_project.core.web import visits
-from messages_project.core.web.callers import PersonCaller, PublisherCaller
+from messages_project.core.web.callers import STRANGER, PersonCaller, PublisherCaller, Sender
 from messages_project.core.web.rendering import PROBLEM_JSON
 
 API_PREFIX = "api/messages/v1/"
+API_PATHS = ("/api/", "/scim/")
+# In `request.META`: how to tell the web server whose share of its threads a request takes.
+ON_AUTHENTICATED = "messages.on_authenticated"
 Handler = Callable[..., Any]
 
 
@@ -57,8 +60,15 @@ class ApiView(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if request.auth is not None:
-            visits.authenticated_as(*self.parties())
+        if request.auth is not None and (tell := request.META.get(ON_AUTHENTICATED)):
+            tell(self.parties())
+
+    def identify(self, request: HttpRequest, **kwargs: Any) -> Sender:
+        """Makes the view's checks of its caller, and neither runs it nor counts a request."""
+        self.setup(request, **kwargs)
+        self.request = self.initialize_request(request)
+        self.check_permissions(self.request)
+        return STRANGER if self.request.auth is None else Sender(self.parties())
 
     def parties(self) -> tuple[str, ...]:
         """Whose share of the web threads this request takes."""
@@ -72,6 +82,9 @@ class PublisherView(ApiView):
         caller: object = self.request.auth
         assert isinstance(caller, PublisherCaller)
         return caller
+
+    def perform_authentication(self, request: Request) -> None:
+        self.caller.count_request()
 
 
 def media_type(request: Request) -> str:

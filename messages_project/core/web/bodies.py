@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from io import BytesIO
 from typing import Any, NoReturn
 
-from messages_project.core.problems import RequestTimeout, TooLarge
-from messages_project.core.web.visits import SteppedAside
+from messages_project.core.problems import RequestTimeout, TooLarge, Unavailable
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -17,9 +16,11 @@ SMALL_BYTES = 64 * 1024
 DEADLINE_SECONDS = 60.0
 
 
-class _NotYetTaken:
+class _NotTaken:
+    """A view refuses a stranger before it reads. It gets this far only if the sender's first check failed by chance."""
+
     def read(self, size: int = -1) -> NoReturn:
-        raise SteppedAside(for_body=True)
+        raise Unavailable("The sender could not be checked in time, so the body was not read. Send it again.")
 
     readline = read
 
@@ -32,17 +33,22 @@ class Body:
         self._buffer = BytesIO()
         self._whole: bytes | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        return self._whole is not None
+
     def as_file(self) -> tuple[object, int]:
         """With its length. A chunked request states none, and would read as empty."""
         if self._whole is None:
-            return _NotYetTaken(), self._declared or self._limit
+            return _NotTaken(), self._declared or self._limit
         return BytesIO(self._whole), len(self._whole)
 
     async def take_if_small(self) -> None:
         await self._take(SMALL_BYTES)
 
     async def take_all(self) -> None:
-        await self._take(self._limit)
+        if not self.is_whole:
+            await self._take(self._limit)
 
     async def _take(self, most: int) -> None:
         is_whole = False

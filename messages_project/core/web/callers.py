@@ -8,11 +8,22 @@ from messages_project.core.problems import Unauthenticated
 
 
 @dataclass(frozen=True)
+class Sender:
+    parties: tuple[str, ...]  # Whose share of the web threads their request takes.
+    is_authenticated: bool = True
+
+
+STRANGER = Sender((), is_authenticated=False)
+
+
+@dataclass(frozen=True)
 class PublisherCaller:
     id: int
     name: str
     # Looked up by tenant key when asked: a publisher may hold grants in thousands of tenants.
     grants_in: Callable[[str], Collection[str]]
+    # Against its rate limit. Raises if that is used up.
+    count_request: Callable[[], None]
 
     @property
     def party(self) -> str:

@@ -1,8 +1,10 @@
 """Shares a web process's threads between callers, so that those who wait for something cannot hold them all."""
 
 import asyncio
-import threading
+import math
 from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 
@@ -14,56 +16,65 @@ class Lane(NamedTuple):
 
 
 class Lanes:
-    """Any lane may fill the shared threads. A reserved one is for a lane that has none, and no party gets them all."""
+    """Any lane may fill the shared threads. A reserved one is for a lane that has none, and no party gets over half."""
 
     def __init__(self, shared: int, reserved: int) -> None:
         self.threads = shared + reserved
-        self._shared, self._most_for_a_party = shared, shared + reserved // 2
+        self._shared, self._most_for_a_party = shared, shared + math.ceil(reserved / 2)
         self._in_use = 0
         self._held: Counter[Lane | str] = Counter()
         self._waiting: dict[Lane, deque[asyncio.Future[None]]] = {}
-        self._lock = threading.Lock()
 
-    async def enter(self, lane: Lane) -> None:
-        with self._lock:
-            if lane not in self._waiting and self._has_room(lane):
-                self._count(lane, 1)
-                return
-            admitted = asyncio.get_running_loop().create_future()
-            self._waiting.setdefault(lane, deque()).append(admitted)
+    @property
+    def is_crowded(self) -> bool:
+        return self._in_use >= self._shared
+
+    @asynccontextmanager
+    async def turn(self, lane: Lane) -> AsyncIterator[Callable[[Lane], None]]:
+        """Holds a thread, and gives a function that moves it to another lane. Only the event loop may call either."""
+        # One that was given to a lane stays there. Otherwise that lane would be owed the next, and so pass them all on.
+        may_move = not self.is_crowded
+
+        def move(new: Lane) -> None:
+            nonlocal lane
+            if may_move:
+                self._count(new, 1)
+                self._leave(lane)
+                lane = new
+
+        await self._enter(lane)
+        try:
+            yield move
+        finally:
+            may_move = False
+            self._leave(lane)
+
+    async def _enter(self, lane: Lane) -> None:
+        if lane not in self._waiting and self._has_room(lane):
+            self._count(lane, 1)
+            return
+        admitted = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(lane, deque()).append(admitted)
         try:
             await admitted
         except asyncio.CancelledError:
             if not admitted.cancelled():
-                self.leave(lane)
+                self._leave(lane)
             raise
 
-    def leave(self, lane: Lane) -> None:
-        with self._lock:
-            self._count(lane, -1)
-        self.admit()
-
-    def change(self, old: Lane, new: Lane) -> bool:
-        """Moves a running request, if there is room for it. The only method that any thread may call."""
-        with self._lock:
-            self._count(old, -1)
-            has_room = new not in self._waiting and self._has_room(new)
-            self._count(new if has_room else old, 1)
-            return has_room
-
-    def admit(self) -> None:
-        """The lane that holds the fewest threads goes first, and lanes that hold as many take turns."""
-        with self._lock:
-            while lane := min(filter(self._has_room, self._waiting), key=self._held.__getitem__, default=None):
-                queue = self._waiting.pop(lane)
-                if not (admitted := queue.popleft()).cancelled():
-                    self._count(lane, 1)
-                    admitted.set_result(None)
-                if queue:
-                    self._waiting[lane] = queue
+    def _leave(self, left: Lane) -> None:
+        """The lane that holds the fewest threads goes next, and lanes that hold as many take turns."""
+        self._count(left, -1)
+        while lane := min(filter(self._has_room, self._waiting), key=self._held.__getitem__, default=None):
+            queue = self._waiting.pop(lane)
+            if not (admitted := queue.popleft()).cancelled():
+                self._count(lane, 1)
+                admitted.set_result(None)
+            if queue:
+                self._waiting[lane] = queue
 
     def _has_room(self, lane: Lane) -> bool:
-        if self._in_use < self._shared:
+        if not self.is_crowded:
             return True
         is_owed_one = not self._held[lane] and all(self._held[party] < self._most_for_a_party for party in lane.parties)
         return is_owed_one and self._in_use < self.threads

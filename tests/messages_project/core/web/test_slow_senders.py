@@ -4,14 +4,29 @@ import asyncio
 import json
 import socket
 import threading
+from base64 import b64encode
 
 import pytest
 import uvicorn
+from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
+from django.db.models import Value
+from django.db.models.functions import Concat
+from django.http import HttpResponse
+from django.test import Client
+from django.urls import path as route
 
+from audiences.models import Tenant
+from messages_project.core.problems import Unavailable
 from messages_project.core.web import bodies
+from messages_project.core.web.api import PublisherView
 from messages_project.launcher.postgres import free_port
+from messages_project.setup.applying import apply_setup
 from messages_project.site import asgi
 from messages_project.site.management.commands import serve
+from publications import rate_limits
+from publications.acceptance import authentication
+from publications.models import Publisher
 from tests.support.clients import event
 from tests.support.turns import CSRF_TOKEN, cookies_of
 from tests.support.workers import eventually
@@ -65,7 +80,9 @@ FORM = {"content-type": "application/x-www-form-urlencoded", "cookie": f"message
         ("/scim/v2/acme/Users", {}, 401),
         ("/inbox/preferences", FORM, 413),
         ("/admin/login/", FORM, 413),
+        ("/inbox/", FORM | {"cookie": "messages_session=" + "a" * 32}, 413),
         ("/healthz", FORM, 413),
+        (f"{PUBLISH}/", {}, 404),
     ],
 )
 def test_a_strangers_large_body_is_never_asked_for(world, path, headers, status):
@@ -85,6 +102,75 @@ def test_a_large_form_is_taken_with_a_session(world):
     assert (asyncio.run(upload.status()), upload.times_asked) == (303, 1)
 
 
+def operators_form(user):
+    browser = Client()
+    browser.force_login(user)
+    cookie = f"{FORM['cookie']}; messages_session={browser.session.session_key}"
+    return lambda: Upload("/admin/logout/", LARGE, **FORM | {"cookie": cookie, "x-csrftoken": CSRF_TOKEN})
+
+
+def outcome(upload, body=b"padding="):
+    return asyncio.run(upload.give(body.ljust(LARGE)).status()), upload.times_asked
+
+
+def test_an_operators_large_form_is_taken_until_their_password_changes(world):
+    olive = User.objects.create(username="olive", is_staff=True, is_superuser=True)
+    first, second = operators_form(olive), operators_form(olive)
+    assert outcome(first()) == (200, 1)
+
+    User.objects.update(password="changed")
+    assert outcome(second()) == (413, 0)
+    assert Session.objects.count() == 1, "the check itself changes no session"
+
+
+def test_a_large_body_is_taken_with_a_grant_and_only_then(backend, billing):
+    user = json.dumps({"schemas": ["urn:ietf:params:scim:schemas:core:2.0:User"], "userName": "lin"}).encode()
+    uploads = [Upload("/scim/v2/acme/Users", LARGE, authorization=f"Bearer {by.token}") for by in (backend, billing)]
+    assert [outcome(upload, user) for upload in uploads] == [(201, 1), (403, 0)]
+
+
+def test_large_feedback_is_taken_with_its_secret(world):
+    secret = "s" * 32
+    apply_setup({"providers": {"relay": {"kind": "smtp", "url": "smtp://127.0.0.1:1", "feedback_secret": secret}}})
+    headers = {"authorization": f"Basic {b64encode(f':{secret}'.encode()).decode()}", "content-type": "message/rfc822"}
+    upload = Upload("/api/messages/v1/providers/relay/feedback", LARGE, **headers)
+    assert outcome(upload, b"From: ada@example.org\r\nSubject: Away\r\n\r\nBack soon.") == (200, 1)
+
+
+def test_a_large_request_counts_once_against_the_rate_limit(billing):
+    rate_limits._bucket.cache_clear()
+    Publisher.objects.filter(name="billing").update(rate_limit="2/h")
+    uploads = [Upload(PUBLISH, LARGE, authorization=f"Bearer {billing.token}") for _ in range(3)]
+    assert [outcome(upload, padded_event())[0] for upload in uploads] == [202, 202, 429]
+
+
+def test_a_sender_whose_first_check_fails_by_chance_is_told_to_try_again(billing, monkeypatch):
+    verify = authentication.verify
+
+    def failing_once(*_):
+        monkeypatch.setattr(authentication, "verify", verify)
+        raise Unavailable("The key set has yet to come.")
+
+    monkeypatch.setattr(authentication, "verify", failing_once)
+    uploads = [Upload(PUBLISH, LARGE, authorization=f"Bearer {billing.token}") for _ in range(2)]
+    assert [outcome(upload, padded_event()) for upload in uploads] == [(503, 0), (202, 1)]
+
+
+class WritesFirst(PublisherView):
+    def post(self, request):
+        Tenant.objects.update(name=Concat("name", Value("!")))
+        return HttpResponse(status=201 if len(request.body) == LARGE else 400)
+
+
+urlpatterns = [route("api/writes-first", WritesFirst.as_view())]
+
+
+def test_a_view_that_writes_before_it_reads_a_large_body_writes_once(billing, settings):
+    settings.ROOT_URLCONF = __name__
+    assert outcome(Upload("/api/writes-first", LARGE, authorization=f"Bearer {billing.token}")) == (201, 1)
+    assert Tenant.objects.get(key="acme").name.count("!") == 1
+
+
 @pytest.mark.parametrize("length", [LARGE, None], ids=["of a stated length", "in chunks"])
 def test_stalled_uploads_hold_no_thread(billing, length):
     async def statuses():
@@ -101,12 +187,10 @@ def test_stalled_uploads_hold_no_thread(billing, length):
     assert asyncio.run(statuses()) == (0, {202})
 
 
-@pytest.fixture
-def port(monkeypatch):
-    monkeypatch.setattr(serve, "HEADERS_SECONDS", 0.5)
-
+@pytest.fixture(scope="module")
+def slow_server():
     async def slow(scope, receive, send):
-        await asyncio.sleep(2 * serve.HEADERS_SECONDS)
+        await asyncio.sleep(1.5 * serve.HEADERS_SECONDS)
         await send({"type": "http.response.start", "status": 204})
         await send({"type": "http.response.body"})
 
@@ -115,9 +199,15 @@ def port(monkeypatch):
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     eventually(lambda: server.started)
-    yield server.config.port
+    yield server
     server.should_exit = True
     thread.join(30)
+
+
+@pytest.fixture
+def port(slow_server, monkeypatch):
+    monkeypatch.setattr(serve, "HEADERS_SECONDS", 0.2)
+    return slow_server.config.port
 
 
 @pytest.mark.parametrize("sent", [b"", b"GET / HTTP/1.1\r\nHost: loc"])

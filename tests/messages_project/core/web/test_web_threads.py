@@ -1,9 +1,11 @@
 """Whatever a request waits for, the other callers and the probes are answered."""
 
 import asyncio
+import json
 import socket
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -12,14 +14,22 @@ import jwt
 import psycopg
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from django import db
+from django.utils import timezone
+from jwt.algorithms import ECAlgorithm
 
-from audiences.identity import key_sets
+from audiences.identity import key_sets, tokens
+from inbox.items.queries import feed_cursor
+from messages_project.core.caching import forget_configuration
 from messages_project.core.database import group_commit
+from messages_project.core.database.sql import fetch
 from messages_project.core.web.lanes import Lane, Lanes
 from messages_project.launcher.postgres import SUPERUSER
 from messages_project.setup.applying import apply_setup
 from messages_project.site import asgi
 from publications.acceptance import accepting, authentication
+from publications.ingress.intake import take_in
+from publications.models import Publication, Publisher, Refusal
 from tests.support.amending import correction
 from tests.support.clients import Person, event, identity, ok, problem
 from tests.support.environment import postgres
@@ -34,7 +44,9 @@ API = "/api/messages/v1"
 @pytest.fixture
 def ask(live):
     """Makes a request of the real server, and returns the future of its answer."""
-    with httpx.Client(base_url=live, timeout=50, trust_env=False) as client, ThreadPoolExecutor(3 * CROWD) as pool:
+    # It speaks no TLS, and loading the authorities is slow.
+    client = httpx.Client(base_url=live, timeout=50, trust_env=False, verify=False)
+    with client, ThreadPoolExecutor(3 * CROWD) as pool:
 
         def request(method, path, token=None, headers=None, **options):
             headers = {"Authorization": f"Bearer {token}"} if token else headers
@@ -73,7 +85,7 @@ def test_a_tenant_whose_people_are_locked_holds_only_its_share(ask, backend, bil
         if by == "token":
             return lambda: ask("POST", f"{API}/inbox/mark", Person(person, tenant).token, json={"as": "read"})
         headers = cookies_of(person, tenant)
-        cursor = ok(Person(person, tenant).get("/inbox/items"))["changes_cursor"]
+        cursor = feed_cursor(caller(person, tenant), 0)
         return lambda: ask("POST", "/inbox/edit", headers=headers, data={"do": "read:all", "up_to": cursor})
 
     marks, other = [marking("acme", f"p{n}") for n in range(CROWD)], marking("globex", "p0")
@@ -104,34 +116,53 @@ def test_the_probes_are_answered_while_every_thread_is_taken(ask, ada):
 
 def test_no_party_gets_every_thread_by_using_many_lanes():
     async def admitted():
-        lanes = Lanes(shared=8, reserved=4)
-        greedy = [asyncio.create_task(lanes.enter(Lane(("greedy", f"tenant {n}"), "write"))) for n in range(20)]
-        modest = [asyncio.create_task(lanes.enter(Lane(("modest",), "write"))) for _ in range(2)]
-        await asyncio.sleep(0)
-        at_first = [sum(task.done() for task in tasks) for tasks in (greedy, modest)]
-        lanes.leave(Lane(("modest",), "write"))
-        await asyncio.sleep(0)
-        return at_first, [sum(task.done() for task in tasks) for tasks in (greedy, modest)]
+        lanes, running, done = Lanes(shared=8, reserved=4), Counter(), asyncio.Event()
 
-    assert asyncio.run(admitted()) == ([10, 1], [10, 2])
+        async def run(party, *others):
+            async with lanes.turn(Lane((party, *others), "write")):
+                running[party] += 1
+                await (done if party == "modest" else asyncio.Event()).wait()
+
+        calls = [run("greedy", f"tenant {n}") for n in range(20)] + [run("modest"), run("modest")]
+        tasks = list(map(asyncio.create_task, calls))
+        await asyncio.sleep(0)
+        at_first = dict(running)
+        done.set()
+        await asyncio.gather(*tasks[-2:])
+        return at_first, running
+
+    assert asyncio.run(admitted()) == ({"greedy": 10, "modest": 1}, {"greedy": 10, "modest": 2})
+
+
+def test_an_ordinary_call_is_authenticated_once(ask, billing, ada, monkeypatch):
+    checked, check = [], tokens._verify
+    monkeypatch.setattr(tokens, "_verify", lambda token, kind: checked.append(token) or check(token, kind))
+
+    ok(publish(ask, billing, event()).result(), 202)
+    ok(ask("GET", f"{API}/inbox/counts", ada.token).result())
+
+    assert checked == [billing.token, ada.token]
 
 
 @pytest.fixture
-def locked_identity(billing):
+def locked_identity(billing, monkeypatch):
+    monkeypatch.setattr(accepting, "LOCKED_SECONDS", 60)
     billing.send(id="first")
     accepting._lately_locked.clear()
     return holding("UPDATE publications_publication SET event_id = 'locked'")
 
 
-def test_a_locked_identity_holds_no_thread_and_is_accepted_once(ask, billing, locked_identity, monkeypatch):
+def test_a_locked_identity_holds_only_its_publishers_share_and_is_accepted_once(
+    ask, billing, rival, locked_identity, monkeypatch
+):
     counted = []
     monkeypatch.setattr(authentication, "count_request", lambda *_: counted.append(1))
     with locked_identity:
-        stuck = [publish(ask, billing, event(id="locked")) for _ in range(CROWD)]
         stuck_batch = publish(ask, billing, [event(id="beside"), event(id="locked")])
-        eventually(lambda: len(counted) > CROWD)
+        stuck = [publish(ask, billing, event(id="locked")) for _ in range(CROWD)]
+        eventually(lambda: (len(counted), queued()) == (asgi.THREADS, CROWD + 1 - asgi.THREADS))
 
-        ok(publish(ask, billing, event()).result(), 202)
+        ok(publish(ask, rival, event(tenant="globex")).result(), 202)
         assert not any(each.done() for each in [*stuck, stuck_batch])
 
     beside, in_batch = (result["status"] for result in ok(stuck_batch.result())["results"])
@@ -154,14 +185,15 @@ def test_a_locked_identity_holds_none_that_share_its_insert(ask, billing, rival,
     ok(stuck.result(), 202)
 
 
-def test_a_batch_that_amends_itself_steps_aside_with_nothing_stored(ask, billing, locked_identity):
+def test_a_batch_that_amends_itself_waits_with_nothing_held(ask, billing, locked_identity):
     original = event()
     with locked_identity:
         stuck = publish(ask, billing, [original, correction(original, id="locked")])
-        eventually(lambda: accepting._lately_locked)
+        eventually(lambda: fetch("SELECT FROM pg_locks WHERE NOT granted"))
 
         problem(billing.get("/publications/receipt", **identity(original)), 404)
-    assert [result["status"] for result in ok(stuck.result())["results"]] == [202, 202]
+        ok(publish(ask, billing, original).result(), 202)
+    assert [result["status"] for result in ok(stuck.result())["results"]] == [200, 202]
 
 
 def test_such_batches_in_opposite_orders_do_not_deadlock(ask, billing, monkeypatch):
@@ -181,11 +213,37 @@ def test_such_batches_in_opposite_orders_do_not_deadlock(ask, billing, monkeypat
     assert sorted(statuses) == [200] * 4 + [202] * 4
 
 
-def test_an_identity_that_stays_locked_is_refused_for_now(ask, billing, locked_identity, monkeypatch):
-    monkeypatch.setattr(accepting, "LOCKED_SECONDS", 0)
+@pytest.mark.parametrize("kind", ["alone", "in a batch", "in a batch that amends itself"])
+def test_an_identity_that_stays_locked_is_refused_for_now(ask, billing, locked_identity, monkeypatch, kind):
+    monkeypatch.setattr(accepting, "LOCKED_SECONDS", 0.01)
+    first, locked = event(), event(id="locked")
+    sent = {"alone": locked, "in a batch": [first, locked]}.get(kind, [first, correction(first, id="locked")])
     with locked_identity:
-        assert "still writing" in problem(publish(ask, billing, event(id="locked")).result(), 503)["detail"]
-    ok(publish(ask, billing, event(id="locked")).result(), 202)
+        refusal = publish(ask, billing, sent).result()
+
+    assert "still writing" in problem(refusal, 503)["detail"]
+    assert refusal.headers["Retry-After"]
+    assert Publication.objects.count() == 1
+    assert publish(ask, billing, sent).result().is_success
+
+
+def test_the_repeats_of_a_refused_request_do_not_wait_again(ask, billing, locked_identity, monkeypatch):
+    with locked_identity:
+        for seconds in (0.01, 600):
+            monkeypatch.setattr(accepting, "LOCKED_SECONDS", seconds)
+            problem(publish(ask, billing, event(id="locked")).result(), 503)
+
+
+def test_the_broker_keeps_its_messages_while_an_identity_stays_locked(billing, locked_identity, monkeypatch):
+    monkeypatch.setattr(accepting, "LOCKED_SECONDS", 0.01)
+    Publisher.objects.filter(name="billing").update(broker_user="billing")
+    forget_configuration()
+    bodies = [json.dumps(each).encode() for each in (event(), event(id="locked"))]
+    with locked_identity, pytest.raises(db.Error):
+        take_in("billing", bodies, now=timezone.now())
+
+    assert not Refusal.objects.exists()
+    assert take_in("billing", bodies, now=timezone.now()) == [True, True]
 
 
 @pytest.fixture
@@ -199,21 +257,52 @@ def trust(**issuer):
     apply_setup({"issuers": {"staff": staff | issuer}})
 
 
-def test_a_hanging_key_set_holds_neither_threads_nor_the_streams_door(ask, live, ada, silent_server, monkeypatch):
-    server, url = silent_server
+KEY = ec.generate_private_key(ec.SECP256R1())
+
+
+@pytest.fixture
+def outside_token(silent_server, ada):
+    """Its issuer's key set is at the silent server."""
+    _, url = silent_server
+    trust(issuer=url, jwks_url=f"{url}/keys")
+    return jwt.encode({"iss": url, "aud": "inbox", "sub": "ada", "exp": time.time() + 600}, KEY, "ES256")
+
+
+@pytest.fixture
+def patient(monkeypatch):
     for name in ("PATIENCE_SECONDS", "CALL_SECONDS", "PAUSE_SECONDS"):
         monkeypatch.setattr(key_sets, name, 100)
-    trust(issuer=url, jwks_url=f"{url}/keys")
-    key = ec.generate_private_key(ec.SECP256R1())
-    token = jwt.encode({"iss": url, "aud": "inbox", "sub": "ada", "exp": time.time() + 600}, key, "ES256")
 
-    stuck = [ask("GET", path, token) for path in (f"{API}/inbox/counts", STREAM) for _ in range(CROWD)]
-    with server.accept()[0]:
+
+def test_a_hanging_key_set_holds_only_its_share_of_the_threads_and_of_the_streams_door(
+    ask, live, ada, silent_server, outside_token, patient
+):
+    stuck = [ask("GET", path, outside_token) for path in (STREAM, f"{API}/inbox/counts") for _ in range(CROWD)]
+    with silent_server[0].accept()[0]:
+        eventually(lambda: queued() == CROWD - asgi.THREADS)
+
         ok(ask("GET", f"{API}/inbox/counts", Person("grace").token).result())
         with listen(live, ada.token) as stream:
             assert stream.next("counts").data == {"unread": 0, "unseen": 0}
         assert not any(each.done() for each in stuck)
     assert {each.result().status_code for each in stuck} == {503}
+
+
+def test_a_key_set_that_goes_on_hanging_is_refused_for_now(ask, outside_token, monkeypatch):
+    monkeypatch.setattr(key_sets, "PATIENCE_SECONDS", 0.01)
+    refusal = ask("GET", f"{API}/inbox/counts", outside_token).result()
+    assert "key set" in problem(refusal, 503)["detail"]
+    assert refusal.headers["Retry-After"]
+
+
+def test_all_who_wait_for_a_slow_key_set_get_in(ask, silent_server, outside_token, patient):
+    waiting = [ask("GET", f"{API}/inbox/counts", outside_token) for _ in range(CROWD)]
+    keys = json.dumps({"keys": [ECAlgorithm.to_jwk(KEY.public_key(), as_dict=True)]}).encode()
+    with silent_server[0].accept()[0] as call:
+        eventually(lambda: queued() == CROWD - asgi.THREADS)
+        call.recv(10_000)
+        call.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(keys), keys))
+    assert {each.result().status_code for each in waiting} == {200}
 
 
 def test_a_hanging_sign_in_service_holds_only_its_share(ask, ada, silent_server):
