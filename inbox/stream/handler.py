@@ -10,7 +10,7 @@ from inbox.stream.hub import Hub, Reader, is_set_within
 from inbox.stream.view import Admission
 from messages_project.core.problems import Problem
 from messages_project.core.web.api import API_PREFIX
-from messages_project.core.web.asgi import DjangoThreads, Send
+from messages_project.core.web.asgi import DjangoThreads, Identify, Send
 from messages_project.core.web.bodies import Message, Receive
 
 HEARTBEAT_SECONDS = 15.0
@@ -22,11 +22,11 @@ class Streams:
 
     path = f"/{API_PREFIX}inbox/stream"
 
-    def __init__(self, django: WSGIHandler) -> None:
+    def __init__(self, django: WSGIHandler, identify: Identify) -> None:
         self.hub = Hub()
         # Not the API's threads: when a restart brings every reader back at once, they delay only each other.
         # The second thread is for the others, while one reader waits for a key set.
-        self._door = DjangoThreads(django, "stream-admissions", reserved=1)
+        self._door = DjangoThreads(django, "stream-admissions", identify, reserved=1)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         start, body, response = await self._door.answer(scope)

@@ -4,6 +4,7 @@ from django.core.wsgi import get_wsgi_application
 
 from messages_project.core.problems import Problem
 from messages_project.core.web.bodies import MIB, Body, Message, Receive
+from messages_project.core.web.callers import STRANGER
 
 THREADS = 8
 RESERVED_THREADS = 4
@@ -16,10 +17,10 @@ from messages_project.core.web.asgi import DjangoThreads, Send  # noqa: E402
 from messages_project.site.errors import refusal_for  # noqa: E402
 from messages_project.site.senders import identify  # noqa: E402
 
-_views = DjangoThreads(_wsgi, "views", shared=THREADS, reserved=RESERVED_THREADS, identify=identify)
+_views = DjangoThreads(_wsgi, "views", identify, shared=THREADS, reserved=RESERVED_THREADS)
 # One each, so that the process is seen to be alive even while the database hangs.
-_probes = {path: DjangoThreads(_wsgi, path) for path in ("/healthz", "/readyz")}
-streams = Streams(_wsgi)
+_probes = {path: DjangoThreads(_wsgi, path, lambda request: STRANGER) for path in ("/healthz", "/readyz")}
+streams = Streams(_wsgi, identify)
 
 
 def body_limit(path: str) -> int:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from django.db import DataError, IntegrityError, OperationalError, connection, transaction
-from psycopg.errors import LockNotAvailable
+from psycopg.errors import DeadlockDetected, LockNotAvailable
 from pydantic_core import to_json
 
 from audiences.languages.speaking import installation_language
@@ -148,13 +148,16 @@ def accept(
 
 
 def _store_as_one(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
-    """Such a batch takes identities in its own order. So it lets go of them while it waits, or two could deadlock."""
+    """Such a batch takes its locks in its own order. So where it meets another, it lets go and begins again."""
     deadline = time.monotonic() + LOCKED_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(IdentityLocked):
+    while True:
+        try:
             return _store_and_amend(caller, permitted, now)
+        except OperationalError as error:
+            has_met_another = isinstance(error, IdentityLocked) or isinstance(error.__cause__, DeadlockDetected)
+            if not has_met_another or time.monotonic() > deadline:
+                raise
         time.sleep(random.uniform(0, 2 * BRIEF_SECONDS))
-    return _store_and_amend(caller, permitted, now)
 
 
 @transaction.atomic(durable=True)

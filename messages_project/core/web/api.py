@@ -21,8 +21,6 @@ from messages_project.core.web.rendering import PROBLEM_JSON
 
 API_PREFIX = "api/messages/v1/"
 API_PATHS = ("/api/", "/scim/")
-# In `request.META`: how to tell the web server whose share of its threads a request takes.
-ON_AUTHENTICATED = "messages.on_authenticated"
 Handler = Callable[..., Any]
 
 
@@ -57,11 +55,6 @@ class ProblemDocument(BaseModel):
 
 class ApiView(APIView):
     success_status = 200
-
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
-        if request.auth is not None and (tell := request.META.get(ON_AUTHENTICATED)):
-            tell(self.parties())
 
     def identify(self, request: HttpRequest, **kwargs: Any) -> Sender:
         """Makes the view's checks of its caller, and neither runs it nor counts a request."""

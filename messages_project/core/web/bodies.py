@@ -47,8 +47,7 @@ class Body:
         await self._take(SMALL_BYTES)
 
     async def take_all(self) -> None:
-        if not self.is_whole:
-            await self._take(self._limit)
+        await self._take(self._limit)
 
     async def _take(self, most: int) -> None:
         is_whole = False

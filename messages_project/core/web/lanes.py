@@ -3,15 +3,16 @@
 import asyncio
 import math
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
 from typing import NamedTuple
+
+# Whom a request counts against, such as a publisher and a tenant.
+Parties = tuple[str, ...]
 
 
 class Lane(NamedTuple):
     """Requests that wait behind each other."""
 
-    parties: tuple[str, ...]  # Whom they count against, such as a publisher and a tenant.
+    parties: Parties
     kind: str
 
 
@@ -25,31 +26,7 @@ class Lanes:
         self._held: Counter[Lane | str] = Counter()
         self._waiting: dict[Lane, deque[asyncio.Future[None]]] = {}
 
-    @property
-    def is_crowded(self) -> bool:
-        return self._in_use >= self._shared
-
-    @asynccontextmanager
-    async def turn(self, lane: Lane) -> AsyncIterator[Callable[[Lane], None]]:
-        """Holds a thread, and gives a function that moves it to another lane. Only the event loop may call either."""
-        # One that was given to a lane stays there. Otherwise that lane would be owed the next, and so pass them all on.
-        may_move = not self.is_crowded
-
-        def move(new: Lane) -> None:
-            nonlocal lane
-            if may_move:
-                self._count(new, 1)
-                self._leave(lane)
-                lane = new
-
-        await self._enter(lane)
-        try:
-            yield move
-        finally:
-            may_move = False
-            self._leave(lane)
-
-    async def _enter(self, lane: Lane) -> None:
+    async def enter(self, lane: Lane) -> None:
         if lane not in self._waiting and self._has_room(lane):
             self._count(lane, 1)
             return
@@ -59,10 +36,10 @@ class Lanes:
             await admitted
         except asyncio.CancelledError:
             if not admitted.cancelled():
-                self._leave(lane)
+                self.leave(lane)
             raise
 
-    def _leave(self, left: Lane) -> None:
+    def leave(self, left: Lane) -> None:
         """The lane that holds the fewest threads goes next, and lanes that hold as many take turns."""
         self._count(left, -1)
         while lane := min(filter(self._has_room, self._waiting), key=self._held.__getitem__, default=None):
@@ -74,7 +51,7 @@ class Lanes:
                 self._waiting[lane] = queue
 
     def _has_room(self, lane: Lane) -> bool:
-        if not self.is_crowded:
+        if self._in_use < self._shared:
             return True
         is_owed_one = not self._held[lane] and all(self._held[party] < self._most_for_a_party for party in lane.parties)
         return is_owed_one and self._in_use < self.threads

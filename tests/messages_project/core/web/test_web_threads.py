@@ -5,7 +5,6 @@ import json
 import socket
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -18,7 +17,7 @@ from django import db
 from django.utils import timezone
 from jwt.algorithms import ECAlgorithm
 
-from audiences.identity import key_sets, tokens
+from audiences.identity import key_sets
 from inbox.items.queries import feed_cursor
 from messages_project.core.caching import forget_configuration
 from messages_project.core.database import group_commit
@@ -29,7 +28,7 @@ from messages_project.setup.applying import apply_setup
 from messages_project.site import asgi
 from publications.acceptance import accepting, authentication
 from publications.ingress.intake import take_in
-from publications.models import Publication, Publisher, Refusal
+from publications.models import Enrollment, Publication, Publisher, Refusal, Subscriber
 from tests.support.amending import correction
 from tests.support.clients import Person, event, identity, ok, problem
 from tests.support.environment import postgres
@@ -116,32 +115,27 @@ def test_the_probes_are_answered_while_every_thread_is_taken(ask, ada):
 
 def test_no_party_gets_every_thread_by_using_many_lanes():
     async def admitted():
-        lanes, running, done = Lanes(shared=8, reserved=4), Counter(), asyncio.Event()
-
-        async def run(party, *others):
-            async with lanes.turn(Lane((party, *others), "write")):
-                running[party] += 1
-                await (done if party == "modest" else asyncio.Event()).wait()
-
-        calls = [run("greedy", f"tenant {n}") for n in range(20)] + [run("modest"), run("modest")]
-        tasks = list(map(asyncio.create_task, calls))
+        lanes = Lanes(shared=8, reserved=4)
+        greedy = [asyncio.create_task(lanes.enter(Lane(("greedy", f"tenant {n}"), "write"))) for n in range(20)]
+        modest = [asyncio.create_task(lanes.enter(Lane(("modest",), "write"))) for _ in range(2)]
         await asyncio.sleep(0)
-        at_first = dict(running)
-        done.set()
-        await asyncio.gather(*tasks[-2:])
-        return at_first, running
+        at_first = [sum(task.done() for task in tasks) for tasks in (greedy, modest)]
+        lanes.leave(Lane(("modest",), "write"))
+        await asyncio.sleep(0)
+        return at_first, [sum(task.done() for task in tasks) for tasks in (greedy, modest)]
 
-    assert asyncio.run(admitted()) == ({"greedy": 10, "modest": 1}, {"greedy": 10, "modest": 2})
+    assert asyncio.run(admitted()) == ([10, 1], [10, 2])
 
 
-def test_an_ordinary_call_is_authenticated_once(ask, billing, ada, monkeypatch):
-    checked, check = [], tokens._verify
-    monkeypatch.setattr(tokens, "_verify", lambda token, kind: checked.append(token) or check(token, kind))
+def test_only_the_first_small_request_with_a_token_is_checked_before_its_view(ask, billing, monkeypatch):
+    checked, check = [], authentication.verify
+    monkeypatch.setattr(authentication, "verify", lambda *given: checked.append(given) or check(*given))
+    ok(publish(ask, billing, event()).result(), 202)
+    checked.clear()
 
     ok(publish(ask, billing, event()).result(), 202)
-    ok(ask("GET", f"{API}/inbox/counts", ada.token).result())
 
-    assert checked == [billing.token, ada.token]
+    assert len(checked) == 1
 
 
 @pytest.fixture
@@ -211,6 +205,38 @@ def test_such_batches_in_opposite_orders_do_not_deadlock(ask, billing, monkeypat
 
     statuses = [result["status"] for answer in answers for result in ok(answer.result())["results"]]
     assert sorted(statuses) == [200] * 4 + [202] * 4
+
+
+def test_their_replays_in_opposite_orders_are_not_refused(ask, billing, monkeypatch):
+    """Each replay locks its event's notification, to arm it again."""
+    subscriber = Subscriber.objects.create(name="ledger", url="http://127.0.0.1:1")
+    Enrollment.objects.update(subscriber=subscriber)
+    forget_configuration()
+    pairs = [[original, correction(original)] for original in (event(), event())]
+    ok(publish(ask, billing, pairs[0] + pairs[1]).result())
+    both_locked_one, first_calls, receipt_of = threading.Barrier(2), iter(range(2)), accepting.receipt_of
+
+    def replaying(*arguments, **options):
+        if next(first_calls, None) is not None:
+            both_locked_one.wait(60)
+        return receipt_of(*arguments, **options)
+
+    monkeypatch.setattr(accepting, "LOCKED_SECONDS", 60)
+    monkeypatch.setattr(accepting, "receipt_of", replaying)
+    answers = [publish(ask, billing, first + second) for first, second in (pairs, pairs[::-1])]
+
+    assert [result["status"] for answer in answers for result in ok(answer.result())["results"]] == [200] * 8
+
+
+@pytest.mark.parametrize("amends_itself", [False, True])
+def test_of_a_crowd_of_duplicates_one_is_new_and_none_is_refused(ask, billing, amends_itself):
+    original = event()
+    batch = [original, correction(original)] if amends_itself else [original]
+
+    answers = [publish(ask, billing, batch) for _ in range(CROWD)]
+
+    statuses = [{result["status"] for result in ok(answer.result())["results"]} for answer in answers]
+    assert sorted(statuses, key=max) == [{200}] * (CROWD - 1) + [{202}]
 
 
 @pytest.mark.parametrize("kind", ["alone", "in a batch", "in a batch that amends itself"])
