@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Case, Q, Value, When
@@ -5,6 +7,9 @@ from django.db.models import Case, Q, Value, When
 from audiences.models import Person
 from messages_project.core.database.tables import UNCHECKED
 from publications.models import Publication
+
+# Long enough for both halves of a double click to cross a slow network.
+DOUBLE_CLICK = timedelta(seconds=10)
 
 
 class Counter(models.Model):
@@ -147,10 +152,10 @@ class SummaryEntry(models.Model):
 
 
 class Edit(models.Model):
-    """What one press of a button on the inbox page changed, and how to undo that."""
+    """What one press of a button, or one call to the API, changed, and how to undo that."""
 
     person = models.ForeignKey(Person, models.CASCADE, db_index=False)
-    # A verb and its object, such as `archive:42`.
+    # A verb and its object, such as `archive:42`. Empty for a call to the API.
     button = models.TextField()
     count = models.IntegerField()
     reversals = models.JSONField()

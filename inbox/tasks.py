@@ -1,5 +1,5 @@
 from inbox.items.operations import end_snoozes
-from inbox.pages.history import forget_old_edits
+from inbox.items.undo import forget_old_edits
 from inbox.sign_in.one_time_links import forget_expired_sign_ins
 from messages_project.core.queue.wakeups import Queue
 from messages_project.core.queue.work import Step

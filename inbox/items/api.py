@@ -1,7 +1,7 @@
 from rest_framework.request import Request
 
 from audiences.views import OwnView
-from inbox.items.operations import mark_items, patch_items
+from inbox.items.operations import mark_items, markable, patch_items, patch_of
 from inbox.items.queries import access_inbox_item, counts_of, list_items, read_feed
 from inbox.items.schemas import (
     Changes,
@@ -16,7 +16,7 @@ from inbox.items.schemas import (
     Undo,
     Undone,
 )
-from inbox.items.undo import mark_undoably, undo_mark
+from inbox.items.undo import make_edit, name_in, token_for, undo_edit
 from messages_project.core import clock
 from messages_project.core.web.api import operation
 from messages_project.core.web.cursors import parse_id
@@ -57,7 +57,8 @@ class MarkItems(OwnView):
         Snoozed and archived items are left alone.
         """
         if body.undoable:
-            marked, undo = mark_undoably(self.caller, body, now=clock.now())
+            edit = make_edit(self.caller, markable(self.caller, body), patch_of(body), now=clock.now())
+            marked, undo = edit.count, token_for(edit)
         else:
             marked, undo = len(mark_items(self.caller, body, now=clock.now())), None
         return Marked(marked=marked, undo=undo, **counts_of(self.caller).model_dump())
@@ -70,7 +71,7 @@ class UndoMark(OwnView):
 
         It works for an hour. An item that was marked, archived or snoozed again since is left alone.
         """
-        restored = undo_mark(self.caller, body.undo, now=clock.now())
+        restored = undo_edit(self.caller, name_in(body.undo, self.caller), now=clock.now()).count
         return Undone(restored=restored, **counts_of(self.caller).model_dump())
 
 

@@ -10,8 +10,9 @@ from django.utils.translation import gettext as _
 
 from inbox.frame import READ, notice, page
 from inbox.items.queries import counts_of, feed_position
+from inbox.items.undo import edit_named, make_edit, undo_edit
 from inbox.models import Edit, Item
-from inbox.pages import edits, history
+from inbox.pages import edits
 from inbox.pages.listing import Listing, in_plain_words
 from inbox.pages.mutes import too_many_mutes
 from inbox.pages.rows import items_named, rows_of, subject_of
@@ -40,7 +41,7 @@ def inbox(request: HttpRequest, reader: Reader) -> HttpResponse:
         rows, found, fault = [], None, in_plain_words(invalid)
     filters = listing.filter_names(reader) if found else []
     up_to = listing.seen_up_to(reader.caller, found) if found else ""
-    edit = history.edit_named(reader.caller, request.GET["did"]) if "did" in request.GET else None
+    edit = edit_named(reader.caller, request.GET["did"]) if "did" in request.GET else None
     values = {
         "listing": listing,
         "found": found,
@@ -55,7 +56,7 @@ def inbox(request: HttpRequest, reader: Reader) -> HttpResponse:
         "categories": listing.category_links(reader),
         "snoozes": edits.snoozes(now),
         "suggested_snooze": edits.suggested_snooze(now),
-        "edit": edit and {"name": edit.pk, "report": edits.report(edit), "reversals": edit.reversals},
+        "edit": edit and edit.button and {"name": edit.pk, "report": edits.report(edit), "reversals": edit.reversals},
         "muting": _muting_report(request),
         "is_snooze_refused": request.GET.get("refused") == "snooze",
         "urls": {
@@ -85,12 +86,12 @@ def _chosen(request: HttpRequest, reader: Reader, which: str) -> QuerySet[Item]:
 def _carry_out(request: HttpRequest, reader: Reader, now: datetime) -> Edit:
     verb, _colon, which = request.POST.get("do", "").partition(":")
     if verb == "undo":
-        return history.undo_edit(reader.caller, which, now=now)
+        return undo_edit(reader.caller, which, button=f"undo:{parse_id(which)}", now=now)
     patch = edits.patch_for(verb, now, until=request.POST.get(f"until:{which}", ""))
     if patch is None:
         raise Invalid.at("do", detail="No button does this.")
     button = f"{verb}:{which if which in ('all', 'selected') else parse_id(which.rpartition('-')[2])}"
-    return history.make_edit(reader.caller, button, _chosen(request, reader, which), patch, now=now)
+    return make_edit(reader.caller, _chosen(request, reader, which), patch, button=button, now=now)
 
 
 def _mute(request: HttpRequest, reader: Reader, verb: str, item_id: str) -> HttpResponse:

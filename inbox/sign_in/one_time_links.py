@@ -12,11 +12,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from audiences.models import Person
 from inbox.links import sign_in_url
-from inbox.models import SignInLink
+from inbox.models import DOUBLE_CLICK, SignInLink
 
 LIFETIME = timedelta(hours=1)
-# Long enough for both halves of a double click to cross a slow network.
-DOUBLE_CLICK = timedelta(seconds=10)
 
 
 def is_on_this_site(target: str) -> bool:

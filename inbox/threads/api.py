@@ -3,7 +3,7 @@ from rest_framework.request import Request
 from audiences.views import OwnView
 from inbox.items.queries import counts_of
 from inbox.items.schemas import ItemFilter, ItemPatch, Marked
-from inbox.items.undo import patch_undoably
+from inbox.items.undo import make_edit, token_for
 from inbox.threads.queries import items_in, list_threads
 from inbox.threads.schemas import OneThread, ThreadPage
 from messages_project.core import clock
@@ -20,5 +20,5 @@ class Threads(OwnView):
     @operation("patchThread")
     def patch(self, request: Request, query: OneThread, body: ItemPatch) -> Marked:
         """Mark, archive or snooze a thread's items at once"""
-        marked, undo = patch_undoably(self.caller, items_in(self.caller, query), body, now=clock.now())
-        return Marked(marked=marked, undo=undo, **counts_of(self.caller).model_dump())
+        edit = make_edit(self.caller, items_in(self.caller, query), body, now=clock.now())
+        return Marked(marked=edit.count, undo=token_for(edit), **counts_of(self.caller).model_dump())

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from inbox.items import undo
+from inbox.models import Edit
 from tests.support.amending import correction, resolution
 from tests.support.clients import event, ok, pointers
 from tests.support.maintenance import maintain
@@ -104,3 +105,13 @@ def test_all_takes_an_item_whose_content_changed_after_it_was_shown(amend, ada):
     amend()
 
     assert "2 notifications marked as read" in text_of(reader.press(shown, "read:all"))
+
+
+def test_a_mark_by_the_api_is_not_reported_on_the_page_nor_spoils_a_double_click(items, ada):
+    reader = Visitor().sign_in("ada")
+    shown = reader.get("/inbox/")
+    reader.press(shown, f"archive:{items[0]['id']}")
+    mark(ada, "read")
+
+    assert 'value="undo:' not in reader.get(f"/inbox/?did={Edit.objects.latest('pk').pk}").text
+    assert "1 notification archived" in text_of(reader.press(shown, f"archive:{items[0]['id']}"))
