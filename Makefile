@@ -33,6 +33,7 @@ lint: .venv/dev.installed $(ESLINT) $(TYPESCRIPT)
 	$(PY) -m ruff check .
 	$(PY) -m mypy
 	.venv/bin/lint-imports
+	cd packages/client && ../../.venv/bin/lint-imports
 	$(PY) manage.py makemigrations --check --dry-run
 	$(PY) -m mkdocs build --strict
 	$(ESLINT) --config tests/node/eslint.config.mjs --max-warnings 0 .

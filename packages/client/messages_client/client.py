@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from messages_client.calls.base import Call, Listing
+from messages_client.calls.base import Awaiting, Blocking, Call, Listing
 from messages_client.calls.operating import Operating
 from messages_client.calls.people import People, PersonFields, PersonRecord
 from messages_client.calls.publishing import Publishing
@@ -31,7 +31,7 @@ def _check_base_url(base_url: str) -> None:
         raise ValueError("Give the server's base URL, such as https://messages.example.org.")
 
 
-class Client(_EveryCall):
+class Client(_EveryCall, Blocking):
     """A publisher's connection to Messages. Threads may share one.
 
     `token` may be a function, which is asked before each attempt. Give `http` to choose timeouts, certificates or
@@ -56,7 +56,7 @@ class Client(_EveryCall):
         self.close()
 
 
-class AsyncClient(_EveryCall):
+class AsyncClient(_EveryCall, Awaiting):
     """`Client` for asyncio. Await its calls, and use `async for` on its lists. `token` may be an async function."""
 
     def __init__(

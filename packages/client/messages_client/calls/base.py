@@ -10,13 +10,18 @@ from messages_client.contract import Route
 from messages_client.errors import NotFound
 from messages_client.transport import Steps, Transport, encode, read
 
-if TYPE_CHECKING:
-    from messages_client.client import AsyncClient, Client
-
 P = ParamSpec("P")
 T = TypeVar("T")
 # Fetches the page at a cursor.
 Pages = Callable[[str | None], Steps[Page[T]]]
+
+
+class Blocking:
+    """Marks a client whose calls return their answers."""
+
+
+class Awaiting:
+    """Marks a client whose calls are awaited."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,9 @@ class Call(Generic[P, T]):
     if TYPE_CHECKING:
 
         @overload
-        def __get__(self, client: "Client", owner: type) -> Callable[P, T]: ...
+        def __get__(self, client: Blocking, owner: type) -> Callable[P, T]: ...
         @overload
-        def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+        def __get__(self, client: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
         @overload
         def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
         def __get__(self, client: object, owner: type) -> object: ...
@@ -45,9 +50,9 @@ class Listing(Generic[P, T]):
     if TYPE_CHECKING:
 
         @overload
-        def __get__(self, client: "Client", owner: type) -> Callable[P, Iterator[T]]: ...
+        def __get__(self, client: Blocking, owner: type) -> Callable[P, Iterator[T]]: ...
         @overload
-        def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, AsyncIterator[T]]: ...
+        def __get__(self, client: Awaiting, owner: type) -> Callable[P, AsyncIterator[T]]: ...
         @overload
         def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
         def __get__(self, client: object, owner: type) -> object: ...
