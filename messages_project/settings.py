@@ -147,6 +147,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "DESCRIPTION": "Publish an event once; read it in every inbox. Errors are RFC 9457 problem documents. "
+    "A 503 has `Retry-After`: the database or an issuer's key set is not answering, or an identity is locked. "
     "Clients must tolerate new fields, states and stream events.",
     "SCHEMA_PATH_PREFIX": "/api/messages/v1",
     "SERVE_INCLUDE_SCHEMA": False,
