@@ -62,11 +62,14 @@ test("pauses double up to the longest, and the sixth failure is thrown", async (
 });
 
 test("a pause is never shorter than Retry-After", async (t) => {
-  const { client, pauses } = await through(t, [refuse(429, "rate-limited", { "Retry-After": 1 })]);
+  const { client, pauses } = await through(t, [
+    refuse(429, "rate-limited", { "Retry-After": 1 }),
+    refuse(503, "unavailable", { "Retry-After": 1 }),
+  ]);
 
   await client.publish(event());
 
-  assert.deepEqual(pauses, [1000]);
+  assert.deepEqual(pauses, [1000, 1000]);
 });
 
 test("an answer that never begins or never ends is given up on", async (t) => {

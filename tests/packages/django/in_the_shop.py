@@ -192,9 +192,10 @@ def test_an_outage_loses_nothing_and_doubles_nothing(ada, proxy, fault):
     assert ada.titles() == ["A", "B"]
 
 
-def test_every_relay_keeps_the_pause_that_the_server_asked_for(ada, proxy, monkeypatch):
+@pytest.mark.parametrize("refusal", [(429, "rate-limited"), (503, "unavailable")])
+def test_every_relay_keeps_the_pause_that_the_server_asked_for(ada, proxy, monkeypatch, refusal):
     ada.tell()
-    proxy.will(refuse(429, "rate-limited", retry_after="90"))
+    proxy.will(refuse(*refusal, retry_after="90"))
     with pytest.raises(MessagesError):
         relay.send_batch(relay.relay_client())
 
