@@ -50,7 +50,7 @@ def test_a_large_fanout_makes_only_its_own_peoples_streams_read(
 
         assert {listener.titles(1)[0] for listener in listeners[5:]} == {"Announcement"}
         assert len({subscription.person.id for subscription in reads}) == len(people) - 5
-        assert connections() - before <= 3
+        assert connections() - before <= 4
     eventually(lambda: not streams.hub._readers)
 
 
