@@ -4,6 +4,7 @@ A cost that falls is written here, so that it cannot come back. One that rises n
 that it is still level with the release.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -16,15 +17,15 @@ from digests.buffering.closing import close_due
 from digests.composing.rendering import render_due
 from digests.sending.loop import send_due
 from messages_project.core import caching
+from messages_project.core.database import sql
 from messages_project.core.queue.wakeups import Queue
 from messages_project.site.queues import STEPS
 from publications.delivery.discovery import discover
 from publications.delivery.fanout import deliver
 from tests.support.clients import event
+from tests.support.counting import WRITTEN, rows_by_relation
 from tests.support.turns import cookies_of
 from tests.support.world import configure
-
-_WRITTEN = "SELECT sum(n_tup_ins + n_tup_upd + n_tup_del)::int FROM pg_stat_user_tables WHERE schemaname = 'public'"
 
 
 class Cost(NamedTuple):
@@ -35,29 +36,26 @@ class Cost(NamedTuple):
 
 
 @pytest.fixture
-def cost_of(superuser, clock, monkeypatch):
+def cost_of(clock, monkeypatch):
     """Of a second call, when the process has its configuration at hand. test_plans.py counts the rows that are read."""
     monkeypatch.setattr(caching, "KEPT_SECONDS", 3600)
-
-    def rows_written():
-        connection.cursor().execute("SELECT pg_stat_force_next_flush()")
-        return connection.connection.execute(_WRITTEN).fetchone()[0]
+    monkeypatch.setattr(sql._planned, "until", math.inf, raising=False)  # Or discarding plans may begin a transaction.
 
     def cost_of(work, prepare=lambda: None):
         made = []
 
         def count(execute, statement, parameters, many, context):
             begins = connection.connection.info.transaction_status == TransactionStatus.IDLE
-            result, cursor = execute(statement, parameters, many, context), context["cursor"]
-            made.append((begins, cursor.rowcount if cursor.description else 0))
+            with rows_by_relation(WRITTEN, statement) as written:
+                result, cursor = execute(statement, parameters, many, context), context["cursor"]
+            made.append((begins, cursor.rowcount if cursor.description else 0, written.total()))
             print(" ".join(statement.split())[:200])  # Shown if the test fails.
             return result
 
         prepare(), work(), prepare()
-        before = rows_written()
         with connection.execute_wrapper(count):
             work()
-        print(cost := Cost(len(made), *map(sum, zip(*made, strict=True)), rows_written() - before))
+        print(cost := Cost(len(made), *map(sum, zip(*made, strict=True))))
         return cost
 
     return cost_of
