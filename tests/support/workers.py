@@ -2,17 +2,21 @@
 
 import threading
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 from django.db import connection
 from django.utils import timezone
 
-from digests.models import Digest
 from messages_project.core.database.sql import fetch
 from messages_project.core.queue.wakeups import Queue
 from messages_project.site.queues import STEPS
-from publications.models import Delivery
+
+_ERRORS = """
+    SELECT error FROM publications_delivery WHERE error <> ''
+    UNION ALL SELECT error FROM digests_digest WHERE error <> ''
+"""
 
 
 class Clock:
@@ -30,16 +34,20 @@ class Clock:
 
 class Workers:
     def drain(self, *queues, allow_errors=False):
-        """Runs the steps of these queues, or of all, until nothing is due."""
-        steps = [step for queue in queues or Queue for step in STEPS[queue]]
-        for _ in range(20_000):
-            if not sum(step(now=timezone.now()) for step in steps):
+        """Runs the steps of these queues, or of all, until each has found nothing since the last work was done."""
+        steps = deque(step for queue in queues or Queue for step in STEPS[queue])
+        idle = 0
+        for _ in range(100_000):
+            # A step keeps its turn while it has work, since asking the idle ones is most of what a test costs.
+            if steps[0](now=timezone.now()):
+                idle = 0
+            elif (idle := idle + 1) == len(steps):
                 break
+            else:
+                steps.rotate(-1)
         else:
             raise AssertionError("the steps never ran out of work")
-        if not allow_errors:
-            for model in (Delivery, Digest):
-                assert not list(model.objects.exclude(error="").values_list("error", flat=True))
+        assert allow_errors or not fetch(_ERRORS)
 
     def fan_out(self):
         self.drain(Queue.DELIVERY, Queue.DISCOVERY)
@@ -76,10 +84,10 @@ def together(functions):
 
 def eventually(check, *, seconds=60):
     """Returns the first true result. The limit only keeps a broken run from hanging."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.002
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause := min(2 * pause, 0.05))
     return result
 
 
