@@ -1,5 +1,6 @@
 from tests.support import environment  # isort: skip
 
+import gc
 import os
 import pkgutil
 import subprocess
@@ -18,6 +19,7 @@ from messages_project.setup.grants import runtime_grants
 from tests import fixtures
 from tests.support import world as the_world
 from tests.support.clients import Person, Publisher
+from tests.support.copying import copy_rows
 from tests.support.installation import MESSAGES, Installation
 from tests.support.mail import MailServer
 from tests.support.workers import Clock, Workers
@@ -28,6 +30,13 @@ pytest_plugins = [
 ]
 
 _FILLED_BY_MIGRATIONS = {"auth_permission", "django_content_type", "django_migrations"}
+_TABLES = runtime_grants().keys() - _FILLED_BY_MIGRATIONS
+_DELETE, _TRUNCATE = "".join(f"DELETE FROM {table};" for table in _TABLES), f"TRUNCATE {', '.join(_TABLES)};"
+
+
+def _without_triggers(superuser, statements):
+    superuser.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {statements} COMMIT")
+    forget_configuration()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -36,6 +45,11 @@ def pytest_collection_modifyitems(items):
     position = {item: number for number, item in enumerate(items)}
     yield
     items.sort(key=position.get)
+
+
+def pytest_collection_finish():
+    """All that has been imported stays, so the garbage collector need not walk it again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +65,7 @@ def superuser():
     postgres = environment.postgres
     with postgres.running(SERVER_SETTINGS | {"fsync": "off"}):
         subprocess.run([*MESSAGES, "migrate", "-v0"], env=os.environ | postgres.settings(), check=True)
-        with psycopg.connect(postgres.url(SUPERUSER), autocommit=True) as privileged:
+        with psycopg.connect(postgres.url(SUPERUSER), autocommit=True, options="-c jit=off") as privileged:
             yield privileged
         connection.close()
 
@@ -59,18 +73,23 @@ def superuser():
 @pytest.fixture
 def db(superuser, request):
     """An empty database. It replaces pytest-django's, since these tests need real commits as the runtime role."""
-    tables = runtime_grants().keys() - _FILLED_BY_MIGRATIONS
     # Deleting is quicker, but leaves dead rows in the indexes, which `read_by` would count.
-    deletes = "".join(f"DELETE FROM {table};" for table in tables)
-    emptying = f"TRUNCATE {', '.join(tables)};" if "read_by" in request.fixturenames else deletes
-    superuser.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {emptying} COMMIT")
-    forget_configuration()
+    _without_triggers(superuser, _TRUNCATE if "read_by" in request.fixturenames else _DELETE)
+
+
+@pytest.fixture(scope="session")
+def _world_rows(superuser):
+    _without_triggers(superuser, _DELETE)
+    the_world.build()
+    rows = copy_rows(superuser, _TABLES)
+    _without_triggers(superuser, _DELETE)
+    return rows
 
 
 @pytest.fixture
-def world(db, request):
+def world(_world_rows, db, superuser, request):
     """See support/world.py. Unless a test breaks a promise on purpose, the audit must pass after it."""
-    the_world.build()
+    _without_triggers(superuser, _world_rows)
     yield
     if not request.node.get_closest_marker("breaks_a_promise"):
         assert not {promise: rows for promise, rows in audit().items() if rows}
