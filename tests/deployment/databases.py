@@ -6,6 +6,7 @@ import secrets
 import shlex
 import subprocess
 from contextlib import contextmanager
+from functools import cache
 
 import psycopg
 from django.db import connection
@@ -74,8 +75,10 @@ class Database:
         }
 
     def thaw(self, frozen):
-        with self.in_use(OWNER):
-            MigrationExecutor(connection).migrate(list(map(tuple, frozen["migrations"])))
+        template = _migrated_to(*map(tuple, frozen["migrations"]))
+        with psycopg.connect(postgres.url(SUPERUSER), autocommit=True) as superuser:
+            superuser.execute(f"DROP DATABASE {self.name}")
+            superuser.execute(f"CREATE DATABASE {self.name} OWNER {OWNER} TEMPLATE {template.name}")
         with self.connect() as owner:
             for name, rows in frozen["tables"].items():
                 [columns] = owner.execute(_STORED_COLUMNS, [name]).fetchone()
@@ -84,6 +87,14 @@ class Database:
                 owner.execute(f"INSERT INTO {name} ({columns}) {select}", [Json(rows)])
             for name, value in frozen["sequences"].items():
                 owner.execute("SELECT setval(%s, %s)", [name, value])
+
+
+@cache
+def _migrated_to(*migrations):
+    database = Database()
+    with database.in_use(OWNER):
+        MigrationExecutor(connection).migrate(list(migrations))
+    return database
 
 
 def _switch_to(settings):
