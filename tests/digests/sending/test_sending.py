@@ -168,7 +168,7 @@ def test_a_lost_reply_is_unknown_and_the_retry_is_the_same_mail(
 KILLED_AFTER_THE_CALL = """
 import os, signal, sys, datetime, django
 django.setup()
-from digests.dispatch import sending
+from digests.sending import loop
 loop.finish_call = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
 loop.send_due("email", now=datetime.datetime.fromisoformat(sys.argv[1]))
 """
