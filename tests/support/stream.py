@@ -7,6 +7,7 @@ from typing import NamedTuple
 import httpx
 
 STREAM = "/api/messages/v1/inbox/stream"
+_TLS = httpx.create_ssl_context()  # httpx would load every certificate for each request.
 
 
 class Event(NamedTuple):
@@ -62,7 +63,7 @@ class Listener:
 
 def _request(url, token, headers, query):
     headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
-    return httpx.stream("GET", url + STREAM, headers=headers, params=query, timeout=60, trust_env=False)
+    return httpx.stream("GET", url + STREAM, headers=headers, params=query, timeout=60, trust_env=False, verify=_TLS)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import heapq
 import random
+from bisect import bisect
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -33,7 +34,7 @@ def simulate(relay, limits, mails):
                 pacing.speed_up(limits, now)
             else:
                 refusals += 1
-                recent = sum(at > now - timedelta(seconds=1) for at in accepted) + len(under_way)
+                recent = len(accepted) - bisect(accepted, now - timedelta(seconds=1)) + len(under_way)
                 pacing.slow_down(limits, began=began, now=now, accepted_a_second=recent)
         else:
             now = pacing.opens_at(limits, now)
