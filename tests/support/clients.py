@@ -12,7 +12,7 @@ from audiences.identity.tokens import issue_person_token, issue_publisher_token
 
 API = "/api/messages/v1"
 _numbers = count(1)
-# Shared, since a new one loads the middleware, and so lists every static file.
+# Shared, since a new one loads the middleware.
 _handler = Client().handler
 
 
