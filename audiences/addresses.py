@@ -12,7 +12,7 @@ _HELD = Prepared("""
         WHERE s.tenant_id = a.tenant_id AND s.address = lower(a.address) AND s.channel = a.channel
         OFFSET 0
     )
-    FROM audiences_address a WHERE person_id = ANY(%(ids)s::bigint[]) ORDER BY id + 0 DESC
+    FROM audiences_address a WHERE person_id = ANY(%(ids)s::bigint[]) ORDER BY id DESC
 """)
 
 

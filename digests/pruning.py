@@ -34,9 +34,10 @@ _RENDERS_HOLDING = """
         )
         OFFSET 0
     ) digest, LATERAL (
-        SELECT FROM digests_entry WHERE digest_id = digest.id AND publication_id + 0 = ANY(%(publications)s::bigint[])
+        SELECT FROM digests_entry WHERE digest_id = digest.id AND publication_id = ANY(%(publications)s::bigint[])
         LIMIT 1
-    ) entry, LATERAL (SELECT id FROM digests_render WHERE digest_id = digest.id AND pruned_at IS NULL OFFSET 0) render
+    ) entry, digests_render render
+    WHERE render.digest_id = digest.id AND render.pruned_at IS NULL
 """
 
 

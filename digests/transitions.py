@@ -38,10 +38,8 @@ _LOCK_PEOPLE = Prepared("""
 """)
 _READ_AGAIN = Prepared(f"""
     SELECT {columns(Digest, "d")}, {columns(Person, "p")}
-    FROM unnest(%(digests)s::bigint[]) wanted,
-         LATERAL (SELECT * FROM digests_digest WHERE id = wanted OFFSET 0) d,
-         LATERAL (SELECT * FROM audiences_person WHERE id = d.person_id OFFSET 0) p
-    WHERE d.state = %(state)s AND d.due_at <= %(now)s
+    FROM digests_digest d JOIN audiences_person p ON p.id = d.person_id
+    WHERE d.id = ANY(%(digests)s::bigint[]) AND d.state = %(state)s AND d.due_at <= %(now)s
 """)
 # A claim ends with the digest that brings it to this many entries, so no other waits behind a very full one.
 ENTRIES_PER_TRANSACTION = 2000

@@ -39,9 +39,7 @@ _ENTRIES = Prepared(f"""
            {actor_of("p")} ->> 'id', {actor_of("p")} ->> 'name'
     FROM digests_entry entry,
          LATERAL (SELECT * FROM publications_publication WHERE id = entry.publication_id OFFSET 0) p
-         LEFT JOIN LATERAL (
-             SELECT * FROM publications_amended WHERE publication_id = coalesce(p.parent_id, p.id) OFFSET 0
-         ) amended ON true,
+         LEFT JOIN publications_amended amended ON amended.publication_id = coalesce(p.parent_id, p.id),
          LATERAL (SELECT * FROM publications_delivery WHERE publication_id = entry.publication_id OFFSET 0) d
     WHERE digest_id = ANY(%(digests)s::bigint[]) AND outcome = ANY(%(outcomes)s::text[])
     ORDER BY effective_at, entry.publication_id, entry.id

@@ -45,7 +45,6 @@ _ALREADY_SENT = """
             WHERE render.digest_id = entry.digest_id AND hash = render_hash
               AND publication = ANY(render.publications[1:shown])
               AND coalesce((inputs -> 'corrections' ->> publication::text)::bigint, 0) < %(correction)s
-            OFFSET 0
         )
         OFFSET 0
     )

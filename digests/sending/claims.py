@@ -16,11 +16,9 @@ from messages_project.core.queue.turns import Turns
 _READ_AGAIN = Prepared(f"""
     SELECT {columns(Digest, "d")}, {columns(Person, "p")}, {columns(Render, "r")},
            (SELECT xmin::text FROM audiences_tenant WHERE id = d.tenant_id), {IS_SUPPRESSED}
-    FROM unnest(%(digests)s::bigint[]) wanted,
-         LATERAL (SELECT * FROM digests_digest WHERE id = wanted OFFSET 0) d,
-         LATERAL (SELECT * FROM audiences_person WHERE id = d.person_id OFFSET 0) p,
-         LATERAL (SELECT * FROM digests_render WHERE digest_id = wanted ORDER BY id + 0 DESC LIMIT 1) r
-    WHERE d.state = ANY(%(states)s::text[]) AND d.due_at <= %(now)s
+    FROM digests_digest d JOIN audiences_person p ON p.id = d.person_id,
+         LATERAL (SELECT * FROM digests_render WHERE digest_id = d.id ORDER BY id DESC LIMIT 1) r
+    WHERE d.id = ANY(%(digests)s::bigint[]) AND d.state = ANY(%(states)s::text[]) AND d.due_at <= %(now)s
 """)
 _STATES = [state.value for state in SENDABLE]
 

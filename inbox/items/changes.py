@@ -72,7 +72,7 @@ _INSERT_WITH_SUBJECTS = f"""
         )
         FROM arriving, LATERAL (
             SELECT subject, {actor_of("p")} ->> 'id' AS actor_key
-            FROM publications_publication p WHERE id = arriving.publication_id OFFSET 0
+            FROM publications_publication p WHERE id = arriving.publication_id
         ) about
         RETURNING id, grouped
     )
@@ -84,14 +84,15 @@ _ANY_SUBJECT = Prepared("""
 """)
 
 _CHANGE = """
-    WITH before AS MATERIALIZED (
+    WITH before AS (
         SELECT id, status = 'unread' AS was_unread, status = 'unread' AND seen_at IS NULL AS was_unseen,
                CASE WHEN grouped THEN subject END AS thread,
                (SELECT sequence FROM inbox_counter counter WHERE counter.person_id = item.person_id)
                    + row_number() OVER (PARTITION BY person_id ORDER BY arrival) AS number
         FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])
     ), after AS (
-        UPDATE inbox_item item SET {assignments} FROM before WHERE item.id = before.id
+        UPDATE inbox_item item SET {assignments} FROM before
+        WHERE item.id = before.id AND item.id = ANY(%(ids)s::bigint[])
         RETURNING person_id, number, thread, (status = 'unread')::int - was_unread::int AS unread,
                   (status = 'unread' AND seen_at IS NULL)::int - was_unseen::int AS unseen
     )

@@ -60,7 +60,6 @@ _COUNTS = Prepared(f"""
                     SELECT item_id FROM inbox_summaryentry entry
                     WHERE publication_id = unswept.publication_id AND person_id = %(person)s
                       AND NOT {HAS_STANDING_ENTRY}
-                OFFSET 0
             ) showing)
             END
         )
@@ -91,11 +90,9 @@ _FEED = Prepared(f"""
             WHERE person_id = %(person)s AND changed > %(after)s ORDER BY changed LIMIT %(limit)s + 1
         ) candidate WINDOW feed AS (ORDER BY changed)
     ) item
-    LEFT JOIN LATERAL (SELECT * FROM publications_publication WHERE id = item.publication_id OFFSET 0) own ON true
-    LEFT JOIN LATERAL (SELECT * FROM publications_publication WHERE id = own.parent_id OFFSET 0) parent ON true
-    LEFT JOIN LATERAL (
-        SELECT * FROM publications_amended WHERE publication_id = coalesce(own.parent_id, own.id) OFFSET 0
-    ) amended ON true
+    LEFT JOIN publications_publication own ON own.id = item.publication_id
+    LEFT JOIN publications_publication parent ON parent.id = own.parent_id
+    LEFT JOIN publications_amended amended ON amended.publication_id = coalesce(own.parent_id, own.id)
     WHERE bytes_before < %(bytes)s ORDER BY changed LIMIT %(limit)s
 """)
 _BOUNDS = Prepared("SELECT sequence, horizon FROM inbox_counter WHERE person_id = %(person)s")

@@ -36,7 +36,6 @@ _SHOWING = """
             SELECT item_id FROM inbox_summaryentry entry
             WHERE publication_id = publication AND person_id = person AND shown
               AND (SELECT removed_at IS NULL FROM inbox_item WHERE id = entry.item_id)
-        OFFSET 0
     ) showing
 """
 

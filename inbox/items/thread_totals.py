@@ -94,7 +94,7 @@ _COUNT_NOW = f"""
 """
 # Relies on a_person_gets_a_publication_once.
 _FOLLOW_ACTOR = Prepared(f"""
-    WITH corrected AS MATERIALIZED (
+    WITH corrected AS (
         SELECT id, {actor_of("p")} ->> 'id' AS actor_key FROM publications_publication p
         WHERE id = %(publication)s AND subject IS NOT NULL
     )

@@ -25,8 +25,7 @@ BYTES_PER_WRITE = 32 * 1024
 Tally = tuple[Any, ...]
 _TALLIES = Prepared("""
     SELECT id, token_version, session_version, sequence, unread, unseen, preferences ->> 'language', language
-    FROM audiences_person
-    LEFT JOIN LATERAL (SELECT * FROM inbox_counter WHERE person_id = id OFFSET 0) counter ON true
+    FROM audiences_person LEFT JOIN inbox_counter ON person_id = id
     WHERE id = ANY(%(people)s::bigint[]) AND active
 """)
 

@@ -78,7 +78,7 @@ _STORED = ", ".join(_IN_PLACE_OF.get(name, name) for name in COLUMNS)
 # One statement, so one transaction. Ids are drawn in the order given, which is the order in an inbox.
 # Rows go in by identity, so that overlapping batches wait for each other and never deadlock.
 _WRITE_FOUR_ROWS = Prepared(f"""
-    WITH incoming AS MATERIALIZED (
+    WITH incoming AS (
         SELECT nextval('publications_publication_id_seq') AS id, *, {SENSITIVE_ON} AS sensitive_on
         FROM json_to_recordset(%(rows)s) AS given(
             tenant_id bigint, publisher_id bigint, publisher text, accepted_at timestamptz,

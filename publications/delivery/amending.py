@@ -27,7 +27,7 @@ _COVERED = """
 # A scheduled delivery that is locked is being discovered or withdrawn, and so is scheduled no longer.
 # Relies on an_identity_means_one_content and publication_by_subject.
 _AMEND = f"""
-    WITH pair AS MATERIALIZED (
+    WITH pair AS (
         SELECT original.id AS original, amendment.id, amendment.resolves IS NOT NULL AS resolves,
                amendment.actor IS NOT NULL AS names_actor
         FROM publications_publication amendment, LATERAL (
@@ -35,7 +35,6 @@ _AMEND = f"""
                 WHERE event_id = amendment.replaces AND source = amendment.source AND pruned_at IS NULL
             UNION ALL {_COVERED.format(same_tenant="tenant_id = amendment.tenant_id")}
             UNION ALL {_COVERED.format(same_tenant="tenant_id IS NULL AND amendment.tenant_id IS NULL")}
-            OFFSET 0
         ) original
         WHERE amendment.id = ANY(%(ids)s::bigint[])
     ), called_off AS (

@@ -37,7 +37,7 @@ _NEXT_BATCHES = Prepared(f"""
                 SELECT id FROM publications_publication WHERE parent_id = original
         ) delivery, LATERAL (
             SELECT audience, generate_series(0, batches_done - 1) AS number FROM publications_delivery
-            WHERE publication_id = delivery.id AND (withdrawn_at IS NULL OR NOT %(resolves)s) OFFSET 0
+            WHERE publication_id = delivery.id AND (withdrawn_at IS NULL OR NOT %(resolves)s)
         ) done
         WHERE (original, delivery.id, number) > (%(original)s::bigint, %(delivery)s::bigint, %(number)s::int)
         ORDER BY 1, 2, 3 LIMIT {SMALL_PER_TRANSACTION}

@@ -23,9 +23,8 @@ MOST_CLAIMS, RETRY_SECONDS = 4, 0.25
 # Relies on a_batch_is_made_once.
 _BATCHES = Prepared("""
     SELECT delivery, batch.id, batch.people
-    FROM unnest(%(deliveries)s::bigint[], %(numbers)s::int[]) AS wanted(delivery, place), LATERAL (
-        SELECT id, people FROM publications_batch WHERE delivery_id = delivery AND number = place OFFSET 0
-    ) batch
+    FROM unnest(%(deliveries)s::bigint[], %(numbers)s::int[]) AS wanted(delivery, place)
+    JOIN publications_batch batch ON delivery_id = delivery AND number = place
 """)
 
 

@@ -31,7 +31,7 @@ class _Wanted(NamedTuple):
 
 
 _WANTED = """
-    wanted AS MATERIALIZED (
+    wanted AS (
         SELECT (w ->> 0)::bigint AS delivery, (w ->> 1)::bigint AS tenant,
                w ->> 2 AS kind, w ->> 3 AS name, w ->> 4 AS key
         FROM jsonb_array_elements(%(wanted)s) w
@@ -64,14 +64,14 @@ _LARGE = Prepared(f"""
 # Who is meant and in no batch yet, and which names stand for nobody.
 _FOUND = f"""
     {_WANTED}, newcomer AS (
-            SELECT delivery, id FROM wanted w, LATERAL ({_PEOPLE_BEHIND} OFFSET 0) person
+            SELECT delivery, id FROM wanted w, LATERAL ({_PEOPLE_BEHIND}) person
         EXCEPT (
                 SELECT delivery, ({_PERSON}) FROM wanted w WHERE kind = 'except'
             UNION ALL
                 SELECT delivery_id, unnest(people) FROM publications_batch
                 WHERE delivery_id = ANY(%(deliveries)s::bigint[])
         )
-    ), total AS MATERIALIZED (
+    ), total AS (
         SELECT delivery, array_agg(id ORDER BY id) AS ids, count(*)::int AS people,
                (count(*)::int - 1) / %(size)s + 1 AS batches
         FROM newcomer GROUP BY delivery
@@ -108,8 +108,7 @@ _AUDIENCES = Prepared("""
         SELECT coalesce(sum(jsonb_array_length(audience -> list)), 0)
         FROM unnest('{people, groups, roles, except}'::text[]) list
     ) THEN audience::text END
-    FROM unnest(%(ids)s::bigint[]) wanted,
-         LATERAL (SELECT * FROM publications_publication WHERE id = wanted OFFSET 0) publication
+    FROM publications_publication WHERE id = ANY(%(ids)s::bigint[])
 """)
 
 _TURNED_UP = Prepared(f"""

@@ -57,7 +57,7 @@ _COUNTERS = """
 """
 
 
-def pile_up(superuser, copies):
+def pile_up(superuser, copies, *, analyze=True):
     """Adds this many settled deliveries and sent digests, and ten times as many items.
 
     The database holds one publication so far, which was mailed to one of the people p0, p1, ….
@@ -83,7 +83,8 @@ def pile_up(superuser, copies):
             if "id" in changes:
                 superuser.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
         superuser.execute(_COUNTERS)
-    superuser.execute("VACUUM ANALYZE")
+    if analyze:
+        superuser.execute("VACUUM ANALYZE")
 
 
 def rows_read(superuser):

@@ -1,8 +1,8 @@
 """Set-based statements, run with named parameters.
 
-Many of them have a `LATERAL (… OFFSET 0)` subquery. `OFFSET 0` changes no result, but it stops PostgreSQL from merging
-the subquery into a join. So each row is looked up through its index, even when the statistics are out of date and
-would suggest a scan of the whole table.
+Some have a subquery with `OFFSET 0`. It changes no result, but stops PostgreSQL from merging the subquery into a join.
+So each row is looked up through its index, even when old statistics suggest a scan of the whole table.
+tests/system/test_statistics.py fails without any one of them.
 """
 
 import json
@@ -77,8 +77,7 @@ def fetch_in_index_order(statement: str, /, **parameters: Any) -> list[tuple[Any
 
     Statistics from a quiet time promise one row at most. Reading a whole backlog to sort it then looks just as cheap.
     """
-    # The sorts that remain get a huge cost, which would have the statement compiled.
-    execute("SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off; SET LOCAL jit = off")
+    execute("SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off")
     rows = fetch(statement, **parameters)
     execute("SET LOCAL enable_sort = DEFAULT; SET LOCAL enable_incremental_sort = DEFAULT")
     return rows

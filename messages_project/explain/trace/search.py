@@ -33,12 +33,11 @@ _AUDIENCES = """
                WHERE lower(name) IN (SELECT lower(unnest(%(names)s::text[])))
            ) OR coalesce(actor ->> 'id' = ANY(%(names)s::text[]), false) OR audience ? 'watchers' AND EXISTS (
                SELECT FROM publications_watcher watcher
-               WHERE watcher.subject = p.subject COLLATE "C" AND person_id = ANY(%(people)s::bigint[]) OFFSET 0
+               WHERE watcher.subject = p.subject COLLATE "C" AND person_id = ANY(%(people)s::bigint[])
            ) OR CASE WHEN EXISTS (SELECT FROM publications_prunedtotal WHERE delivery_id = p.id OFFSET 0) THEN EXISTS (
                SELECT FROM publications_batch WHERE delivery_id = p.id AND people && %(people)s::bigint[] OFFSET 0
            ) ELSE false END
-    FROM unnest(%(ids)s::bigint[]) wanted,
-         LATERAL (SELECT * FROM publications_publication WHERE id = wanted OFFSET 0) p
+    FROM publications_publication p WHERE id = ANY(%(ids)s::bigint[])
 """
 
 
