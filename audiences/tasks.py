@@ -6,7 +6,10 @@ from audiences.scim.pull.pulling import pull_due
 from messages_project.core.queue.wakeups import Queue
 from messages_project.core.queue.work import Step
 
-STEPS: dict[Queue, list[Step]] = {Queue.UPKEEP: [follow_tenant_settings], Queue.DIRECTORIES: [pull_due]}
+STEPS: dict[Queue, list[Step]] = {
+    Queue.UPKEEP: [Step("follow_tenant_settings", follow_tenant_settings)],
+    Queue.DIRECTORIES: [Step("pull_directories", pull_due)],
+}
 
 
 @signals.worker_shutting_down.connect

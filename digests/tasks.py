@@ -35,6 +35,10 @@ def send_on_each_channel(queue: Queue, *, now: datetime) -> int:
 
 
 STEPS: dict[Queue, list[Step]] = {
-    Queue.DIGESTS: [close_due, render_due, partial(send_on_each_channel, Queue.DIGESTS)],
-    Queue.MAIL: [partial(send_on_each_channel, Queue.MAIL)],
+    Queue.DIGESTS: [
+        Step("close_buffers", close_due),
+        Step("render_digests", render_due),
+        Step("send_summaries", partial(send_on_each_channel, Queue.DIGESTS)),
+    ],
+    Queue.MAIL: [Step("send_digests", partial(send_on_each_channel, Queue.MAIL))],
 }

@@ -104,6 +104,13 @@ groups:
         annotations:
           summary: The step of a {{ $labels.kind }} keeps raising. The console's first page shows the error.
 
+      - alert: AStepKeepsFailing
+        expr: increase(messages_step_errors_total[5m]) > 0
+        for: 15m
+        labels: {severity: page}
+        annotations:
+          summary: The step {{ $labels.step }} keeps failing, so its work waits. The workers' logs show the error.
+
       - alert: ManyEventsAreSpilling
         expr: sum(increase(messages_spilled_events_total[1d])) > 1000
         labels: {severity: ticket}

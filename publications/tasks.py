@@ -10,9 +10,18 @@ from publications.delivery.retraction import expire_due, sweep
 from publications.outbox.sending import notify
 
 STEPS: dict[Queue, list[Step]] = {
-    Queue.DELIVERY: [amend, discover, deliver, make_children],
-    Queue.DISCOVERY: [discover_large],
-    Queue.UPKEEP: [expire_due, sweep, announce, follow_directories],
-    Queue.OUTBOX: [notify],
+    Queue.DELIVERY: [
+        Step("apply_amendments", amend, seldom_needed=True),
+        Step("discover_audiences", discover),
+        Step("fan_out", deliver),
+        Step("expand_broadcasts", make_children, seldom_needed=True),
+    ],
+    Queue.DISCOVERY: [Step("discover_large_audiences", discover_large)],
+    Queue.UPKEEP: [
+        Step("expire_publications", expire_due),
+        Step("sweep_withdrawn_items", sweep),
+        Step("announce_amendments", announce),
+        Step("resume_incomplete_deliveries", follow_directories),
+    ],
+    Queue.OUTBOX: [Step("notify_subscribers", notify)],
 }
-SELDOM_NEEDED: set[Step] = {amend, make_children}

@@ -193,3 +193,5 @@ class Postgres:
                 install_pgmq_from_sql(conn=connection)
             if connection.execute("SELECT 1 WHERE to_regproc('pgmq.remake_notify_trigger') IS NULL").fetchone():
                 connection.execute(_ENABLE_NOTIFY_ONCE)
+            # Wake-ups never expire here, and another release's may name a task that this one lacks.
+            connection.execute("SELECT pgmq.purge_queue(queue_name) FROM pgmq.list_queues()")

@@ -24,6 +24,7 @@ from messages_project.core import clock
 from messages_project.core.problems import Unauthenticated, Unavailable
 from messages_project.core.web.rendering import problem_response
 from messages_project.monitoring import backlog, tallies
+from messages_project.monitoring.models import StepTotal
 from publications.models import Delivery
 from publications.outbox import metrics as outbox_metrics
 
@@ -171,6 +172,19 @@ def collect_erasures(now: datetime) -> Iterator[Metric]:
     yield GaugeMetricFamily("messages_erasure_lag_seconds", meaning, _seconds_since(oldest, now))
 
 
+def collect_steps(now: datetime) -> Iterator[Metric]:
+    totals = list(StepTotal.objects.order_by("queue", "step"))
+    for measure, meaning in {
+        "runs": "Runs of a step of background work, whether or not it found any.",
+        "seconds": "The time that those runs took.",
+        "errors": "Runs in which the step, or one of its rows, raised an exception.",
+    }.items():
+        family = CounterMetricFamily(f"messages_step_{measure}", meaning, labels=["queue", "step"])
+        for total in totals:
+            family.add_metric([total.queue, total.step], getattr(total, measure))
+        yield family
+
+
 COLLECTORS: list[Callable[[datetime], Iterable[Metric]]] = [
     collect_open_digests,
     collect_held_digests,
@@ -178,6 +192,7 @@ COLLECTORS: list[Callable[[datetime], Iterable[Metric]]] = [
     collect_deliveries,
     collect_faults,
     collect_erasures,
+    collect_steps,
     provider_metrics.collect,
     outbox_metrics.collect,
     directory_metrics.collect,

@@ -35,6 +35,23 @@ class TallyMark(models.Model):
         return f"tallied up to {self.up_to}"
 
 
+class StepTotal(models.Model):
+    """What one step has done in all workers, since the installation began. See step_runs.py."""
+
+    queue = models.TextField()
+    step = models.TextField()
+    runs = models.BigIntegerField()
+    seconds = models.FloatField()
+    errors = models.BigIntegerField()
+
+    class Meta:
+        app_label = "messages_site"
+        constraints = [models.UniqueConstraint(fields=["queue", "step"], name="a_step_has_one_total")]
+
+    def __str__(self) -> str:
+        return f"{self.runs} runs of {self.step}"
+
+
 class Dismissal(models.Model):
     """An operator has seen a failed digest, a quarantined entry or an incomplete delivery, and lets it be."""
 

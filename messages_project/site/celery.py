@@ -1,11 +1,13 @@
-"""The Celery app. Its one task carries no work: it wakes a queue, whose work is in the database."""
+"""The Celery app. Each queue has one task, which takes no arguments, since the work is in the database."""
 
 import atexit
+import logging
+import os
 import warnings
 from typing import Any
 
 import kombu.pools
-from celery import Celery, beat, bootsteps, signals
+from celery import Celery, signals
 from django.conf import settings
 
 from messages_project.core.queue import wakeups
@@ -14,7 +16,15 @@ from messages_project.site import queues
 from publications import rabbitmq
 
 BEAT_SECONDS = 5
-WAKE_TASK = "messages.wake"
+TASK_NAMES = {
+    Queue.DELIVERY: "messages.deliver",
+    Queue.DISCOVERY: "messages.discover",
+    Queue.UPKEEP: "messages.upkeep",
+    Queue.DIGESTS: "messages.compose_digests",
+    Queue.MAIL: "messages.send",
+    Queue.OUTBOX: "messages.notify_subscribers",
+    Queue.DIRECTORIES: "messages.pull_directories",
+}
 
 
 def broker_queue(queue: Queue) -> str:
@@ -40,78 +50,65 @@ def _transport_options(url: str) -> dict[str, Any]:
 # Addressed to kombu, which makes the call.
 warnings.filterwarnings("ignore", r"list_queues\(\) now returns", UserWarning)
 
-app = Celery("messages")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's are for `messages check`.
+
+app = Celery(
+    "messages", include=["messages_project.site.worker"], control="messages_project.site.remote_control:Control"
+)
 app.conf.update(
     broker_url=settings.BROKER_URL,
     broker_transport_options=_transport_options(settings.BROKER_URL),
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    broker_pool_limit=1,
     broker_use_ssl=rabbitmq.tls_options(),
     # Every name that Celery declares is under `messages.`, where no publisher or subscriber has any right.
+    control_exchange="messages.control",
+    event_exchange="messages.events",
+    event_queue_prefix="messages.events",
     task_default_queue=broker_queue(Queue.UPKEEP),
+    task_create_missing_queues=False,
+    task_queues=[
+        kombu.Queue(name, kombu.Exchange(name), name, alias=queue.value)
+        for queue, name in zip(Queue, map(broker_queue, Queue), strict=True)
+    ],
+    # RabbitMQ times `expiration`. With Celery's `expires`, a worker whose clock is ahead would discard every wake-up.
+    task_routes={
+        name: {"queue": broker_queue(queue), "expiration": BEAT_SECONDS * 2} for queue, name in TASK_NAMES.items()
+    },
+    task_default_delivery_mode="transient",
+    # The connection may have died with a restart of the broker.
+    task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
     task_ignore_result=True,
-    worker_enable_remote_control=False,
+    worker_pool="threads",
+    # The embedded broker would keep a table for the mailbox of every worker that ever ran.
+    worker_enable_remote_control=rabbitmq.is_configured(),
     worker_cancel_long_running_tasks_on_connection_loss=True,  # Concerns only late acknowledgement; unset, it warns.
-    worker_hijack_root_logger=False,
-    worker_redirect_stdouts=False,
     # A wake-up is handled or dropped at once, so none waits behind another.
     worker_prefetch_multiplier=0,
-    beat_schedule={str(queue): {"task": WAKE_TASK, "schedule": BEAT_SECONDS} for queue in Queue},
+    beat_scheduler="celery.beat:Scheduler",  # It keeps no file.
+    beat_schedule={name: {"task": name, "schedule": BEAT_SECONDS} for name in TASK_NAMES.values()},
     CELERY_DB_REUSE_MAX=10**9,
 )
 
 
-@app.task(name=WAKE_TASK)
-def run_queue(queue: str) -> None:
-    queues.RUNNERS[Queue(queue)].run()
+def _define_task(queue: Queue) -> Any:
+    @app.task(name=TASK_NAMES[queue])
+    def run() -> None:
+        queues.RUNNERS[queue].run()
+
+    return run
 
 
-@signals.worker_shutting_down.connect
-def finish_the_step_in_hand(**_: object) -> None:
-    queues.stopping.set()
+TASKS = {queue: _define_task(queue) for queue in Queue}
 
 
-class StopPromptly(bootsteps.StartStopStep):
-    """Two waits that a worker would otherwise add to its exit on RabbitMQ."""
-
-    def start(self, consumer: Any) -> None:
-        # The event loop sees a signal only at its next message or timer, which can be 10 s away.
-        if consumer.hub:
-            consumer.timer.call_repeatedly(0.25, lambda: None)
-
-    def close(self, consumer: Any) -> None:
-        # A silent broker would time out once for each queue. The acknowledgement of a wake-up is not worth it.
-        if consumer.hub and consumer.connection and consumer.connection.connected:
-            consumer.connection.connection.sock.settimeout(0.5)
-
-
-app.steps["consumer"].add(StopPromptly)
-
-
-class Clock(beat.Scheduler):
-    """Sends as every other process does. Beat's own producer keeps its channel after the broker has gone."""
-
-    producer: Any = None
-
-    def apply_entry(self, entry: Any, producer: Any = None) -> None:
-        wakeups.wake(Queue(entry.name))
-
-
-_SENDING: dict[str, Any] = {
-    # Timed by RabbitMQ. With `expires`, a worker whose clock is ahead would discard every wake-up.
-    "expiration": BEAT_SECONDS * 2,
-    "delivery_mode": "transient",
-    # The pooled connection may have died with a restart of the broker.
-    "retry_policy": {"max_retries": 1, "interval_start": 0},
-}
-
-
-def _send_wake_up(queue: Queue) -> None:
-    run_queue.apply_async((queue,), queue=broker_queue(queue), **_SENDING)
+@signals.setup_logging.connect
+def keep_djangos_logging(loglevel: int, **_: object) -> None:
+    """With a receiver of this signal, Celery sets up no logs. `--loglevel` then governs only its own lines."""
+    logging.getLogger("celery").setLevel(loglevel)
 
 
 def start_waking() -> None:
-    wakeups.start_sending(_send_wake_up)
+    wakeups.start_sending(lambda queue: TASKS[queue].delay())
     # Python 3.13 hangs at exit while a pooled broker connection is open.
     atexit.register(kombu.pools.reset)

@@ -3,7 +3,8 @@
 import gc
 import os
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import NamedTuple
 
@@ -75,47 +76,65 @@ def _choose_role(needs: tuple[str, ...]) -> None:
         os.environ.pop(name, None)
 
 
-def _run_django(name: str, arguments: list[str], needs: tuple[str, ...]) -> None:
-    _find_running_installation(needs)
-    if {"-h", "--help"} & set(arguments):
-        needs = ()
-    _require(needs)
-    _choose_role(needs)
-
-    import django
-    from django.core.management import execute_from_command_line
-    from django.db import OperationalError
-
-    django.setup()
-    from messages_project.monitoring.health import stopping_if_superseded
-
-    try:
-        with stopping_if_superseded() if needs else nullcontext():
-            execute_from_command_line(["messages", name, *arguments])
-    except OperationalError as error:
-        raise CannotStart(f"The database did not answer. Is it running? {error}") from None
-
-
-def _run(name: str, arguments: list[str]) -> None:
+def read_environment() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     os.environ["DJANGO_SETTINGS_MODULE"] = "messages_project.settings"
     for blank in blank_settings(os.environ):
         del os.environ[blank]
     check_settings(os.environ)
-    command = COMMANDS.get(name, Command("One of Django's own", ()))
-    if command.launcher_module:
-        getattr(import_module(f"messages_project.launcher.{command.launcher_module}"), name)(arguments)
-    else:
-        _run_django(name, arguments, command.needs)
+
+
+def set_up_django(needs: tuple[str, ...]) -> None:
+    _find_running_installation(needs)
+    _require(needs)
+    _choose_role(needs)
+
+    import django
+
+    django.setup()
+
+
+@contextmanager
+def using_database(*, watches_schema: bool = True) -> Iterator[None]:
+    from django.db import OperationalError
+
+    from messages_project.monitoring.health import stopping_if_superseded
+
+    try:
+        with stopping_if_superseded() if watches_schema else nullcontext():
+            yield
+    except OperationalError as error:
+        raise CannotStart(f"The database did not answer. Is it running? {error}") from None
+
+
+@contextmanager
+def exiting_if_refused() -> Iterator[None]:
+    try:
+        yield
+    except CannotStart as error:
+        print(f"messages: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+
+
+def _run_django(name: str, arguments: list[str], needs: tuple[str, ...]) -> None:
+    from django.core.management import execute_from_command_line
+
+    if {"-h", "--help"} & set(arguments):
+        needs = ()
+    set_up_django(needs)
+    with using_database(watches_schema=bool(needs)):
+        execute_from_command_line(["messages", name, *arguments])
 
 
 def main() -> None:
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help", "help"):
         print(_usage(), end="")
         return
-    try:
-        _run(name, arguments)
-    except CannotStart as error:
-        print(f"messages: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+    command = COMMANDS.get(name, Command("One of Django's own", ()))
+    with exiting_if_refused():
+        read_environment()
+        if command.launcher_module:
+            getattr(import_module(f"messages_project.launcher.{command.launcher_module}"), name)(arguments)
+        else:
+            _run_django(name, arguments, command.needs)

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from django.conf import settings
@@ -16,8 +15,9 @@ import publications.tasks
 from digests.sending.shares import MOST_SHARES, shares
 from messages_project.core import clock
 from messages_project.core.queue.wakeups import Queue, wake
-from messages_project.core.queue.work import Step
+from messages_project.core.queue.work import Step, step_errors
 from messages_project.monitoring import tasks as monitoring_tasks
+from messages_project.monitoring.step_runs import step_runs
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +40,8 @@ THREADS = {
     Queue.OUTBOX: 8,
     Queue.DIRECTORIES: 2,
 }
+# After this long, a task begins no further round, and sends itself again.
+TASK_SECONDS = 30
 RECRUIT_SECONDS = 1
 # While a queue is busy, a step that is seldom needed and found nothing is not asked again for this long.
 REST_SECONDS = 0.2
@@ -47,21 +49,31 @@ REST_SECONDS = 0.2
 stopping = threading.Event()
 
 
-def run_round(steps: Sequence[Step], rests_until: dict[Step, float]) -> int:
+class StepFailed(Exception):
+    """Celery logs an exception's text and sends it in events. A step's own may quote content, so this stands for it."""
+
+
+def run_round(queue: Queue, rests_until: dict[Step, float], failures: set[str]) -> int:
     """A step that raises does not keep the others from their turn."""
     done = 0
-    for step in steps:
-        if rests_until.get(step, 0) > time.monotonic():
+    for step in STEPS[queue]:
+        if rests_until.get(step, 0) > (started := time.monotonic()):
             continue
+        errors: list[Exception] = []
+        step_errors.set(errors)
         try:
             done += (count := step(now=clock.now()))
-            if not count and step in publications.tasks.SELDOM_NEEDED:
+            if not count and step.seldom_needed:
                 rests_until[step] = time.monotonic() + REST_SECONDS
         except (OperationalError, InterfaceError) as error:
+            errors.append(error)
             logger.warning("The database did not answer; the next wake-up tries again: %s", error)
             close_old_connections()
-        except Exception:
-            logger.exception("A step failed; the next wake-up tries again")
+        except Exception as error:
+            errors.append(error)
+            logger.exception("The step %s failed; the next wake-up tries again", step.name)
+        step_runs.add(queue, step.name, 1, time.monotonic() - started, errors=int(bool(errors)))
+        failures.update(f"{step.name} raised {type(error).__name__}" for error in errors)
     return done
 
 
@@ -75,30 +87,45 @@ class Runner:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self) -> None:
+        """The body of the queue's Celery task."""
         with self._lock:
             if self._busy >= (shares.threads if self.queue == Queue.MAIL else THREADS[self.queue]):
                 self._missed_wake_up = True
                 return
             self._busy += 1
+        ends_at = time.monotonic() + TASK_SECONDS
+        failures: set[str] = set()
         while True:
-            self._drain()
+            is_drained = self._drain(ends_at, failures)
             with self._lock:
-                if not self._missed_wake_up:
+                was_woken, self._missed_wake_up = self._missed_wake_up, False
+                if not (is_drained and was_woken):
                     self._busy -= 1
-                    return
-                self._missed_wake_up = False
+                    break
+        if not is_drained and not stopping.is_set():
+            wake(self.queue)
+        if failures:
+            raise StepFailed(", ".join(sorted(failures)))
 
-    def _drain(self) -> None:
+    def _drain(self, ends_at: float, failures: set[str]) -> bool:
+        """Returns false if work may remain."""
         close_old_connections()
         recruit_at = None
         rests_until: dict[Step, float] = {}  # It ends with this call, so that no wake-up is lost.
-        while not stopping.is_set() and run_round(STEPS[self.queue], rests_until):
+        while not stopping.is_set():
+            done = run_round(self.queue, rests_until, failures)
+            step_runs.save_if_due(now=clock.now())
+            if time.monotonic() >= ends_at:
+                break
+            if not done:
+                return True
             # A second round with work means a backlog: call another thread, here or on another machine.
             if recruit_at is None:
                 recruit_at = time.monotonic()
             elif time.monotonic() >= recruit_at:
                 wake(self.queue)
                 recruit_at = time.monotonic() + RECRUIT_SECONDS
+        return False
 
 
 RUNNERS = {queue: Runner(queue) for queue in Queue}

@@ -19,7 +19,8 @@ from digests.sending.loop import send_due
 from messages_project.core import caching
 from messages_project.core.database import sql
 from messages_project.core.queue.wakeups import Queue
-from messages_project.site.queues import STEPS
+from messages_project.monitoring.step_runs import StepRuns
+from messages_project.site import queues
 from publications.delivery.discovery import discover
 from publications.delivery.fanout import deliver
 from tests.support.clients import event
@@ -125,13 +126,15 @@ def test_a_page_of_a_full_inbox(cost_of, billing, ada, workers, path, budget):
     assert cost_of(read) == budget
 
 
-def test_an_idle_minute(cost_of, workers, clock):
+def test_an_idle_minute(cost_of, workers, clock, monkeypatch):
+    monkeypatch.setattr(queues, "step_runs", StepRuns())
     workers.drain()
 
     def twelve_beats():
         for _ in range(12):
             clock.advance(seconds=5)
             caching.forget_configuration()
-            assert not any(step(now=clock.now) for queue in Queue for step in STEPS[queue])
+            for queue in Queue:
+                queues.Runner(queue).run()
 
-    assert cost_of(twelve_beats) == Cost(statements=708, transactions=276, rows_fetched=24, rows_written=0)
+    assert cost_of(twelve_beats) == Cost(statements=712, transactions=280, rows_fetched=24, rows_written=80)

@@ -15,7 +15,7 @@ from audiences.scim.pull.mirroring import mirror
 from audiences.scim.pull.remote import Incomplete, Outcome, Reader, Reading
 from messages_project.core import clock
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
-from messages_project.core.queue.work import describe, storable
+from messages_project.core.queue.work import describe, step_errors, storable
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +50,7 @@ def pull_due(*, now: datetime) -> int:
     except Exception as error:
         if not isinstance(error, Incomplete):
             logger.exception("The pull of %s failed, and will be tried again", observation.tenant)
+            step_errors.get([]).append(error)
             error = Incomplete(Outcome.FAILED, describe(error))
         with transaction.atomic(durable=True):
             _end_incomplete(lock_directory(observation.tenant_id), observation, error, clock.now())

@@ -48,7 +48,7 @@ def wake_after_commit(queue: Queue) -> None:
     transaction.on_commit(partial(wake, queue))
 
 
-def start_sending(send: Callable[[Queue], None]) -> None:
+def start_sending(send: Callable[[Queue], object]) -> None:
     """Long-running processes call this once. What a short command causes is found by the next beat."""
     threading.Thread(target=_keep_sending, args=(send,), name="wake-ups", daemon=True).start()
 
@@ -66,7 +66,7 @@ def _next_wanted() -> list[Queue]:
             _changed.wait(min(_wanted_later.values()) - now if _wanted_later else None)
 
 
-def _keep_sending(send: Callable[[Queue], None]) -> None:
+def _keep_sending(send: Callable[[Queue], object]) -> None:
     while True:
         queues = _next_wanted()
         try:

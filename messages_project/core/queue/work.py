@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
-from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from django.db import models, transaction
 
@@ -12,10 +14,20 @@ logger = logging.getLogger(__name__)
 
 LONGEST_BACKOFF_SECONDS = 900
 
+# A step that catches an exception and carries on adds it here, so that its task fails and the metrics count it.
+step_errors: ContextVar[list[Exception]] = ContextVar("step_errors")
 
-class Step(Protocol):
+
+@dataclass(frozen=True)
+class Step:
+    name: str  # Logs and metrics show it, so it does not change.
+    # Takes `now`, and does a bounded amount of due work. Returns 0 if there was none.
+    function: Callable[..., int]
+    # While its queue is busy, it is asked only now and then.
+    seldom_needed: bool = False
+
     def __call__(self, *, now: datetime) -> int:
-        """Does a bounded amount of due work. Returns 0 if there was none."""
+        return self.function(now=now)
 
 
 class Work(models.Model):
@@ -93,6 +105,7 @@ def work_on(
 
 def _back_off(due: models.QuerySet[W], row: W, error: Exception, now: datetime) -> None:
     logger.error("%s %s failed and will be tried again", row._meta.verbose_name, row.pk, exc_info=error)
+    step_errors.get([]).append(error)
     # The lines after a database error's first can quote a row.
     described = describe(error).partition("\n")[0]
     stored = due.filter(pk=row.pk)

@@ -1,6 +1,6 @@
 """Three days in the demo's life, played through the real steps with the clock set back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from importlib.resources import files
@@ -18,7 +18,6 @@ from inbox.items.operations import mark_items
 from inbox.items.schemas import Mark
 from messages_project.core.problems import Problem
 from messages_project.core.queue.wakeups import Queue
-from messages_project.core.queue.work import Step
 from messages_project.core.web.callers import PersonCaller
 from publications.acceptance.accepting import accept
 from publications.acceptance.authentication import caller_for
@@ -54,8 +53,9 @@ def _event(default_id: str, data: dict[str, Any]) -> dict[str, Any]:
     return envelope(default_id, data.pop("type"), data) | attributes
 
 
-def _work(mail: Sequence[Step], since: datetime) -> None:
-    steps = [*publications.tasks.STEPS[Queue.DELIVERY], announce, *digests.tasks.STEPS[Queue.DIGESTS], *mail]
+def _work(mail: Sequence[Callable[..., int]], since: datetime) -> None:
+    steps: list[Callable[..., int]] = [*publications.tasks.STEPS[Queue.DELIVERY], announce]
+    steps += [*digests.tasks.STEPS[Queue.DIGESTS], *mail]
     for minutes in _MINUTES_LATER:
         while sum(step(now=since + timedelta(minutes=minutes)) for step in steps):
             pass

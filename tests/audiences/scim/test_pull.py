@@ -14,6 +14,7 @@ from audiences.scim.metrics import collect
 from audiences.scim.pull import pulling, remote
 from messages_project.core.database.sql import fetch
 from messages_project.core.problems import Invalid
+from messages_project.core.queue.work import step_errors
 from tests.audiences.scim.support import ENTERPRISE, TOKEN, Directory, members, person
 from tests.support.clients import Person
 from tests.support.console import CONFIRMED
@@ -160,6 +161,16 @@ def test_deliveries_finish_after_a_complete_pull_that_changes_nothing(
     workers.drain()
 
     assert billing.delivery(note)["state"] == "complete"
+
+
+def test_our_own_fault_in_a_pull_is_an_error_of_the_step_and_the_directorys_is_not(directory, pull, monkeypatch):
+    step_errors.set(errors := [])
+    assert (pull().outcome, errors) == ("empty", [])
+
+    directory.user("ada")
+    monkeypatch.setattr("audiences.scim.pull.pulling._complete", lambda *_: 1 / 0)
+
+    assert (pull().outcome, list(map(type, errors))) == ("failed", [ZeroDivisionError])
 
 
 def test_a_directory_that_answers_badly_changes_nothing_and_the_observation_says_why(

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import connection
 
-from messages_project.site.celery import Clock, app, start_waking
+from messages_project.site.celery import app
 from messages_project.site.management.base import Service
 
 
@@ -11,5 +11,4 @@ class Command(Service):
 
     def handle(self, *args: Any, **options: Any) -> None:
         connection.close()
-        start_waking()
-        app.start(["--quiet", "beat", f"--scheduler={Clock.__module__}:{Clock.__name__}", "--max-interval=1"])
+        app.start(["--quiet", "beat"])
