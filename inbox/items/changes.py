@@ -91,8 +91,7 @@ _CHANGE = """
                    + row_number() OVER (PARTITION BY person_id ORDER BY arrival) AS number
         FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])
     ), after AS (
-        UPDATE inbox_item item SET {assignments} FROM before
-        WHERE item.id = before.id AND item.id = ANY(%(ids)s::bigint[])
+        UPDATE inbox_item item SET {assignments} FROM before WHERE item.id = before.id
         RETURNING person_id, number, thread, (status = 'unread')::int - was_unread::int AS unread,
                   (status = 'unread' AND seen_at IS NULL)::int - was_unseen::int AS unseen
     )

@@ -35,6 +35,7 @@ def test_other_deliveries_are_neither_read_nor_written(billing, backend, rival, 
         backend.put_person("ada", name="Ada Lovelace")
         backend.put_person("unrelated", groups=["unrelated"])
         backend.put_person("new-7")
+        backend.add_people(500)
         settle()
 
     rows, table = read_by(edit)
