@@ -1,7 +1,9 @@
 """Chromium, and the real ASGI application on loopback over the test database."""
 
+import asyncio
 import os
 import threading
+from functools import cache
 
 import pytest
 import uvicorn
@@ -15,6 +17,7 @@ from tests.support.workers import eventually
 
 NODE_MODULES = ROOT / "tests" / "node" / "node_modules"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+_NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # Emulating one costs more than drawing without.
 
 expect.set_options(timeout=30_000)  # The limit only keeps a broken run from hanging.
 
@@ -27,8 +30,9 @@ def node_package(name):
 
 def accessibility_faults(page):
     """What axe-core finds serious or critical."""
-    page.evaluate((node_package("axe-core") / "axe.min.js").read_text())
-    found = page.evaluate("axe.run().then(results => results.violations)")
+    if not page.evaluate("'axe' in window"):
+        page.evaluate((node_package("axe-core") / "axe.min.js").read_text())
+    found = page.evaluate("axe.run({resultTypes: ['violations']}).then(results => results.violations)")
     return {f["id"]: [node["html"] for node in f["nodes"]] for f in found if f["impact"] in ("serious", "critical")}
 
 
@@ -52,16 +56,38 @@ def live(_server_url, db, settings):
     return _server_url
 
 
+@pytest.fixture(scope="session")
+def _driver():
+    """Playwright, and the event loop that it leaves running on this thread."""
+    playwright = sync_playwright().start()
+    loop = asyncio.get_running_loop()
+    yield playwright, loop
+    asyncio._set_running_loop(loop)
+    playwright.stop()
+
+
 @pytest.fixture(scope="module")
-def browser():
-    chromium = needs.program("chromium", "chromium-browser", "google-chrome")
-    # Playwright keeps an event loop on this thread, which Django would take for async code.
-    os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
-        # Under that loop Django has another connection, which would lie idle until the next browser.
-        connection.close()
+def _playwright(_driver):
+    """The loop counts as running only in the files that need it, since `asyncio.run` refuses to start under it."""
+    playwright, loop = _driver
+    asyncio._set_running_loop(loop)
+    os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Django would take the tests for async code.
+    yield playwright
+    connection.close()  # Under the loop Django has another connection, which would lie idle.
     del os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"]
+    asyncio._set_running_loop(None)
+
+
+@cache
+def _launched(playwright, program):
+    return playwright.chromium.launch(executable_path=program, args=_QUIET + _NO_GPU)
+
+
+@pytest.fixture
+def browser(_playwright, request):
+    """The headless shell opens a page for a third of the work, but only the whole browser shows notifications."""
+    shell = [] if request.node.get_closest_marker("notifications") else ["chromium-headless-shell"]
+    return _launched(_playwright, needs.program(*shell, "chromium", "chromium-browser", "google-chrome"))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import html
 import re
 from html.parser import HTMLParser
+from urllib.parse import urljoin
 
 from django.test import Client
 
@@ -76,8 +77,10 @@ class Visitor(Client):
 
 
 def open_inbox(page, person="ada", **request):
-    page.goto(link_for(person, **request))
-    page.get_by_role("button", name="Sign in").click()
-    page.wait_for_selector("#content")
-    page.wait_for_load_state()
+    """Signs in with the browser's cookies, but draws only the page that the link leads to."""
+    link = link_for(person, **request)
+    _, values, _ = _Forms(page.request.get(link).text()).forms[-1]
+    target = page.request.post(link, form=values, max_redirects=0).headers["location"]
+    page.context.clear_cookies(name="messages_answer")  # With it, the page would ignore clicks for a moment.
+    assert page.goto(urljoin(link, target)).ok
     return page

@@ -16,6 +16,8 @@ from tests.support.push import PushBrowser
 from tests.support.visiting import Visitor, open_inbox, text_of
 from tests.support.world import configure
 
+pytestmark = pytest.mark.notifications
+
 NOTIFY = "Notify me on this device"
 CHECK = "/inbox/push/check"
 
@@ -28,8 +30,7 @@ def service(serve):
 @pytest.fixture
 def pushed(page, service, live):
     browser = PushBrowser(page, service, live)
-    open_inbox(page)
-    page.goto(f"{live}/inbox/preferences")
+    open_inbox(page, next="/inbox/preferences")
     return browser
 
 
@@ -223,8 +224,7 @@ def test_five_channels_fold_into_a_line_for_each_category_at_a_phones_width(serv
     serve("twilio"), serve("slack")
     configure(default={}, categories={"invoice": {"label": "Invoices"}, "legal": {"sms": "instant", "locked": True}})
     page.set_viewport_size({"width": 320, "height": 640})
-    open_inbox(page)
-    page.goto(f"{live}/inbox/preferences")
+    open_inbox(page, next="/inbox/preferences")
     invoices = page.locator("details", has_text="Invoices")
     gist = invoices.locator(".gist > :visible")
     expect(gist).to_have_text(["Inbox", "Email Daily digest", "Push", "Chat"])

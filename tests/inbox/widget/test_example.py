@@ -51,6 +51,7 @@ def test_the_example_signs_a_user_in_and_rings_their_bell(orchard, live, page, w
     assert onward.headers["location"].startswith(f"{live}/inbox/sign-in/")
 
 
+@pytest.mark.notifications
 def test_the_example_shows_a_push_from_its_own_origin_until_its_user_signs_out(orchard, page, serve, workers):
     service = serve("webpush")
     configure("orchard", providers=[service.name])
@@ -164,6 +165,7 @@ def open_the_pages(page, person):
     page.get_by_role("link", name="Preferences").click()
 
 
+@pytest.mark.notifications
 def test_the_widget_alone_ends_the_last_users_subscription_and_keeps_its_own(orchard, page, browsers):
     pushed = turn_on_in_the_app(page, orchard, browsers)
     without_its_push_button(page)
@@ -178,6 +180,7 @@ def test_the_widget_alone_ends_the_last_users_subscription_and_keeps_its_own(orc
     assert owners() == []
 
 
+@pytest.mark.notifications
 def test_the_next_user_can_turn_push_on_for_themselves(orchard, page, browsers):
     pushed = turn_on_in_the_app(page, orchard, browsers)
     sign_in(page, orchard, "Grace Hopper").press("Close")
@@ -186,6 +189,7 @@ def test_the_next_user_can_turn_push_on_for_themselves(orchard, page, browsers):
     assert owners() == ["grace"] and pushed.key()
 
 
+@pytest.mark.notifications
 def test_a_hosts_own_worker_and_subscription_are_neither_touched_nor_reported(orchard, page, browsers):
     pushed, asked = PushBrowser(page, browsers, orchard.rstrip("/")), []
     page.on("request", lambda request: asked.append(request.url))
@@ -210,6 +214,7 @@ def neighbour(orchard):
     return address
 
 
+@pytest.mark.notifications
 def test_the_pages_end_a_subscription_that_was_made_in_the_app(neighbour, page, browsers):
     ok(Publisher("orchard").put("/tenants/orchard/people/grace", {}), 201)
     turn_on_in_the_app(page, neighbour, browsers)
@@ -222,6 +227,7 @@ def test_the_pages_end_a_subscription_that_was_made_in_the_app(neighbour, page, 
     assert owners() == []
 
 
+@pytest.mark.notifications
 def test_the_widget_ends_a_subscription_that_was_made_on_the_pages(neighbour, live, page, browsers):
     PushBrowser(page, browsers, live)
     sign_in(page, neighbour, "Ada Lovelace")

@@ -12,21 +12,17 @@ from tests.support.mail import HANG_UP
 
 @pytest.fixture
 def console(page, live, olive):
-    """Olive's browser. It must report no error, and so no breach of the Content-Security-Policy."""
+    """Olive's browser, logged in. It must report no error, and so no breach of the Content-Security-Policy."""
     errors = []
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(str(error)))
-    page.goto(f"{live}/admin/")
-    page.get_by_label("Username").fill("olive")
-    page.get_by_label("Password").fill(PASSWORD)
-    page.get_by_role("button", name="Log in").click()
-    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+    page.context.add_cookies([{"name": name, "value": each.value, "url": live} for name, each in olive.cookies.items()])
     page.errors = errors
     yield page
     assert errors == []
 
 
-def test_an_outage_is_mended_from_the_first_page(console, billing, backend, workers, smtp, monkeypatch):
+def test_an_outage_is_mended_from_the_first_page(console, live, billing, backend, workers, smtp, monkeypatch):
     monkeypatch.setattr(pacing, "UNANSWERED_IN_A_ROW", 100)  # Or the provider would pause after three.
     mail_at_once()
     smtp.answer = HANG_UP
@@ -34,7 +30,7 @@ def test_an_outage_is_mended_from_the_first_page(console, billing, backend, work
     workers.drain()
     smtp.answer = "250 Queued"
 
-    console.reload()
+    console.goto(f"{live}/admin/")
     console.get_by_role("link", name="The mail server did not answer").click()
     console.wait_for_load_state()
     console.get_by_label("Select all objects on this page").check()
@@ -51,10 +47,11 @@ def test_an_outage_is_mended_from_the_first_page(console, billing, backend, work
     expect(console.get_by_text("Nothing needs attention")).to_be_visible()
 
 
-def test_an_address_leads_to_a_buffer_that_is_closed_and_its_mail_read(console, billing, workers, smtp):
+def test_an_address_leads_to_a_buffer_that_is_closed_and_its_mail_read(console, live, billing, workers, smtp):
     billing.send("R&D's <b>plan</b>")
     workers.drain()
 
+    console.goto(f"{live}/admin/")
     console.get_by_label("Address or id").fill("ada@example.org")
     console.get_by_role("button", name="Trace").click()
     expect(console.get_by_text("It waits in their daily digest")).to_be_visible()
@@ -93,7 +90,13 @@ def test_a_person_is_added_with_the_tenant_picked_by_autocomplete(console, live)
     assert Person.objects.get(external_id="linus").tenant.key == "acme"
 
 
-def test_a_phone_reaches_the_lists_through_a_menu(console):
+def test_an_operator_logs_in_and_on_a_phone_reaches_the_lists_through_a_menu(console, live):
+    console.context.clear_cookies()
+    console.goto(f"{live}/admin/")
+    console.get_by_label("Username").fill("olive")
+    console.get_by_label("Password").fill(PASSWORD)
+    console.get_by_role("button", name="Log in").click()
+    expect(console.get_by_role("heading", name="Overview")).to_be_visible()
     expect(console.get_by_text("Menu")).to_be_hidden()
     console.set_viewport_size({"width": 390, "height": 800})
 
@@ -128,7 +131,8 @@ def test_the_pages_are_accessible_and_fit_the_window(console, live, billing, wor
         assert console.evaluate("document.documentElement.scrollWidth") <= width, path
 
 
-def test_a_preview_shows_the_mail_with_its_styles(console):
+def test_a_preview_shows_the_mail_with_its_styles(console, live):
+    console.goto(f"{live}/admin/")
     console.get_by_role("link", name="Preview").click()
     console.get_by_label("Address or id").fill("ada@example.org")
     console.get_by_role("button", name="Preview").click()
