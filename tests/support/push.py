@@ -7,6 +7,8 @@ from jwt.utils import base64url_encode
 from tests.support.workers import eventually
 
 _SUBSCRIBE_LOCALLY = """(given) => {
+  // The headless shell says "denied", whatever was granted.
+  Object.defineProperty(Notification, "permission", { value: "granted" });
   const current = () => localStorage.pushKey ? {
     endpoint: given.endpoint,
     options: { applicationServerKey: Uint8Array.from(JSON.parse(localStorage.pushKey)).buffer },
@@ -31,6 +33,8 @@ _CLICK = """async () => {
 
 
 class PushBrowser:
+    """A test that delivers a push needs the marker `notifications`."""
+
     def __init__(self, page, service, origin):
         self._page, self._service, self._origin, self._registrations = page, service, origin, []
         page.context.grant_permissions(["notifications"], origin=origin)

@@ -130,8 +130,7 @@ def test_the_second_half_of_a_double_click_on_sign_in_presses_nothing(page, live
     assert ada.titles() == ["One"]
 
 
-@pytest.mark.parametrize("button", ["End the pause now", "Unmute", "Remove"])
-def test_the_other_buttons_neither_save_nor_drop_unsaved_changes(phone, ada, backend, serve, button):
+def test_the_other_buttons_neither_save_nor_drop_unsaved_changes(phone, ada, backend, serve):
     register(backend, serve("webpush"))
     mute(ada)
     before = ada.prefer(paused_until="2099-01-01T00:00:00Z", unsubscribed=True, digest_at="06:00")
@@ -141,15 +140,19 @@ def test_the_other_buttons_neither_save_nor_drop_unsaved_changes(phone, ada, bac
     phone.get_by_label("Digest time").fill("")
     phone.get_by_label("From", exact=True).fill("22:00")
 
-    press(phone, button)
+    left = {"End the pause now", "Unmute", "Remove"}
+    for button in ("Remove", "Unmute", "End the pause now"):
+        press(phone, button)
+        left.remove(button)
 
-    expect(phone.get_by_role("button", name=button, exact=True)).to_have_count(0)
-    expect(phone.get_by_text("Your preferences are saved")).to_have_count(0)
-    expect(phone.locator(".errorlist")).to_have_count(0)
-    if button == "End the pause now":
-        del before["paused_until"]
-    assert ok(ada.get("/preferences")) == before
-    assert (bool(muted_by(ada)), bool(addresses(backend))) == (button != "Unmute", button != "Remove")
+        expect(phone.get_by_role("button", name=button, exact=True)).to_have_count(0)
+        phone.wait_for_load_state()
+        expect(phone.get_by_text("Your preferences are saved")).to_have_count(0)
+        expect(phone.locator(".errorlist")).to_have_count(0)
+        if button == "End the pause now":
+            del before["paused_until"]
+        assert ok(ada.get("/preferences")) == before
+        assert (bool(muted_by(ada)), bool(addresses(backend))) == ("Unmute" in left, "Remove" in left)
 
     phone.get_by_label("Until", exact=True).fill("07:00")
     press(phone, "Save preferences")

@@ -16,8 +16,6 @@ from tests.support.push import PushBrowser
 from tests.support.visiting import Visitor, open_inbox, text_of
 from tests.support.world import configure
 
-pytestmark = pytest.mark.notifications
-
 NOTIFY = "Notify me on this device"
 CHECK = "/inbox/push/check"
 
@@ -34,6 +32,7 @@ def pushed(page, service, live):
     return browser
 
 
+@pytest.mark.notifications
 def test_a_push_that_was_really_sent_is_shown_and_a_click_opens_it_and_marks_it_read(
     pushed, page, service, billing, backend, ada, workers
 ):
@@ -85,6 +84,7 @@ def come_back(page, person, **request):
     return check.value.json()["keep"]
 
 
+@pytest.mark.notifications
 @pytest.mark.parametrize("made_by", ["this release", "0.2.0"])
 @pytest.mark.parametrize("ending", ["the app's sign-out", "expiry", "cleared cookies"])
 def test_a_subscription_outlives_its_owners_session_until_someone_else_signs_in(

@@ -9,7 +9,7 @@ from tests.support.visiting import open_inbox
 from tests.support.workers import eventually
 
 ANN, BEN, CY = (f"{name} on task/42" for name in ("Ann", "Ben", "Cy"))
-NOTES = [f"Note {number}" for number in range(30)]
+NOTES = [f"Note {number}" for number in range(14)]
 
 
 @pytest.fixture
@@ -29,6 +29,7 @@ def scrolled(request, page, live, comment, deliver):
     page.set_viewport_size({"width": request.param, "height": 640})
     open_inbox(page)
     scroll_to(page, 100_000)
+    expect(titles(page).first).not_to_be_in_viewport()
     return page
 
 
@@ -103,9 +104,9 @@ def test_a_selection_that_vanishes_hands_the_key_to_neither_the_focus_nor_all(pa
 
 def test_all_leaves_what_arrived_out_of_sight_until_it_is_seen(scrolled, deliver, ada):
     deliver("Alert")
-    expect(titles(scrolled)).to_have_count(32)
+    expect(titles(scrolled)).to_have_count(16)
 
-    for key, words in zip("mzm", ["31 notifications marked", "put back", "31 notifications marked"], strict=True):
+    for key, words in zip("mzm", ["15 notifications marked", "put back", "15 notifications marked"], strict=True):
         scrolled.keyboard.press(key)
         told(scrolled, words)
     assert ada.titles(status="unread") == ["Alert"]
@@ -129,15 +130,15 @@ def test_the_toolbars_buttons_leave_a_reply_that_is_out_of_sight(scrolled, comme
 
 def test_all_leaves_what_came_back_from_a_snooze_out_of_sight(clock, scrolled, ada, workers):
     ada.change(ada.items()[0], snoozed_until="2027-03-01T13:00:00Z")
-    expect(titles(scrolled)).to_have_count(30)
+    expect(titles(scrolled)).to_have_count(14)
     clock.advance(hours=1)
     workers.drain()
-    expect(titles(scrolled)).to_have_count(31)
+    expect(titles(scrolled)).to_have_count(15)
 
     scrolled.keyboard.press("m")
 
-    told(scrolled, "30 notifications marked")
-    assert ada.titles(status="unread") == ["Note 29"]
+    told(scrolled, "14 notifications marked")
+    assert ada.titles(status="unread") == ["Note 13"]
 
 
 def test_select_all_leaves_what_arrived_out_of_sight(scrolled, deliver, comment, ada):
@@ -147,7 +148,7 @@ def test_select_all_leaves_what_arrived_out_of_sight(scrolled, deliver, comment,
 
     scrolled.keyboard.type("ae")
 
-    told(scrolled, "31 notifications archived")
+    told(scrolled, "15 notifications archived")
     assert ada.titles() == [BEN, "Alert"]
 
 
@@ -210,11 +211,11 @@ def test_all_leaves_what_a_return_to_the_page_has_scrolled_past(scrolled, live, 
     deliver("Alert")
 
     getattr(scrolled, how)()
-    expect(titles(scrolled)).to_have_count(32)
+    expect(titles(scrolled)).to_have_count(16)
     scrolled.wait_for_function("() => scrollY > 0")
     scrolled.keyboard.press("m")
 
-    told(scrolled, "31 notifications marked")
+    told(scrolled, "15 notifications marked")
     assert ada.titles(status="unread") == ["Alert"]
     scroll_to(scrolled, 0)
     scrolled.keyboard.press("m")

@@ -202,7 +202,9 @@ def test_a_tab_follows_when_someone_else_signs_in_beside_it(inbox, deliver):
 def test_reading_marking_and_undoing_need_no_javascript(browser, live, deliver, ada):
     deliver("One", "Two")
     with browser.new_context(java_script_enabled=False) as context:
-        page = open_inbox(context.new_page())
+        page = context.new_page()
+        page.goto(link_for("ada"))
+        page.get_by_role("button", name="Sign in").click()
 
         item(page, "One").get_by_role("checkbox").check()
         page.locator("#toolbar").get_by_role("button", name="Archive", exact=True).click()

@@ -85,7 +85,7 @@ def open_the_inbox(page, orchard, name):
     return opened.value
 
 
-def test_signing_out_of_the_example_clears_the_open_inbox_and_the_next_user_gets_their_own(orchard, page):
+def test_signing_out_clears_the_open_inbox_and_the_next_user_gets_their_own_even_with_no_sign_out(orchard, page):
     first = open_the_inbox(page, orchard, "Ada Lovelace")
 
     page.get_by_role("button", name="Sign out").click()
@@ -93,13 +93,9 @@ def test_signing_out_of_the_example_clears_the_open_inbox_and_the_next_user_gets
     expect(first.get_by_role("link", name="Sign in")).to_be_visible()
     open_the_inbox(page, orchard, "Grace Hopper")
 
-
-def test_the_next_user_gets_their_own_inbox_even_if_the_last_never_signed_out(orchard, page):
-    open_the_inbox(page, orchard, "Ada Lovelace")
-
     page.context.clear_cookies(name="orchard_session")
 
-    open_the_inbox(page, orchard, "Grace Hopper")
+    open_the_inbox(page, orchard, "Ada Lovelace")
 
 
 def sign_in(page, orchard, name):
@@ -165,7 +161,6 @@ def open_the_pages(page, person):
     page.get_by_role("link", name="Preferences").click()
 
 
-@pytest.mark.notifications
 def test_the_widget_alone_ends_the_last_users_subscription_and_keeps_its_own(orchard, page, browsers):
     pushed = turn_on_in_the_app(page, orchard, browsers)
     without_its_push_button(page)
@@ -180,7 +175,6 @@ def test_the_widget_alone_ends_the_last_users_subscription_and_keeps_its_own(orc
     assert owners() == []
 
 
-@pytest.mark.notifications
 def test_the_next_user_can_turn_push_on_for_themselves(orchard, page, browsers):
     pushed = turn_on_in_the_app(page, orchard, browsers)
     sign_in(page, orchard, "Grace Hopper").press("Close")
@@ -189,7 +183,6 @@ def test_the_next_user_can_turn_push_on_for_themselves(orchard, page, browsers):
     assert owners() == ["grace"] and pushed.key()
 
 
-@pytest.mark.notifications
 def test_a_hosts_own_worker_and_subscription_are_neither_touched_nor_reported(orchard, page, browsers):
     pushed, asked = PushBrowser(page, browsers, orchard.rstrip("/")), []
     page.on("request", lambda request: asked.append(request.url))
@@ -214,7 +207,6 @@ def neighbour(orchard):
     return address
 
 
-@pytest.mark.notifications
 def test_the_pages_end_a_subscription_that_was_made_in_the_app(neighbour, page, browsers):
     ok(Publisher("orchard").put("/tenants/orchard/people/grace", {}), 201)
     turn_on_in_the_app(page, neighbour, browsers)
@@ -227,7 +219,6 @@ def test_the_pages_end_a_subscription_that_was_made_in_the_app(neighbour, page, 
     assert owners() == []
 
 
-@pytest.mark.notifications
 def test_the_widget_ends_a_subscription_that_was_made_on_the_pages(neighbour, live, page, browsers):
     PushBrowser(page, browsers, live)
     sign_in(page, neighbour, "Ada Lovelace")

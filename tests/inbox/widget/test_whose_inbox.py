@@ -9,10 +9,12 @@ from messages_project.setup.applying import apply_setup
 from tests.support.clients import Publisher, ok, pointers, problem
 from tests.support.stream import listen
 from tests.support.visiting import Visitor, link_for, open_inbox, text_of
+from tests.support.workers import eventually
 from tests.support.world import configure
 
 APP = "https://app.acme.example/notifications"
 SIGN_OUT = "/tenants/acme/sign-out"
+NO_ANSWER = "new Promise(() => {})"
 
 
 @pytest.mark.parametrize("name", ["inbox_url", "preferences_url"])
@@ -89,14 +91,18 @@ def test_an_action_goes_through_with_a_new_token_of_the_same_person(embed, backe
     assert ada.items() == []
 
 
-@pytest.mark.parametrize("answer", ["null", "'<html>\\n<p>Sign in'", "Promise.reject('no')", "new Promise(() => {})"])
+@pytest.mark.parametrize("answer", ["null", "'<html>\\n<p>Sign in'", "Promise.reject('no')", NO_ANSWER])
 def test_the_bell_is_emptied_however_the_host_fails_to_give_a_new_token(embed, backend, arrive, page, answer):
     arrive()
+    page.clock.install()
     widget = embed(ok(backend.post("/tenants/acme/sign-in", {"person": "ada"}))["token"])
-    widget.element.evaluate(f"node => {{ node.getToken = () => {answer} }}")
+    widget.element.evaluate(f"node => {{ node.getToken = () => (window.wasAsked = true, {answer}) }}")
     expect(widget.open().item).to_have_count(1)
 
     ok(backend.post(SIGN_OUT, {"person": "ada"}))
+    eventually(lambda: page.evaluate("window.wasAsked"))
+    if answer == NO_ANSWER:
+        page.clock.run_for(5_000)
 
     expect(widget.item).to_have_count(0)
     expect(widget.badge).to_be_hidden()

@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from audiences.models import Person, Tenant
 from digests import pacing
+from digests.admin.records import DigestAdmin
 from digests.models import Digest, Render
 from publications.models import Publication
 from tests.support.browser import accessibility_faults
@@ -24,9 +25,10 @@ def console(page, live, olive):
 
 def test_an_outage_is_mended_from_the_first_page(console, live, billing, backend, workers, smtp, monkeypatch):
     monkeypatch.setattr(pacing, "UNANSWERED_IN_A_ROW", 100)  # Or the provider would pause after three.
+    monkeypatch.setattr(DigestAdmin, "list_per_page", 3)
     mail_at_once()
     smtp.answer = HANG_UP
-    billing.send(people=backend.add_people(52))
+    billing.send(people=backend.add_people(5))
     workers.drain()
     smtp.answer = "250 Queued"
 
@@ -34,15 +36,15 @@ def test_an_outage_is_mended_from_the_first_page(console, live, billing, backend
     console.get_by_role("link", name="The mail server did not answer").click()
     console.wait_for_load_state()
     console.get_by_label("Select all objects on this page").check()
-    console.get_by_role("button", name="Select all 52 digests").click()
+    console.get_by_role("button", name="Select all 5 digests").click()
     console.get_by_label("Action:").select_option(label="Carry over")
     console.get_by_role("button", name="Go", exact=True).click()
-    expect(console.get_by_role("alert")).to_contain_text("52 may have arrived already")
+    expect(console.get_by_role("alert")).to_contain_text("5 may have arrived already")
     console.get_by_role("button", name="Confirm").click()
-    expect(console.get_by_text("Carried over 52 digests")).to_be_visible()
+    expect(console.get_by_text("Carried over 5 digests")).to_be_visible()
     workers.drain()
 
-    assert len({mail.to for mail in smtp.accepted}) == len(smtp.accepted) == 52
+    assert len({mail.to for mail in smtp.accepted}) == len(smtp.accepted) == 5
     console.get_by_role("link", name="Overview").click()
     expect(console.get_by_text("Nothing needs attention")).to_be_visible()
 
