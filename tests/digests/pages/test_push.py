@@ -85,8 +85,15 @@ def come_back(page, person, **request):
 
 
 @pytest.mark.notifications
-@pytest.mark.parametrize("made_by", ["this release", "0.2.0"])
-@pytest.mark.parametrize("ending", ["the app's sign-out", "expiry", "cleared cookies"])
+@pytest.mark.parametrize("made_by", ["this release", pytest.param("0.2.0", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "the app's sign-out",
+        pytest.param("expiry", marks=pytest.mark.long),
+        pytest.param("cleared cookies", marks=pytest.mark.long),
+    ],
+)
 def test_a_subscription_outlives_its_owners_session_until_someone_else_signs_in(
     pushed, page, service, backend, billing, workers, made_by, ending
 ):

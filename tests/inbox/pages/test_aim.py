@@ -21,7 +21,7 @@ def retract(billing, workers):
     return retract
 
 
-@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"])
+@pytest.fixture(params=[1280, pytest.param(360, marks=pytest.mark.long)], ids=["desktop", "phone"])
 def scrolled(request, page, live, comment, deliver):
     """At the end of a long page, where Ann's comment is."""
     comment("Ann")

@@ -99,7 +99,10 @@ def test_emptying_the_search_box_clears_the_search_and_keeps_the_other_filters(i
     expect(inbox.locator(".toast")).to_contain_text("6 notifications marked as read")
 
 
-@pytest.mark.parametrize(("width", "height"), [(320, 568), (1280, 560), (800, 320)])
+@pytest.mark.parametrize(
+    ("width", "height"),
+    [(320, 568), pytest.param(1280, 560, marks=pytest.mark.long), pytest.param(800, 320, marks=pytest.mark.long)],
+)
 def test_the_snooze_menu_stays_on_the_screen_and_keeps_a_typed_date(inbox, ada, width, height):
     inbox.set_viewport_size({"width": width, "height": height})
     row = item(inbox, "F")

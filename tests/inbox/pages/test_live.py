@@ -61,9 +61,10 @@ def test_an_open_page_shows_a_correction_and_a_resolution(inbox, billing, worker
     expect(inbox).to_have_title("(1) Inbox · Acme Ltd")
 
 
-def test_tabs_agree_and_more_than_six_do_not_starve_each_other(inbox, deliver, live):
+@pytest.mark.parametrize("more", [1, pytest.param(6, marks=pytest.mark.long)])
+def test_tabs_agree_and_more_than_six_do_not_starve_each_other(inbox, deliver, live, more):
     deliver("Shared")
-    others = [inbox.context.new_page() for _ in range(6)]
+    others = [inbox.context.new_page() for _ in range(more)]
     for tab in others:
         tab.goto(f"{live}/inbox/?status=unread")
 

@@ -11,6 +11,7 @@ from tests.support.world import configure
 LONG = "W" * 200
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("width", "scheme"), [(390, "dark"), (1280, "light")])
 def test_nothing_overflows_and_axe_finds_no_serious_fault(page, live, deliver, close_digests, smtp, ada, width, scheme):
     def check(name):

@@ -52,6 +52,7 @@ def test_the_example_signs_a_user_in_and_rings_their_bell(orchard, live, page, w
 
 
 @pytest.mark.notifications
+@pytest.mark.long
 def test_the_example_shows_a_push_from_its_own_origin_until_its_user_signs_out(orchard, page, serve, workers):
     service = serve("webpush")
     configure("orchard", providers=[service.name])
@@ -109,6 +110,7 @@ def sign_in(page, orchard, name):
     return widget
 
 
+@pytest.mark.long
 def test_a_sign_out_in_one_tab_empties_the_bell_in_another_and_other_devices_go_on(orchard, browser, page, workers):
     def send(title, person):
         ok(Publisher("orchard").publish(event(title, tenant="orchard", source="/orchard", people=[person])), 202)
@@ -207,6 +209,7 @@ def neighbour(orchard):
     return address
 
 
+@pytest.mark.long
 def test_the_pages_end_a_subscription_that_was_made_in_the_app(neighbour, page, browsers):
     ok(Publisher("orchard").put("/tenants/orchard/people/grace", {}), 201)
     turn_on_in_the_app(page, neighbour, browsers)
@@ -219,6 +222,7 @@ def test_the_pages_end_a_subscription_that_was_made_in_the_app(neighbour, page, 
     assert owners() == []
 
 
+@pytest.mark.long
 def test_the_widget_ends_a_subscription_that_was_made_on_the_pages(neighbour, live, page, browsers):
     PushBrowser(page, browsers, live)
     sign_in(page, neighbour, "Ada Lovelace")

@@ -1,10 +1,13 @@
 """The main paths of the widget and the pages, in a second browser."""
 
+import pytest
 from selenium.webdriver import Keys
 
 from tests.support.clients import event, ok
 from tests.support.visiting import link_for
 from tests.support.workers import eventually
+
+pytestmark = pytest.mark.long
 
 
 def test_the_widget(firefox, host, ada, billing, workers, arrive):

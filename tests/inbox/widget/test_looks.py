@@ -25,7 +25,10 @@ def varied(arrive, ada, workers, clock):
     workers.drain()
 
 
-@pytest.mark.parametrize(("width", "scheme", "card"), [(390, "dark", "25, 29, 39"), (1280, "light", "255, 255, 255")])
+@pytest.mark.parametrize(
+    ("width", "scheme", "card"),
+    [(390, "dark", "25, 29, 39"), pytest.param(1280, "light", "255, 255, 255", marks=pytest.mark.long)],
+)
 def test_every_kind_of_row_fits_the_window_and_passes_axe(embed, ada, varied, page, width, scheme, card):
     configure(sign_in_url="https://app.acme.example/notifications")
     page.set_viewport_size({"width": width, "height": 640})

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from audiences.identity.tokens import issue_person_token
@@ -153,6 +154,7 @@ def test_a_long_inbox_comes_a_page_at_a_time_and_keeps_its_order(embed, ada, bil
     expect(widget.titles).to_have_text(ada.titles()[:41])
 
 
+@pytest.mark.long
 def test_a_fresh_token_is_fetched_when_the_old_one_expires(embed, ada, arrive, page):
     arrive("Before")
     widget = embed(issue_person_token("acme", "ada", timedelta(seconds=2)))

@@ -108,7 +108,7 @@ def test_an_operator_logs_in_and_on_a_phone_reaches_the_lists_through_a_menu(con
     expect(console.get_by_role("heading", name="People")).to_be_visible()
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
+@pytest.mark.parametrize(("scheme", "width"), [pytest.param("light", 1280, marks=pytest.mark.long), ("dark", 390)])
 def test_the_pages_are_accessible_and_fit_the_window(console, live, billing, workers, smtp, scheme, width):
     mail_at_once()
     smtp.answer = "451 Not now"
