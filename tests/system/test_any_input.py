@@ -90,6 +90,7 @@ def test_any_cell_survives_being_escaped_and_stripped(text):
     assert unescape(escape(text).strip()) == text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("mode", list(GenerationMode))
 def test_no_request_made_from_the_openapi_file_gives_a_500(billing, ada, workers, mode):
     backend = {"broadcast": {"sources": ["/billing"], "tenants": "all"}}

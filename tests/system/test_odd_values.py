@@ -88,6 +88,7 @@ def test_a_good_request_from_the_wrong_caller_is_refused_and_changes_nothing(sam
             assert statuses.count(403) == 1, name
 
 
+@pytest.mark.long
 def test_no_odd_value_gives_a_500_or_trips_a_worker(samples, workers, clock):
     faults, numbers = [], count()
     for name, sample in samples.items():

@@ -28,6 +28,8 @@ from tests.support.piling import TABLES, pile_up
 from tests.support.webhook import WebhookServer
 from tests.support.world import EVERYTHING, configure
 
+pytestmark = pytest.mark.long
+
 PILED, PEOPLE, BURST = 20_000, 10_000, 4000
 
 

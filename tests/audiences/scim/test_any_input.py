@@ -105,6 +105,7 @@ quick = settings(
 )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", REQUESTS)
 def test_every_request_gets_a_scim_answer(scim, kind):
     user = scim.user("lin", emails=[{"value": "lin@example.org", "type": "work"}], name={"givenName": "Lin"})

@@ -96,6 +96,7 @@ def test_entries_are_grouped_by_category_with_true_totals_in_the_persons_zone(ma
     assert "Mon 1 Mar, 17:45" in mail.text and "Mon 1 Mar, 17:45" in mail.html
 
 
+@pytest.mark.long
 def test_five_thousand_entries_give_one_mail_with_the_true_number_left_out(mailed, ada, smtp):
     ada.prefer(default={"email": "weekly"})
 

@@ -23,6 +23,7 @@ def mail(close_digests, smtp):
     return mail
 
 
+@pytest.mark.long
 def test_five_thousand_entries_are_all_there_a_page_at_a_time(reader, deliver, mail):
     configure(default={"inbox": "off", "email": "batched"})
     titles = [f"Build {number}" for number in range(5000)]

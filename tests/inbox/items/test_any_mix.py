@@ -11,6 +11,7 @@ from messages_project.monitoring.audit import audit
 from messages_project.site.queues import STEPS
 from tests.support.amending import correction, resolution
 from tests.support.clients import Follower, ok
+from tests.support.seeds import seeds
 from tests.support.threads import assert_threads_equal_items, mute
 from tests.support.workers import together
 from tests.support.world import configure
@@ -106,7 +107,7 @@ def assert_equals_the_server(follower):
         assert_threads_equal_items(follower.person, **query)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(0, 1, 2, 3)
 def test_after_any_mix(seed, billing, people, workers, clock):
     mix, followers = Mix(seed, billing, people, clock), [Follower(person) for person in people]
 
@@ -179,7 +180,7 @@ class CheckedMix(Mix):
         return []
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(0, 1, 2)
 def test_actors_resolutions_and_duplicates_follow_the_manual(seed, billing, backend, people, workers, clock):
     mix = CheckedMix(seed, billing, people, clock)
     configure(categories={"summarized": {"inbox": "instant", "email": "daily"}})
@@ -206,6 +207,7 @@ def test_actors_resolutions_and_duplicates_follow_the_manual(seed, billing, back
         assert not [entry for entry in older if entry["outcome"] == "sent" and entry["id"] != older[-1]["id"]]
 
 
+@pytest.mark.long
 def test_the_same_mix_from_six_threads_never_deadlocks(billing, people, workers, clock, superuser, caplog):
     followers = [Follower(person) for person in people]
 

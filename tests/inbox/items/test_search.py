@@ -68,6 +68,7 @@ def test_a_summary_is_found_by_the_words_of_one_entry(billing, backend, ada, wor
     assert [len(ada.items(words=words)) for words in ("brulee creme", "creme tea")] == [1, 0]
 
 
+@pytest.mark.long
 def test_what_the_first_release_stored_is_found(superuser):
     database = Database()
     database.thaw(json.loads((RELEASES / "0.1.0.json").read_text()))

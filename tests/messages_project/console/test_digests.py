@@ -3,6 +3,8 @@
 import re
 from html import escape
 
+import pytest
+
 from digests.models import Digest, Entry, Render
 from messages_project.core.admin import base
 from messages_project.core.caching import forget_configuration
@@ -167,6 +169,7 @@ def test_what_fails_after_the_question_is_not_carried_over_by_its_answer(outage,
     assert len(olive.rows(FAILED)) == 1
 
 
+@pytest.mark.long
 def test_four_thousand_failed_digests_are_sent_again_in_one_action(olive, billing, backend, workers, superuser):
     backend.add_people(4000, groups=["night"])
     sent = billing.send(groups=["night"])

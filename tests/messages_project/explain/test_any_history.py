@@ -3,11 +3,10 @@
 import random
 from datetime import timedelta
 
-import pytest
-
 from tests.messages_project.explain.model import CHANNELS, Event, Member, Model
 from tests.support.clients import Person, ok
 from tests.support.maintenance import maintain
+from tests.support.seeds import seeds
 from tests.support.threads import watch
 from tests.support.world import PEOPLE, configure
 
@@ -235,7 +234,7 @@ class History:
 
 
 # Between them, these seeds bring about every cause that the model knows.
-@pytest.mark.parametrize("seed", [1, 15, 21])
+@seeds(1, 15, 21)
 def test_the_trace_equals_the_model(seed, billing, backend, workers, clock, smtp):
     history = History(seed, billing, backend, workers, clock)
 

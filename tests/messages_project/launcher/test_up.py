@@ -74,6 +74,7 @@ def test_the_printed_admin_login_works(demo):
         assert browser.get("/static/admin/css/base.css").status_code == 200
 
 
+@pytest.mark.long
 def test_the_example_files_work_on_a_running_server(demo):
     demo.run("apply", environment.ROOT / "examples/setup.yaml")
     imported = demo.run("people", "import", "acme", environment.ROOT / "examples/people.csv")
@@ -116,6 +117,7 @@ main()
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("started_by", ["up", "hand"])
 def test_a_worker_opens_no_file_that_holds_a_privileged_password(demo, started_by):
     settings = demo.children("worker")[0].environ() if started_by == "up" else demo.environment
@@ -130,6 +132,7 @@ def test_a_worker_opens_no_file_that_holds_a_privileged_password(demo, started_b
     assert not [role for role in ("messages_owner", "messages_maintenance") if demo.data.secret(role) in read]
 
 
+@pytest.mark.long
 def test_children_that_die_are_restarted_and_the_work_goes_on(demo):
     for child in demo.children():
         child.kill()
@@ -140,6 +143,7 @@ def test_children_that_die_are_restarted_and_the_work_goes_on(demo):
     eventually(lambda: ok(publisher.post("/publications", json=sent))["delivery"]["state"] == "complete")
 
 
+@pytest.mark.long
 def test_after_kill_9_it_starts_again_with_its_data_and_ctrl_c_leaves_nothing(demo):
     sent = event(tenant="demo", source="/demo")
     publisher = demo.publisher("demo")

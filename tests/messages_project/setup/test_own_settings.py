@@ -67,6 +67,7 @@ def test_apply_says_what_each_change_removes_and_no_secret(hooli):
     )
 
 
+@pytest.mark.long
 def test_what_the_first_release_stored_for_a_tenant_becomes_its_own(superuser):
     database = Database()
     database.thaw(json.loads((RELEASES / "0.1.0.json").read_text()))

@@ -254,6 +254,7 @@ async def use(plain: Client, twin: AsyncClient) -> None:
 """
 
 
+@pytest.mark.long
 def test_a_type_checker_sees_each_clients_own_signatures(tmp_path):
     options = ["--strict", "--config-file=", f"--cache-dir={ROOT / '.mypy_cache/client'}", "-c", _TYPED]
 

@@ -125,6 +125,7 @@ print([name for name in ("django", "publications", "temporalio") if importlib.ut
 """
 
 
+@pytest.mark.long
 def test_each_package_installs_from_its_folder_and_imports_without_the_server(tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--no-build-isolation"]
 

@@ -22,6 +22,7 @@ def test_the_outbox_inside_a_django_project(connected_shop):
     assert "skipped" not in output or "PGDATABASE" not in connected_shop.variables
 
 
+@pytest.mark.long
 def test_the_guide_runs_as_written(shop, live, workers):
     installing, *blocks = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
     commands = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}; messages() {{ {shlex.join(MESSAGES)} "$@"; }}\n'

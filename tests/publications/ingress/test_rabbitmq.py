@@ -228,6 +228,7 @@ def test_a_consumer_that_loses_rabbitmq_during_a_database_outage_recovers(broker
         until_accepted(held, later)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("committed", [False, True], ids=["before commit", "between commit and acknowledgement"])
 def test_a_killed_consumer_leaves_one_publication_and_one_notification_id(
     broker, consuming, ada, workers, superuser, committed
