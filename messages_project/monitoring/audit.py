@@ -61,7 +61,7 @@ def audit() -> dict[str, list[dict[str, Any]]]:
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL statement_timeout = 0")
         for promise, offenders in CHECKS.items():
-            cursor.execute(f"WITH offenders AS MATERIALIZED ({offenders}) TABLE offenders LIMIT {MOST_ROWS_SHOWN}")
+            cursor.execute(offenders)
             names = [column.name for column in cursor.description]
-            findings[promise] = [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+            findings[promise] = [dict(zip(names, row, strict=True)) for row in cursor.fetchmany(MOST_ROWS_SHOWN)]
     return findings

@@ -2,7 +2,7 @@
 
 Some have a subquery with `OFFSET 0`. It changes no result, but stops PostgreSQL from merging the subquery into a join.
 So each row is looked up through its index, even when old statistics suggest a scan of the whole table.
-tests/system/test_statistics.py fails without any one of them.
+A test fails without each of them: for most, tests/system/test_statistics.py.
 """
 
 import json
