@@ -6,7 +6,7 @@ from typing import NamedTuple
 from messages_project.core.database.sql import Prepared, fetch
 
 # Relies on an_address_is_registered_once and an_address_is_suppressed_once.
-_HELD = Prepared("""
+_ADDRESSES = Prepared("""
     SELECT person_id, channel, provider, address, details::text, EXISTS (
         SELECT FROM audiences_suppression s
         WHERE s.tenant_id = a.tenant_id AND s.address = lower(a.address) AND s.channel = a.channel
@@ -16,7 +16,7 @@ _HELD = Prepared("""
 """)
 
 
-class Held(NamedTuple):
+class StoredAddress(NamedTuple):
     person: int
     channel: str
     provider: str
@@ -25,6 +25,6 @@ class Held(NamedTuple):
     is_suppressed: bool
 
 
-def addresses_of(person_ids: Collection[int]) -> list[Held]:
+def addresses_of(person_ids: Collection[int]) -> list[StoredAddress]:
     """Newest first, and also those of providers that their tenant no longer lists."""
-    return [Held(*row) for row in fetch(_HELD, ids=list(person_ids))]
+    return [StoredAddress(*row) for row in fetch(_ADDRESSES, ids=list(person_ids))]

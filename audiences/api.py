@@ -18,7 +18,7 @@ from audiences.schemas import (
     PersonView,
     WriteCounts,
 )
-from audiences.views import OwnView, TenantView
+from audiences.views import OwnView, TenantAPIView
 from messages_project.core import clock
 from messages_project.core.problems import Invalid, TooLarge
 from messages_project.core.validation import validate
@@ -40,7 +40,7 @@ def _records_from_json(request: Request) -> list[PersonRecord]:
     return records
 
 
-class People(TenantView):
+class People(TenantAPIView):
     grant = "directory"
 
     @operation("listPeople")
@@ -64,7 +64,7 @@ class People(TenantView):
         return write_people(self.tenant, _records_from_json(request))
 
 
-class OnePerson(TenantView):
+class OnePerson(TenantAPIView):
     grant = "directory"
 
     def _answer(self, external_id: str) -> PersonView:
@@ -93,7 +93,7 @@ class OnePerson(TenantView):
         return self._answer(id)
 
 
-class PersonPreferences(TenantView):
+class PersonPreferences(TenantAPIView):
     grant = "directory"
 
     @operation("getPersonPreferences", responses={200: Preferences})

@@ -19,7 +19,7 @@ from audiences.retention import Retention
 from audiences.routing.modes import Category, Modes
 from messages_project.core.changes import assign, match
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
-from messages_project.core.validation import HttpUrl, Line, Name, Shape, Zone
+from messages_project.core.validation import HttpUrl, Name, OneLine, Shape, Zone
 
 # The settings that decide where and when a buffered entry leaves.
 _MOVES_BUFFERS = {"timezone", "default", "categories", "digests", "providers"}
@@ -47,7 +47,7 @@ def _link_scheme(text: str) -> str:
 
 
 class TenantSettings(Shape):
-    name: Line = ""
+    name: OneLine = ""
     timezone: Zone = "UTC"
     language: LanguageOrNone = ""
     mail_from: Sender = ""
@@ -101,7 +101,7 @@ class IssuerSetup(Shape):
     public_key: str = ""
     algorithms: list[Algorithm] = Field(["RS256"], min_length=1)
     tenants: list[TenantKey] = []
-    tenant_claim: Line = ""
+    tenant_claim: OneLine = ""
     person_claim: Name = "sub"
     trust_unverified: bool = False
     oidc: OidcClient | None = None

@@ -18,9 +18,9 @@ from audiences.models import Person
 from messages_project.core.database.sql import Prepared, fetch
 
 PEOPLE_AT_A_TIME = 1000
-# Most locks are held for a moment, so a step tries again after each of these pauses. Once that has been in vain,
+# Most locks are held for a moment, so a step tries again after each of these waits. Once that has been in vain,
 # it tries only once for a while.
-PAUSES_SECONDS, IMPATIENT_SECONDS = (0.005, 0.015, 0.03), 1
+WAITS_SECONDS, IMPATIENT_SECONDS = (0.005, 0.015, 0.03), 1
 _waited_in_vain = threading.local()
 
 _LOCK = Prepared("""
@@ -46,8 +46,8 @@ def try_to_lock_people(ids: Collection[int]) -> set[int]:
     """Locks those who are free, and returns the others. It never joins a lock's queue, so it cannot deadlock."""
     is_patient = time.monotonic() > _waited_in_vain.__dict__.get("at", -IMPATIENT_SECONDS) + IMPATIENT_SECONDS
     held = set(ids)
-    for pause in (0, *PAUSES_SECONDS) if is_patient else (0,):
-        time.sleep(pause)
+    for wait in (0, *WAITS_SECONDS) if is_patient else (0,):
+        time.sleep(wait)
         if not (held := {person for (person,) in fetch(_HELD, ids=list(held))}):
             return held
     if is_patient:

@@ -10,7 +10,7 @@ from django.core.validators import validate_email
 from pydantic import AfterValidator
 
 from messages_project.core.domains import ascii_domain
-from messages_project.core.validation import Line
+from messages_project.core.validation import OneLine
 
 
 def tenant_key(text: str) -> str:
@@ -56,5 +56,5 @@ def _sender(text: str) -> str:
 
 
 TenantKey = Annotated[str, AfterValidator(tenant_key)]
-MailAddress = Annotated[Line, AfterValidator(mail_address)]
-Sender = Annotated[Line, AfterValidator(_sender)]
+MailAddress = Annotated[OneLine, AfterValidator(mail_address)]
+Sender = Annotated[OneLine, AfterValidator(_sender)]

@@ -9,7 +9,7 @@ from audiences.languages.tags import LanguageOrNone
 from audiences.models import Group, Person
 from audiences.names import MailAddress
 from audiences.routing.modes import Preferences
-from messages_project.core.validation import Line, Name, Shape
+from messages_project.core.validation import Name, OneLine, Shape
 from messages_project.core.web.cursors import Paging
 from messages_project.core.zones import known_zone
 
@@ -29,7 +29,7 @@ class PersonFields(Shape):
     """A field that is left out keeps its value. Null clears an address, a name, a zone or a language."""
 
     email: MailAddress = ""
-    name: Line = ""
+    name: OneLine = ""
     timezone: Annotated[str, AfterValidator(lambda name: name and known_zone(name))] = ""
     language: LanguageOrNone = ""
     groups: list[GroupName] = Field([], max_length=1000)

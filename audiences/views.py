@@ -41,7 +41,7 @@ class OwnView(ApiView):
             raise Forbidden("Pages of this origin may not call the API. Add it to the tenant's `allowed_origins`.")
 
 
-class TenantView(PublisherView):
+class TenantAPIView(PublisherView):
     """Checks the grant before the handler reads anything."""
 
     grant: ClassVar[str]
@@ -62,7 +62,7 @@ class TenantView(PublisherView):
         return self.caller.party, tenant_party(self.tenant.pk)
 
 
-class OperatorView(TenantView):
+class OperatorView(TenantAPIView):
     grant = "operate"
 
     @property

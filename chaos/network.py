@@ -14,7 +14,7 @@ from typing import Self
 
 import psutil
 
-from messages_project.launcher.supervisor import Child, stop
+from messages_project.launcher.supervisor import ChildProcess, stop
 
 HERE, THERE = "10.0.1.2", "10.0.2.2"
 _ROUTER_HERE, _ROUTER_THERE = "10.0.1.1", "10.0.2.1"
@@ -49,7 +49,7 @@ def _run(prefix: list[str], *commands: str) -> None:
 
 class Namespace:
     def __enter__(self) -> Self:
-        self._holder = Child("namespace", ["unshare", "--net", "sleep", "infinity"])
+        self._holder = ChildProcess("namespace", ["unshare", "--net", "sleep", "infinity"])
         self._holder.start()
         self.pid = self._holder._process.pid
         while Path(f"/proc/{self.pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink():

@@ -8,7 +8,7 @@ from typing import Self
 import psutil
 
 from chaos.network import THERE, Network
-from messages_project.launcher.supervisor import MESSAGES, Child, import_path, stop
+from messages_project.launcher.supervisor import MESSAGES, ChildProcess, import_path, stop
 from messages_project.launcher.up import WORKER_QUEUES
 from tests.support.installation import Installation
 
@@ -28,7 +28,7 @@ class SecondMachine:
     def __init__(self, network: Network, first: Installation) -> None:
         self.network, self._first = network, first
         self._skews = dict.fromkeys(WORKER_QUEUES, SKEW_SECONDS)
-        self._children: dict[str, Child] = {}
+        self._children: dict[str, ChildProcess] = {}
         self._stopping = threading.Event()
         # A child dies with the thread that started it.
         self._supervisor = threading.Thread(target=self._supervise)
@@ -42,7 +42,7 @@ class SecondMachine:
         self._log = (first.folder / "second-machine.log").open("w")
         environment = first.environment | first.data.announced(privileged=False) | {"PYTHONPATH": import_path()}
         options = {"env": environment, "cwd": first.folder, "stdout": self._log, "stderr": self._log}
-        self._children = {name: Child(name, self._command(name), options) for name in _COMMANDS}
+        self._children = {name: ChildProcess(name, self._command(name), options) for name in _COMMANDS}
         self._supervisor.start()
         return self
 

@@ -265,7 +265,7 @@ class Feedback(models.Model):
 
 
 class ProviderState(models.Model):
-    """The pace and the pause of a provider, or of one tenant's or one host's share of it, for all workers."""
+    """The pace and the circuit of a provider, or of one tenant's or one host's use of it, for all workers."""
 
     provider = models.TextField(db_collation="C")
     tenant_id = models.BigIntegerField()  # 0 for all.

@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from audiences.locks import lock_people
 from audiences.routing.cohorts import cohorts_of
 from digests.buffering.closing import close
-from digests.buffering.entries import Waiting, settle
+from digests.buffering.entries import WaitingEntry, settle
 from digests.buffering.moving import move
 from digests.buffering.prospects import (
     FINAL,
@@ -71,7 +71,7 @@ class Effect:
         self.expiring += sum(later[entry] != verdict for entry, verdict in at_once.items())
 
 
-class Sends(NamedTuple):
+class SendForecast(NamedTuple):
     """What sending the entries of some digests again would set off."""
 
     # Instant digests have no cutoff to wait for. The others join a buffer, or the catch-up after a pause.
@@ -83,13 +83,13 @@ class Sends(NamedTuple):
     other_entries: int
 
 
-def sends_of(effect: Effect) -> Sends:
+def sends_of(effect: Effect) -> SendForecast:
     digests = Digest.objects.filter(pk__in=effect.digests - effect.paused)
     alike = digests.filter(person=OuterRef("person"), channel=OuterRef("channel"), mode=OuterRef("mode"))
     buffers = Digest.objects.filter(Exists(alike), state=State.BUFFERING)
     others = Entry.objects.filter(digest__in=buffers, outcome=Entry.Outcome.INCLUDED)
     at_once, joined = digests.filter(mode="instant").count(), others.values("digest").distinct().count()
-    return Sends(at_once, digests.count() - at_once, len(effect.paused), joined, others.count())
+    return SendForecast(at_once, digests.count() - at_once, len(effect.paused), joined, others.count())
 
 
 def may_have_arrived(digests: QuerySet[Digest]) -> QuerySet[Digest]:
@@ -214,7 +214,7 @@ def release_quarantined(entries: QuerySet[Entry], *, close: bool, actor: str, no
     return effect
 
 
-def _send_again(prospects: Prospects, *, sends_now: bool, actor: str, now: datetime) -> list[Waiting]:
+def _send_again(prospects: Prospects, *, sends_now: bool, actor: str, now: datetime) -> list[WaitingEntry]:
     """Moves what can go, and settles what never will. Returns the rest."""
     ended = {entry: verdict for entry, verdict in prospects.items() if verdict.outcome in FINAL}
     going = [entry for entry, verdict in prospects.items() if verdict in (GOES, WAITS)]

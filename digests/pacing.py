@@ -1,4 +1,4 @@
-"""When a provider may be called: its pace, its connections, and the circuit breaker that pauses it.
+"""When a provider may be called: its pace, its connections, and its circuit breaker.
 
 These are plain rules. `digests.sending.admission` keeps their state in a row that all workers share.
 """
@@ -8,27 +8,27 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 # Calls that leave evenly do not arrive evenly, so the pace stays a little under the rate.
-SHARE_OF_RATE = 0.95
+FRACTION_OF_RATE = 0.95
 # A turn that is taken this late delays none of the following ones.
 LATENESS = timedelta(milliseconds=20)
 
-FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=1), timedelta(seconds=30)
+FIRST_PROBE_WAIT, LONGEST_PROBE_WAIT = timedelta(seconds=1), timedelta(seconds=30)
 REFUSALS_IN_A_ROW, UNANSWERED_IN_A_ROW = 10, 3
 
 # In calls a second.
 LEAST_FIRST_GUESS, SLOWEST_PACE = 5.0, 1 / 30
-# After "too fast" the pace drops to this share of the one that was refused, and climbs slowly from there.
-SAFE_SHARE = 0.85
+# After "too fast" the pace drops to this fraction of the one that was refused, and climbs slowly from there.
+SAFE_FRACTION = 0.85
 SLOWED_FOR = timedelta(minutes=5)
 
 # A worker's idle connection stays its own for this long. It closes the connection sooner.
 IDLE_CONNECTION = timedelta(seconds=15)
 
 
-class Fault(StrEnum):
+class FailureKind(StrEnum):
     """What a call that did not succeed says about the next one."""
 
     GONE = "gone"
@@ -51,7 +51,7 @@ class Connection(BaseModel):
 
 
 class Pacing(BaseModel):
-    """The state of a provider, or of one tenant's or one host's share of it."""
+    """The state of a provider, or of one tenant's or one host's use of it."""
 
     next_turn: datetime | None = None
     connections: list[Connection] = []
@@ -63,30 +63,30 @@ class Pacing(BaseModel):
     slowdowns_in_a_row: int = 0
     accepted_since: int = 0
 
-    # It stays set once that time has passed, until a probe is answered.
-    paused_until: datetime | None = None
-    pauses_in_a_row: int = 0
+    # It stays set once that time has passed, until a probe is answered. The aliases are the stored keys.
+    circuit_open_until: datetime | None = Field(None, alias="paused_until")
+    openings_in_a_row: int = Field(0, alias="pauses_in_a_row")
     unanswered: int = 0
     refused_people: list[int] = []
 
     def is_troubled(self) -> bool:
         """Whether a success would change anything."""
-        return bool(self.slowed_to or self.paused_until or self.unanswered or self.refused_people)
+        return bool(self.slowed_to or self.circuit_open_until or self.unanswered or self.refused_people)
 
     def pace(self, limits: Limits, now: datetime) -> float | None:
         is_slowed = self.slowed_at and now < self.slowed_at + SLOWED_FOR
-        paces = [limits.rate and limits.rate * SHARE_OF_RATE, self.slowed_to if is_slowed else None]
+        paces = [limits.rate and limits.rate * FRACTION_OF_RATE, self.slowed_to if is_slowed else None]
         return min(filter(None, paces), default=None)
 
     def opens_at(self, limits: Limits, now: datetime) -> datetime:
-        """When neither its pause nor its pace holds back the next call."""
-        return max(now, self.paused_until or now, (self.pace(limits, now) and self.next_turn) or now)
+        """When neither an open circuit nor its pace holds back the next call."""
+        return max(now, self.circuit_open_until or now, (self.pace(limits, now) and self.next_turn) or now)
 
     def room(self, limits: Limits, worker: str, now: datetime) -> float:
         """How many calls this worker may begin now."""
         if self.opens_at(limits, now) > now:
             return 0
-        room = 1 if self.paused_until else math.inf
+        room = 1 if self.circuit_open_until else math.inf
         if pace := self.pace(limits, now):
             room = min(room, 1 + int((now - self._turn(now)).total_seconds() * pace))
         if limits.connections:
@@ -105,16 +105,16 @@ class Pacing(BaseModel):
             self.connections = [each for each in self.connections if each.until > now]
             self.close_connections(call.worker, 1)
             self.connections.append(call)
-        if self.paused_until:
-            self.paused_until = call.until
-        return bool(self.paused_until)
+        if self.circuit_open_until:
+            self.circuit_open_until = call.until
+        return bool(self.circuit_open_until)
 
     def prolong_call(self, digest: int, until: datetime, *, is_probe: bool) -> None:
         for each in self.connections:
             if each.digest == digest:
                 each.until = until
-        if is_probe and self.paused_until:
-            self.paused_until = until
+        if is_probe and self.circuit_open_until:
+            self.circuit_open_until = until
 
     def end_call(self, digest: int, now: datetime) -> None:
         for each in self.connections:
@@ -125,30 +125,30 @@ class Pacing(BaseModel):
         for idle in [each for each in self.connections if each.worker == worker and not each.digest][:count]:
             self.connections.remove(idle)
 
-    def pause(self, now: datetime, *, is_probe: bool, length: timedelta | None = None) -> None:
-        """The calls that were under way when a pause began do not make it longer."""
-        if is_probe or not self.paused_until:
-            doubled = min(FIRST_PAUSE * 2 ** min(self.pauses_in_a_row, 10), LONGEST_PAUSE)
-            self.paused_until = now + (doubled if length is None else length)
-            self.pauses_in_a_row += 1
+    def open_circuit(self, now: datetime, *, is_probe: bool, length: timedelta | None = None) -> None:
+        """The calls that were under way when the circuit opened do not keep it open for longer."""
+        if is_probe or not self.circuit_open_until:
+            doubled = min(FIRST_PROBE_WAIT * 2 ** min(self.openings_in_a_row, 10), LONGEST_PROBE_WAIT)
+            self.circuit_open_until = now + (doubled if length is None else length)
+            self.openings_in_a_row += 1
 
-    def resume(self) -> None:
-        self.paused_until, self.pauses_in_a_row, self.unanswered, self.refused_people = None, 0, 0, []
+    def close_circuit(self) -> None:
+        self.circuit_open_until, self.openings_in_a_row, self.unanswered, self.refused_people = None, 0, 0, []
 
     def start_afresh(self) -> None:
         """For when an operator has mended something."""
-        self.resume()
+        self.close_circuit()
         self.slowed_to, self.slowed_at, self.slowdowns_in_a_row = None, None, 0
 
     def note_unanswered(self, now: datetime, *, is_probe: bool) -> None:
         self.unanswered += 1
         if is_probe or self.unanswered >= UNANSWERED_IN_A_ROW:
-            self.pause(now, is_probe=is_probe)
+            self.open_circuit(now, is_probe=is_probe)
 
     def note_refusal(self, person: int, now: datetime, *, is_probe: bool) -> None:
         self.refused_people = [*(each for each in self.refused_people if each != person), person][-REFUSALS_IN_A_ROW:]
         if is_probe or len(self.refused_people) == REFUSALS_IN_A_ROW:
-            self.pause(now, is_probe=is_probe)
+            self.open_circuit(now, is_probe=is_probe)
 
     def slow_down(self, limits: Limits, *, began: datetime, now: datetime, accepted_a_second: float) -> None:
         """`accepted_a_second` is the first guess, for a provider that has no pace yet."""
@@ -157,7 +157,7 @@ class Pacing(BaseModel):
         pace = self.pace(limits, now)
         if not pace or not self.slowdowns_in_a_row:
             self.ceiling = pace or max(accepted_a_second, LEAST_FIRST_GUESS)
-            self.slowed_to, self.slowdowns_in_a_row = max(self.ceiling * SAFE_SHARE, SLOWEST_PACE), 0
+            self.slowed_to, self.slowdowns_in_a_row = max(self.ceiling * SAFE_FRACTION, SLOWEST_PACE), 0
         elif pace > SLOWEST_PACE:
             self.slowed_to = max(pace / (2 if self.slowdowns_in_a_row < 3 else 4), SLOWEST_PACE)
             # The provider counts over a window. If that outlasts several halvings, the ceiling was far too high.
@@ -170,7 +170,7 @@ class Pacing(BaseModel):
         """It returns quickly to the pace that was safe, and then climbs, faster the longer nothing is refused."""
         if not (self.slowed_to and self.slowed_at):
             return
-        pace, safe = self.slowed_to, self.ceiling * SAFE_SHARE
+        pace, safe = self.slowed_to, self.ceiling * SAFE_FRACTION
         if pace < safe:
             pace = min(safe, max(2 * pace, safe / 4))
             self.next_turn = min(self.next_turn or now, now + timedelta(seconds=1 / pace))

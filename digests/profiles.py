@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from audiences.routing.channels import PAUSED
 from audiences.routing.modes import Weekday
-from messages_project.core.validation import Date, Duration, Line, Shape, WallTime
+from messages_project.core.validation import Date, Duration, OneLine, Shape, WallTime
 
 
 def _dedup_key(name: str) -> str:
@@ -31,7 +31,7 @@ def _at_most(longest: timedelta, words: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-DedupKeys = list[Annotated[Line, AfterValidator(_dedup_key)]]
+DedupKeys = list[Annotated[OneLine, AfterValidator(_dedup_key)]]
 MaxBufferEvents = Annotated[int, Field(ge=1, le=100_000)]
 MaxSendAttempts = Annotated[int, Field(ge=1, le=1000)]
 Backoff = Annotated[list[Duration], Field(min_length=1)]
@@ -105,7 +105,7 @@ class Profile(Shape):
     weekday: Weekday = "monday"
     skip_dates: SkipDates = []
 
-    def pause_after(self, attempt_number: int) -> timedelta:
+    def backoff_after(self, attempt_number: int) -> timedelta:
         """The last one repeats."""
         return self.backoff[min(attempt_number, len(self.backoff)) - 1]
 

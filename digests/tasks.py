@@ -7,7 +7,7 @@ from digests.buffering.closing import close_due
 from digests.composing.rendering import render_due
 from digests.providers.registry import provider_channels
 from digests.sending.loop import send_due
-from digests.sending.shares import shares
+from digests.sending.provider_threads import provider_threads
 from digests.transitions import sending_queue
 from messages_project.core.queue.wakeups import Queue
 from messages_project.core.queue.work import Step
@@ -21,7 +21,7 @@ _served_at: dict[str, float] = {}
 def send_on_each_channel(queue: Queue, *, now: datetime) -> int:
     """A channel for which nobody has a provider costs nothing."""
     provided = provider_channels()
-    shares.providers = len(provided)
+    provider_threads.providers = len(provided)
     served = [name for name, channel in CHANNELS.items() if sending_queue(channel) == queue]
     names = [name for name in served if CHANNELS[name].adapter or name in provided.values()]
     resting = [name for name in names if _rests_until.get(name, 0) > time.monotonic()]

@@ -14,7 +14,7 @@ with cli.exiting_if_refused():
     cli.set_up_django(cli.COMMANDS["worker"].needs)
 
 from messages_project.site.celery import app
-from messages_project.site.management.base import Service
+from messages_project.site.management.base import ServiceCommand
 
 __all__ = ["app"]
 
@@ -28,7 +28,7 @@ def check_ready(**_: object) -> None:
     with cli.exiting_if_refused():
         command.with_resource(cli.using_database())
         try:
-            Service().check_ready()
+            ServiceCommand().check_ready()
         except CommandError as error:
             raise CannotStart(error) from None
     connection.close()

@@ -64,7 +64,7 @@ class Publications(_Accepting):
         return self.accept(request, broadcast=False)
 
 
-class Receipt(PublisherView):
+class Receipts(PublisherView):
     @operation("getReceipt")
     def get(self, request: Request, query: Identity) -> ReceiptView:
         """Read a publication's acceptance and the progress of its delivery"""

@@ -12,7 +12,7 @@ from audiences.models import Issuer, Tenant
 from audiences.names import TenantKey
 from messages_project.core.changes import match
 from messages_project.core.problems import Invalid, Location
-from messages_project.core.validation import HttpUrl, Instant, Line, Name, Shape
+from messages_project.core.validation import HttpUrl, Instant, Name, OneLine, Shape
 from publications.events import CHILD_SOURCE
 from publications.models import Enrollment, Grant, Publisher, Subscriber
 from publications.models.outbox import RESERVED_QUEUE_PREFIXES
@@ -52,14 +52,14 @@ def _signing_secret(secret: str) -> str:
     return secret
 
 
-SigningSecret = Annotated[Line, AfterValidator(_signing_secret)]
+SigningSecret = Annotated[OneLine, AfterValidator(_signing_secret)]
 
 
 class SubscriberSetup(Shape):
     url: HttpUrl = ""
     secret: SigningSecret = ""
-    previous_secret: Annotated[Line, AfterValidator(lambda secret: secret and _signing_secret(secret))] = ""
-    queue: Annotated[Line, AfterValidator(_own_queue)] = ""
+    previous_secret: Annotated[OneLine, AfterValidator(lambda secret: secret and _signing_secret(secret))] = ""
+    queue: Annotated[OneLine, AfterValidator(_own_queue)] = ""
 
     @model_validator(mode="after")
     def _has_one_destination(self) -> Self:
@@ -103,8 +103,8 @@ def _rate(value: object) -> object:
 class PublisherSetup(Shape):
     active: bool = True
     issuer: Name | None = None
-    subject: Line = ""
-    broker_user: Line = ""
+    subject: OneLine = ""
+    broker_user: OneLine = ""
     tokens_valid_after: Instant | None = None
     rate_limit: Annotated[str, BeforeValidator(_rate)] = ""
     broadcast: BroadcastPermit | None = None

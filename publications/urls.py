@@ -5,7 +5,7 @@ from publications.subjects import api as subjects
 
 urlpatterns = [
     path("publications", api.Publications.as_view()),
-    path("publications/receipt", api.Receipt.as_view()),
+    path("publications/receipt", api.Receipts.as_view()),
     path("publications/outcomes", api.PublicationOutcomes.as_view()),
     path("publications/retract", api.Retraction.as_view()),
     path("broadcasts", api.Broadcasts.as_view()),

@@ -9,7 +9,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from audiences.identity.tokens import Verified, verify
+from audiences.identity.tokens import VerifiedToken, verify
 from audiences.languages.speaking import own_language
 from audiences.models import Issuer, Person
 from messages_project.core.problems import Unauthenticated
@@ -18,7 +18,7 @@ from messages_project.core.web.callers import PersonCaller, bearer_token
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
-def _tenant_key(verified: Verified) -> str:
+def _tenant_key(verified: VerifiedToken) -> str:
     issuer = verified.issuer
     if issuer is None:
         return verified.name("tenant")
@@ -37,7 +37,7 @@ def must_vouch(issuer: Issuer) -> bool:
     return issuer.person_claim in ("email", "phone_number") and not issuer.trust_unverified
 
 
-def _external_id(verified: Verified) -> str:
+def _external_id(verified: VerifiedToken) -> str:
     if not (issuer := verified.issuer):
         return verified.name("sub")
     claim = issuer.person_claim
@@ -60,7 +60,7 @@ def caller_among(members: QuerySet[Person]) -> PersonCaller | None:
     return None
 
 
-def person_for_claims(verified: Verified) -> PersonCaller:
+def person_for_claims(verified: VerifiedToken) -> PersonCaller:
     external_id, version = _external_id(verified), verified.version
     members = Person.objects.filter(tenant__key=_tenant_key(verified), external_id=external_id, active=True)
     signed_in = members

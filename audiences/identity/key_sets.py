@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 FRESH_SECONDS = 300
 # Tokens with made-up key ids must not turn into a flood of requests to the issuer.
-PAUSE_SECONDS = 1
+REFETCH_SECONDS = 1
 CONNECT_SECONDS = 3
 CALL_SECONDS = 6
 # Requests wait for a fetch only while it is this young, and not at all while the issuer is known to hang.
@@ -48,7 +48,7 @@ class KeySet:
                 # Only the request that began the fetch waits to learn whether its key still stands.
                 if has_key:
                     return True
-            elif time.monotonic() < self._tried_at + PAUSE_SECONDS:
+            elif time.monotonic() < self._tried_at + REFETCH_SECONDS:
                 return False
             else:
                 self._wait_until = time.monotonic() + (0 if self._hangs else PATIENCE_SECONDS)

@@ -28,7 +28,7 @@ _SIGN_IN_SECONDS_OF_0_2_0 = 3600
 
 
 @dataclass(frozen=True)
-class Verified:
+class VerifiedToken:
     issuer: Issuer | None  # None is the built-in one.
     claims: dict[str, Any]
 
@@ -108,11 +108,11 @@ def _decode(token: Any, keys: Iterable[Any], algorithm: str, audience: str) -> d
 
 
 @briefly_cached
-def _verify(token: str, kind: Issuer.Kind) -> Verified:
+def _verify(token: str, kind: Issuer.Kind) -> VerifiedToken:
     unverified = jwt.decode_complete(token, options={"verify_signature": False})
     claimed = unverified["payload"].get("iss")
     if claimed == BUILT_IN_ISSUER:
-        return Verified(None, _decode(token, settings.SIGNING_KEYS, BUILT_IN_ALGORITHM, _built_in_audience(kind)))
+        return VerifiedToken(None, _decode(token, settings.SIGNING_KEYS, BUILT_IN_ALGORITHM, _built_in_audience(kind)))
 
     refusal: jwt.PyJWTError = jwt.InvalidIssuerError("Its issuer is not set up")
     for issuer in _issuers(kind):
@@ -121,7 +121,7 @@ def _verify(token: str, kind: Issuer.Kind) -> Verified:
                 keys = _keys_of(issuer, unverified["header"].get("kid"))
                 if (algorithm := unverified["header"].get("alg")) not in issuer.algorithms:
                     raise jwt.InvalidAlgorithmError("The specified alg value is not allowed")
-                return Verified(issuer, _decode(token, keys, algorithm, issuer.audience))
+                return VerifiedToken(issuer, _decode(token, keys, algorithm, issuer.audience))
             except jwt.PyJWTError as error:
                 refusal = error
     raise refusal
@@ -133,7 +133,7 @@ def _keys_of(issuer: Issuer, key_id: str | None) -> list[Any]:
     return [key.key for key in key_set(issuer.jwks_url).keys_for(key_id)]
 
 
-def verify(token: str, kind: Issuer.Kind) -> Verified:
+def verify(token: str, kind: Issuer.Kind) -> VerifiedToken:
     try:
         verified = _verify(token, kind)
         if float(verified.claims["exp"]) <= time.time():

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator, model_
 from audiences.languages.tags import Language, closest, repeats_among
 from audiences.languages.wanted import wanted_languages
 from audiences.routing.channels import CHANNELS, Channel, ChannelName, Mode
-from messages_project.core.validation import CalendarInstant, Duration, Line, Name, Shape, WallTime, Zone
+from messages_project.core.validation import CalendarInstant, Duration, Name, OneLine, Shape, WallTime, Zone
 
 Priority = Literal["normal", "urgent"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -42,7 +42,7 @@ class Modes(Shape):
 
 
 class Category(Modes):
-    label: Line | None = None
+    label: OneLine | None = None
     labels: dict[Language, Name] = {}
     locked: bool = False
     after: dict[ChannelName, Duration] = {}

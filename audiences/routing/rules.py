@@ -36,7 +36,7 @@ class Rule(StrEnum):
     SENSITIVE = "sensitive"
 
 
-class Facts(NamedTuple):
+class PublicationFacts(NamedTuple):
     """What routing needs to know of a publication."""
 
     category: str
@@ -46,7 +46,7 @@ class Facts(NamedTuple):
     sensitive_on: Collection[str] | None = None
 
     @classmethod
-    def of_category(cls, name: str, choices: TenantChoices) -> "Facts":
+    def of_category(cls, name: str, choices: TenantChoices) -> "PublicationFacts":
         """Those of a publication that were accepted now."""
         return cls(name, sensitive_on=choices.category(name).sensitive_on)
 
@@ -86,7 +86,7 @@ class Route(NamedTuple):
     wait: Wait = NO_WAIT
 
 
-def route(publication: Facts, recipient: Recipient, channel: Channel, *, is_muted: bool = False) -> Route:
+def route(publication: PublicationFacts, recipient: Recipient, channel: Channel, *, is_muted: bool = False) -> Route:
     """`is_muted` says that they have muted its subject."""
     if not recipient.active:
         return Route("off", Rule.DEACTIVATED, "ineligible")
@@ -118,21 +118,21 @@ def route(publication: Facts, recipient: Recipient, channel: Channel, *, is_mute
     return Route(mode, rule, wait=Wait(delay, _pause(publication, recipient, channel)))
 
 
-def _is_barred(publication: Facts, choices: TenantChoices, channel: Channel) -> bool:
+def _is_barred(publication: PublicationFacts, choices: TenantChoices, channel: Channel) -> bool:
     """Later settings can take a channel from a sensitive publication, but never give it one."""
     if publication.sensitive_on is None:
         return False
     return channel.name not in publication.sensitive_on or choices.category(publication.category).bars(channel)
 
 
-def _pause(publication: Facts, recipient: Recipient, channel: Channel) -> datetime | None:
+def _pause(publication: PublicationFacts, recipient: Recipient, channel: Channel) -> datetime | None:
     ends, choices = recipient.preferences.paused_until, recipient.choices
     if not ends or channel.instant_is_item or choices.is_urgent(publication.category, publication.priority):
         return None
     return None if choices.category(publication.category).locks(channel) else ends
 
 
-def passes_mute(publication: Facts, choices: TenantChoices, channel: Channel) -> bool:
+def passes_mute(publication: PublicationFacts, choices: TenantChoices, channel: Channel) -> bool:
     category = choices.category(publication.category)
     is_urgent = choices.is_urgent(publication.category, publication.priority)
     return is_urgent or category.ignores_mute or category.locks(channel)
@@ -140,7 +140,7 @@ def passes_mute(publication: Facts, choices: TenantChoices, channel: Channel) ->
 
 def mode_chosen(choices: TenantChoices, preferences: Preferences, category: str, channel: Channel) -> Mode:
     """What these settings come to, for someone who is active and has an address."""
-    return route(Facts.of_category(category, choices), Recipient(choices, preferences), channel).mode
+    return route(PublicationFacts.of_category(category, choices), Recipient(choices, preferences), channel).mode
 
 
 def _first_choice(category: str, recipient: Recipient, channel: Channel) -> tuple[Mode, Rule]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from audiences.scim.user_details import IdAttribute, UserDetails
 
 
-class Tie(NamedTuple):
+class UserLink(NamedTuple):
     """A person, and the user that they are or were."""
 
     person_id: str
@@ -17,7 +17,7 @@ class Tie(NamedTuple):
     deleted: bool
 
 
-TIE_COLUMNS = ("person__external_id", *Tie._fields[1:])
+LINK_COLUMNS = ("person__external_id", *UserLink._fields[1:])
 
 
 class Unplaceable(Exception):
@@ -25,21 +25,21 @@ class Unplaceable(Exception):
 
 
 def place(
-    user: UserDetails, source: str, attribute: IdAttribute, *, namesakes: Sequence[Tie], holder: Tie | None
+    user: UserDetails, source: str, attribute: IdAttribute, *, namesakes: Sequence[UserLink], holder: UserLink | None
 ) -> str:
     """Returns the person's id, which may be new. In doubt it refuses, since an inbox is private.
 
-    `namesakes` made the same claim last, oldest first; `holder` is tied to the person whose id is claimed.
+    `namesakes` made the same claim last, oldest first; `holder` is linked to the person whose id is claimed.
     """
     if not user.person_id:
         raise Unplaceable(f"The user has no usable {attribute}, which is a person's id in this tenant. Send one.")
-    ties = [*reversed(namesakes), *([holder] if holder else [])]
+    links = [*reversed(namesakes), *([holder] if holder else [])]
     taken = f"The {attribute} {user.person_id!r} belongs to"
-    rivals = [tie for tie in ties if tie.source == source and not tie.deleted]
+    rivals = [link for link in links if link.source == source and not link.deleted]
     if not any(rival.claim == user.claim for rival in rivals):
-        for tie in ties:
-            if tie not in rivals and _is_the_same(tie, user, source):
-                return tie.person_id
+        for link in links:
+            if link not in rivals and _is_the_same(link, user, source):
+                return link.person_id
     if rivals:
         raise Unplaceable(f"{taken} the user {rivals[0].scim_id}, now or before a rename. Give this user another.")
     if holder:
@@ -50,7 +50,7 @@ def place(
     return user.person_id
 
 
-def _is_the_same(former: Tie, user: UserDetails, source: str) -> bool:
+def _is_the_same(former: UserLink, user: UserDetails, source: str) -> bool:
     if former.source == source and former.external_id and user.external_id:
         return former.external_id == user.external_id
     # A name that its owner gave up in a rename may have passed to someone else.

@@ -49,7 +49,7 @@ def _members_of(tenant: Tenant, groups: Sequence[ScimGroup]) -> Related:
 
 
 @dataclass(frozen=True)
-class Kind:
+class ResourceKind:
     name: str
     model: Model
     rows: Callable[[Tenant], QuerySet[Any]]
@@ -84,8 +84,8 @@ class Kind:
         return resource.model_dump(scim_ctx=Context.RESOURCE_QUERY_RESPONSE, response_parameters=wanted)
 
 
-USERS = Kind("User", FullUser, pushed_users, "groups", _groups_of)
-GROUPS = Kind("Group", Group, pushed_groups, "members", _members_of)
+USERS = ResourceKind("User", FullUser, pushed_users, "groups", _groups_of)
+GROUPS = ResourceKind("Group", Group, pushed_groups, "members", _members_of)
 
 
 def listing(resources: Sequence[Document], *, total: int, start: int = 1) -> Document:
@@ -98,7 +98,7 @@ def listing(resources: Sequence[Document], *, total: int, start: int = 1) -> Doc
     }
 
 
-def search(tenant: Tenant, kinds: Sequence[Kind], request: scim.SearchRequest[Any]) -> Document:
+def search(tenant: Tenant, kinds: Sequence[ResourceKind], request: scim.SearchRequest[Any]) -> Document:
     """In order of creation, so that a new resource never shifts a page."""
     start, size = request.start_index or 1, min(PAGE_SIZE if request.count is None else request.count, LARGEST_PAGE)
     total = 0

@@ -16,12 +16,12 @@ urlpatterns = [
         for route in (
             _route(f"{kind.name}s", views.Collection, kind=kind),
             _route(rf"{kind.name}s/\.search", views.CollectionSearch, kind=kind),
-            _route(f"{kind.name}s/(?P<scim_id>[^/]+)", views.Single, kind=kind),
+            _route(f"{kind.name}s/(?P<scim_id>[^/]+)", views.SingleResource, kind=kind),
         )
     ),
     _route("(?P<resource_type>ServiceProviderConfig)", views.Discovery),
     _route("(?P<resource_type>Schema|ResourceType)s(?:/(?P<name>[^/]+))?", views.Discovery),
     _route(r"\.search", views.RootSearch),
     _route("", views.Root),
-    _route(r"(?P<path>[\s\S]+)", views.Elsewhere),
+    _route(r"(?P<path>[\s\S]+)", views.UnknownEndpoint),
 ]

@@ -13,7 +13,7 @@ from audiences.directory.writing import lock_directory, write_people
 from audiences.models import ScimGroup, ScimUser, Tenant
 from audiences.queries import person_named
 from audiences.schemas import PersonRecord
-from audiences.scim.identity import TIE_COLUMNS, Tie, Unplaceable, place
+from audiences.scim.identity import LINK_COLUMNS, Unplaceable, UserLink, place
 from audiences.scim.resources import operations_of
 from audiences.scim.storage import access_resource, bounded, describe, pushed_users
 from audiences.scim.tolerance import TolerantReader
@@ -96,12 +96,12 @@ def _describe(
 
 
 def _place(tenant: Tenant, details: UserDetails) -> str:
-    ties = ScimUser.objects.order_by("modified_at").values_list(*TIE_COLUMNS)
-    namesakes = [Tie(*row) for row in ties.filter(tenant=tenant, claim=details.claim)]
-    holder = ties.filter(person__tenant=tenant, person__external_id=details.person_id).first()
+    links = ScimUser.objects.order_by("modified_at").values_list(*LINK_COLUMNS)
+    namesakes = [UserLink(*row) for row in links.filter(tenant=tenant, claim=details.claim)]
+    holder = links.filter(person__tenant=tenant, person__external_id=details.person_id).first()
     try:
         return place(
-            details, ScimUser.PUSHED, _id_attribute(tenant), namesakes=namesakes, holder=holder and Tie(*holder)
+            details, ScimUser.PUSHED, _id_attribute(tenant), namesakes=namesakes, holder=holder and UserLink(*holder)
         )
     except Unplaceable as error:
         refusal = scim.UniquenessException if details.person_id else scim.InvalidValueException

@@ -11,11 +11,11 @@ from rest_framework.request import Request
 
 from audiences.models import ScimResource
 from audiences.scim import groups, queries, service, users
-from audiences.scim.queries import GROUPS, USERS, Document, Kind
+from audiences.scim.queries import GROUPS, USERS, Document, ResourceKind
 from audiences.scim.resources import LONGEST_FILTER, FullUser, Group, bound, parse, standard_filter
 from audiences.scim.storage import access_resource, bounded
 from audiences.scim.user_details import attributes
-from audiences.views import TenantView
+from audiences.views import TenantAPIView
 from messages_project.core import clock
 from messages_project.core.database.sql import execute, snapshot
 from messages_project.core.problems import Invalid, Malformed, NotFound, Problem
@@ -50,7 +50,7 @@ def error_response(error: Problem | scim.SCIMException) -> HttpResponse:
     return answer(document | ({"scimType": error.scim_type} if error.scim_type else {}), error.status)
 
 
-class ScimView(TenantView):
+class ScimView(TenantAPIView):
     grant = "directory"
     schema = None
 
@@ -68,7 +68,7 @@ class ScimView(TenantView):
     def query(self) -> Document:
         return {name: value for name, value in self.request.query_params.items() if value}
 
-    def search(self, given: Any, *kinds: Kind) -> HttpResponse:
+    def search(self, given: Any, *kinds: ResourceKind) -> HttpResponse:
         if len(str(attributes(bounded(given)).get("filter"))) > LONGEST_FILTER:
             raise scim.InvalidFilterException(detail=f"A filter has at most {LONGEST_FILTER} characters. Shorten it.")
         if isinstance(text := attributes(given).get("filter"), str):
@@ -82,7 +82,7 @@ class ScimView(TenantView):
 class ResourceView(ScimView):
     """Its route says which kind of resource it serves."""
 
-    kind: Kind = USERS
+    kind: ResourceKind = USERS
 
     @property
     def writer(self) -> ModuleType:
@@ -111,7 +111,7 @@ class CollectionSearch(ResourceView):
         return self.search(json_body(request), self.kind)
 
 
-class Single(ResourceView):
+class SingleResource(ResourceView):
     def get(self, request: Request, scim_id: str) -> HttpResponse:
         return self.show(access_resource(self.kind.rows(self.tenant), scim_id))
 
@@ -161,7 +161,7 @@ class Discovery(ScimView):
         return document | {"meta": meta}
 
 
-class Elsewhere(ScimView):
+class UnknownEndpoint(ScimView):
     def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         if kwargs["path"].strip("/") in ("Bulk", "Me"):
             raise scim.NotImplementedException(detail="/Bulk and /Me are not served. Use /Users and /Groups.")

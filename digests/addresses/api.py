@@ -4,7 +4,7 @@ from rest_framework.request import Request
 
 from audiences.models import Address, Person
 from audiences.queries import person_named
-from audiences.views import OwnView, TenantView
+from audiences.views import OwnView, TenantAPIView
 from digests.addresses.operations import register_address, remove_address
 from digests.addresses.queries import device_kinds, devices_of, own_devices, views_of
 from digests.addresses.schemas import AddressFilter, AddressPage, AddressRequest, AddressView, DeviceList, DeviceRequest
@@ -26,7 +26,7 @@ def _remove(addresses: QuerySet[Address], id: str) -> None:
     remove_address(address, now=clock.now())
 
 
-class Addresses(TenantView):
+class Addresses(TenantAPIView):
     grant = "directory"
 
     @operation("listAddresses")
@@ -51,7 +51,7 @@ class Addresses(TenantView):
         return _register(person_named(self.tenant, body.person), body)
 
 
-class OneAddress(TenantView):
+class OneAddress(TenantAPIView):
     grant = "directory"
     success_status = 204
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from urllib.parse import urlsplit
 
-from audiences.addresses import Held, addresses_of
+from audiences.addresses import StoredAddress, addresses_of
 from audiences.models import Address, Person
 from audiences.routing.channels import Channel
 from audiences.routing.cohorts import Cohort
@@ -14,10 +14,12 @@ from digests.channels import Destination
 from digests.models import Attempt
 
 
-def _destination(held: Held) -> Destination:
-    if held.details is None:
-        return Destination(held.provider, held.address)
-    return Destination(held.provider, held.address, json.loads(held.details), urlsplit(held.address).netloc.lower())
+def _destination(stored: StoredAddress) -> Destination:
+    if stored.details is None:
+        return Destination(stored.provider, stored.address)
+    return Destination(
+        stored.provider, stored.address, json.loads(stored.details), urlsplit(stored.address).netloc.lower()
+    )
 
 
 class RegisteredAddresses:
@@ -27,9 +29,9 @@ class RegisteredAddresses:
     def destinations(self, people: Mapping[Person, Cohort]) -> dict[int, list[Destination]]:
         listed = {person.pk: cohort.tenant.provider_channels for person, cohort in people.items()}
         found: dict[int, list[Destination]] = {person: [] for person in listed}
-        for held in addresses_of(listed):
-            if listed[held.person].get(held.provider) == self._channel.name and not held.is_suppressed:
-                found[held.person].append(_destination(held))
+        for stored in addresses_of(listed):
+            if listed[stored.person].get(stored.provider) == self._channel.name and not stored.is_suppressed:
+                found[stored.person].append(_destination(stored))
         return found
 
     def give_up(self, attempt: Attempt, detail: str, now: datetime) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from messages_project.core.validation import Line, Name, Shape
+from messages_project.core.validation import Name, OneLine, Shape
 from messages_project.core.web.cursors import Paging
 
 _ADDRESS = "Text; or for a `webpush` provider, the browser's subscription object."
@@ -14,7 +14,7 @@ _ADDRESS = "Text; or for a `webpush` provider, the browser's subscription object
 class DeviceRequest(Shape):
     provider: Name
     address: Any = Field(description=_ADDRESS, json_schema_extra={"type": ["string", "object"]})
-    label: Line = Field("", description="What the person knows it by, such as `Firefox on Linux`.")
+    label: OneLine = Field("", description="What the person knows it by, such as `Firefox on Linux`.")
 
 
 class AddressRequest(DeviceRequest):

@@ -60,7 +60,7 @@ class ModeFilter(_FixedFilter):
     values = [mode for mode in MODES if mode != "off"] + [PAUSED]
 
 
-class StateFilter(_FixedFilter):
+class DigestStateFilter(_FixedFilter):
     title = parameter_name = "state"
     values = list(State)
 
@@ -136,7 +136,7 @@ class DigestAdmin(_ByDigest):
         text_column("attempts_made", "attempts"),
         "note",
     ]
-    list_filter = [AttentionFilter, StateFilter, FinishedFilter, ModeFilter, ChannelFilter, TenantFilter]
+    list_filter = [AttentionFilter, DigestStateFilter, FinishedFilter, ModeFilter, ChannelFilter, TenantFilter]
     link_lookups = ("person", "cause")
     search_help_text = "A person’s id or address, a digest’s number, a send token or a Message-ID."
     actions = [carry_over, close_now, retry_now]

@@ -30,28 +30,34 @@ _ORDER = [
 ]
 
 
-class Moment(NamedTuple):
+class TimelineEvent(NamedTuple):
     at: datetime
     kind: str
     row: Any
 
 
-def timeline(digest: Digest) -> list[Moment]:
+def timeline(digest: Digest) -> list[TimelineEvent]:
     moments = [
-        Moment(digest.opened_at, "opened", digest),
-        *(Moment(spill.at, "spill-in", spill) for spill in digest.spills_received.order_by("pk")),
-        *(Moment(spill.at, "spill-out", spill) for spill in digest.spills.order_by("pk")),
-        *(Moment(each.created_at, "render", each) for each in digest.renders.defer("text", "html").order_by("pk")),
-        *(Moment(attempt.started_at, "attempt", attempt) for attempt in digest.attempts.order_by("number")),
-        *(Moment(each.at, "feedback", each) for each in Feedback.objects.filter(attempt__digest=digest).order_by("pk")),
+        TimelineEvent(digest.opened_at, "opened", digest),
+        *(TimelineEvent(spill.at, "spill-in", spill) for spill in digest.spills_received.order_by("pk")),
+        *(TimelineEvent(spill.at, "spill-out", spill) for spill in digest.spills.order_by("pk")),
+        *(
+            TimelineEvent(each.created_at, "render", each)
+            for each in digest.renders.defer("text", "html").order_by("pk")
+        ),
+        *(TimelineEvent(attempt.started_at, "attempt", attempt) for attempt in digest.attempts.order_by("number")),
+        *(
+            TimelineEvent(each.at, "feedback", each)
+            for each in Feedback.objects.filter(attempt__digest=digest).order_by("pk")
+        ),
     ]
     # A move to `rendered` or `send_pending` is told by its render or its attempt.
     for move in digest.transitions.exclude(target__in=[State.RENDERED, State.SEND_PENDING]).order_by("pk"):
-        moments.append(Moment(move.at, "closed" if move.target == State.CLOSED else "move", move))
+        moments.append(TimelineEvent(move.at, "closed" if move.target == State.CLOSED else "move", move))
     retries = digest.transitions.filter(target=State.SEND_PENDING).exclude(actor=SYSTEM)
-    moments += [Moment(move.at, "retried", move) for move in retries.order_by("pk")]
+    moments += [TimelineEvent(move.at, "retried", move) for move in retries.order_by("pk")]
     if digest.carried_over_at:
-        moments.append(Moment(digest.carried_over_at, "carried-over", digest))
+        moments.append(TimelineEvent(digest.carried_over_at, "carried-over", digest))
     # By the second, since steps that follow each other read their clocks in no particular order.
     return sorted(moments, key=lambda moment: (moment.at.replace(microsecond=0), _ORDER.index(moment.kind)))
 

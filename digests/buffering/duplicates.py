@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from audiences.routing.rules import Skip
-from digests.buffering.entries import Outcome, Waiting
+from digests.buffering.entries import Outcome, WaitingEntry
 from digests.buffering.selection import dedup_identity
 from digests.profiles import Profile
 from publications.models import Publication
@@ -14,7 +14,7 @@ from publications.models import Publication
 SUPERSEDING = {*Outcome, *get_args(Skip)} - {Outcome.RETRACTED, Outcome.SPILLED}
 
 
-def duplicates_among(entries: Sequence[Waiting], profile: Profile) -> list[list[Waiting]]:
+def duplicates_among(entries: Sequence[WaitingEntry], profile: Profile) -> list[list[WaitingEntry]]:
     """Takes one digest's `SUPERSEDING` entries, oldest first, and keeps that order in each set.
 
     Only a retraction takes an entry out of its set, and so brings the one before it back.

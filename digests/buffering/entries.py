@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort
-from audiences.routing.rules import Facts, Route, route
+from audiences.routing.rules import PublicationFacts, Route, route
 from digests.models import Entry
 from messages_project.core.database.sql import Prepared, fetch, is_among
 from publications.content import actor_of
@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Waiting:
+class WaitingEntry:
     """An entry, with what the rules need to know of its publication."""
 
     pk: int
@@ -79,7 +79,7 @@ class Waiting:
     actor_id: str | None
     actor_name: str | None
     # The older duplicates that it stands for, as of its last review.
-    folded: Sequence["Waiting"] = ()
+    folded: Sequence["WaitingEntry"] = ()
 
     @property
     def actor(self) -> dict[str, str] | None:
@@ -87,7 +87,7 @@ class Waiting:
 
     def route_for(self, cohort: Cohort) -> Route:
         """How it would be routed if it were delivered now."""
-        facts = Facts(self.type, self.priority, self.is_resolved, self.sensitive_on)
+        facts = PublicationFacts(self.type, self.priority, self.is_resolved, self.sensitive_on)
         return route(facts, cohort, CHANNELS[self.channel], is_muted=self.is_muted)
 
     def ending(self, cohort: Cohort, now: datetime) -> Verdict | None:
@@ -112,19 +112,19 @@ class Waiting:
         return cohort.tenant.choices.category(self.type).locks(CHANNELS[self.channel])
 
 
-def entries_in(digest_ids: Collection[int], outcomes: Iterable[str] = Entry.IN_PLAY) -> list[Waiting]:
+def entries_in(digest_ids: Collection[int], outcomes: Iterable[str] = Entry.IN_PLAY) -> list[WaitingEntry]:
     """Oldest first."""
-    return [Waiting(*row) for row in fetch(_ENTRIES, digests=list(digest_ids), outcomes=list(map(str, outcomes)))]
+    return [WaitingEntry(*row) for row in fetch(_ENTRIES, digests=list(digest_ids), outcomes=list(map(str, outcomes)))]
 
 
-def entries_by_digest(digest_ids: Collection[int], outcomes: Iterable[str]) -> dict[int, list[Waiting]]:
-    found: dict[int, list[Waiting]] = {pk: [] for pk in digest_ids}
+def entries_by_digest(digest_ids: Collection[int], outcomes: Iterable[str]) -> dict[int, list[WaitingEntry]]:
+    found: dict[int, list[WaitingEntry]] = {pk: [] for pk in digest_ids}
     for entry in entries_in(digest_ids, outcomes):
         found[entry.digest_id].append(entry)
     return found
 
 
-def settle(verdicts: Mapping[Waiting, Verdict]) -> None:
+def settle(verdicts: Mapping[WaitingEntry, Verdict]) -> None:
     """One statement for each distinct verdict."""
     alike = defaultdict(list)
     for entry, verdict in verdicts.items():

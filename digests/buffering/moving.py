@@ -8,7 +8,7 @@ from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import NO_WAIT, Wait
 from digests.buffering.buffers import append
 from digests.buffering.duplicates import SUPERSEDING, duplicates_among
-from digests.buffering.entries import Outcome, Verdict, Waiting, entries_by_digest, settle
+from digests.buffering.entries import Outcome, Verdict, WaitingEntry, entries_by_digest, settle
 from digests.models import Digest
 from digests.profiles import profile_for
 from inbox.items.changes import add_items
@@ -16,7 +16,7 @@ from inbox.models import Item
 from publications.delivery.sinks import Share, as_pairs
 
 
-def _remaining_wait(entry: Waiting, mode: DigestMode, cohort: Cohort, now: datetime) -> Wait:
+def _remaining_wait(entry: WaitingEntry, mode: DigestMode, cohort: Cohort, now: datetime) -> Wait:
     wait = entry.route_for(cohort).wait
     if wait.delay and mode == "instant":
         items = Item.objects.filter(publication=entry.publication_id, person=entry.person_id)
@@ -25,7 +25,9 @@ def _remaining_wait(entry: Waiting, mode: DigestMode, cohort: Cohort, now: datet
     return wait._replace(delay=NO_WAIT.delay)
 
 
-def _superseded(destinations: Sequence[tuple[Waiting, DigestMode]], cohorts: Mapping[int, Cohort]) -> dict[int, bool]:
+def _superseded(
+    destinations: Sequence[tuple[WaitingEntry, DigestMode]], cohorts: Mapping[int, Cohort]
+) -> dict[int, bool]:
     """By the id of each superseded entry: whether it and all that supersede it are going to one buffer."""
     modes = {entry.pk: mode for entry, mode in destinations}
     sources = Digest.objects.filter(pk__in={entry.digest_id for entry, _ in destinations}).exclude(mode="instant")
@@ -43,7 +45,11 @@ def _superseded(destinations: Sequence[tuple[Waiting, DigestMode]], cohorts: Map
 
 
 def move(
-    destinations: Sequence[tuple[Waiting, DigestMode]], reason: Outcome, cohorts: Mapping[int, Cohort], *, now: datetime
+    destinations: Sequence[tuple[WaitingEntry, DigestMode]],
+    reason: Outcome,
+    cohorts: Mapping[int, Cohort],
+    *,
+    now: datetime,
 ) -> set[int]:
     """Settles each entry and inserts its successor. Returns the digests that took them.
 
@@ -53,14 +59,14 @@ def move(
     if not destinations:
         return set()
 
-    def share_of(entry: Waiting, mode: DigestMode, cohort: Cohort) -> Share:
+    def share_of(entry: WaitingEntry, mode: DigestMode, cohort: Cohort) -> Share:
         is_placed = mode == PAUSED or reason == Outcome.SPILLED
         wait = NO_WAIT if is_placed else _remaining_wait(entry, mode, cohort, now)
         return Share(
             entry.publication_id, entry.channel, mode, cohort, [entry.person_id], entry.is_urgent(cohort), wait
         )
 
-    def shares(moving: Iterable[tuple[Waiting, DigestMode]]) -> list[Share]:
+    def shares(moving: Iterable[tuple[WaitingEntry, DigestMode]]) -> list[Share]:
         return [share_of(entry, mode, cohorts[entry.person_id]) for entry, mode in moving]
 
     superseded = _superseded(destinations, cohorts)

@@ -11,7 +11,7 @@ from audiences.routing.channels import PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort, cohorts_of
 from audiences.routing.rules import Wait
 from digests.buffering.duplicates import SUPERSEDING, duplicates_among
-from digests.buffering.entries import Outcome, Verdict, Waiting, entries_by_digest
+from digests.buffering.entries import Outcome, Verdict, WaitingEntry, entries_by_digest
 from digests.buffering.upcoming import would_leave
 from digests.models import Digest, Entry
 from digests.profiles import Profile, profile_for
@@ -42,10 +42,10 @@ OBSTACLES: dict[str, str] = {
     EXPIRES_FIRST.outcome: "The event expires before the person's next digest can leave.",
 }
 
-Prospects = Mapping[Waiting, Verdict]
+Prospects = Mapping[WaitingEntry, Verdict]
 
 
-def _leading(entries: Sequence[Waiting], profile: Profile) -> list[Waiting]:
+def _leading(entries: Sequence[WaitingEntry], profile: Profile) -> list[WaitingEntry]:
     """A superseded entry shares the fate of the newest."""
     for *older, newest in duplicates_among(entries, profile):
         newest.folded = [entry for entry in older if entry.outcome in CAN_BE_SENT_AGAIN]
@@ -53,7 +53,7 @@ def _leading(entries: Sequence[Waiting], profile: Profile) -> list[Waiting]:
     return [entry for entry in entries if entry.outcome in CAN_BE_SENT_AGAIN and entry not in folded]
 
 
-def _prospect(entry: Waiting, cohort: Cohort, now: datetime) -> Verdict:
+def _prospect(entry: WaitingEntry, cohort: Cohort, now: datetime) -> Verdict:
     return entry.ending(cohort, now) or (WAITS if entry.route_for(cohort).wait.pause_at(now) else GOES)
 
 
@@ -61,7 +61,7 @@ def prospects_in(digests: Collection[Digest], now: datetime) -> Prospects:
     """Of each entry that has not ended: `GOES`, `WAITS`, or what would end it. Its duplicates are in its `folded`."""
     by_digest = entries_by_digest([digest.pk for digest in digests], SUPERSEDING)
     cohorts = cohorts_of({digest.person_id for digest in digests})
-    prospects: dict[Waiting, Verdict] = {}
+    prospects: dict[WaitingEntry, Verdict] = {}
     for digest in digests:
         if cohort := cohorts.get(digest.person_id):  # They may just have been erased.
             leading = _leading(by_digest[digest.pk], profile_for(cohort.tenant.digests, digest.mode))
@@ -76,7 +76,7 @@ def if_moved(prospects: Prospects, *, sends_now: bool, now: datetime) -> Prospec
         return prospects
     modes, cohorts = modes_of(expiring), cohorts_of({entry.person_id for entry in expiring})
 
-    def leaves(entry: Waiting, cohort: Cohort) -> datetime:
+    def leaves(entry: WaitingEntry, cohort: Cohort) -> datetime:
         wait = Wait(paused_until=entry.route_for(cohort).wait.paused_until)
         mode, people = modes[entry.digest_id], [entry.person_id]
         share = Share(entry.publication_id, entry.channel, mode, cohort, people, entry.is_urgent(cohort), wait)
@@ -86,7 +86,7 @@ def if_moved(prospects: Prospects, *, sends_now: bool, now: datetime) -> Prospec
     return {**prospects, **dict.fromkeys(late, EXPIRES_FIRST)}
 
 
-def modes_of(entries: Iterable[Waiting]) -> dict[int, DigestMode]:
+def modes_of(entries: Iterable[WaitingEntry]) -> dict[int, DigestMode]:
     """By the ids of their digests."""
     rows = Digest.objects.filter(pk__in={entry.digest_id for entry in entries}).values_list("pk", "mode")
     return {pk: cast(DigestMode, mode) for pk, mode in rows}

@@ -9,7 +9,7 @@ from django.db.models import Q
 from audiences.routing.channels import PAUSED, Mode
 from audiences.routing.cohorts import Cohort, cohorts_of
 from digests.buffering.buffers import end_of_pause, next_periods
-from digests.buffering.entries import Verdict, Waiting, entries_in, settle
+from digests.buffering.entries import Verdict, WaitingEntry, entries_in, settle
 from digests.buffering.moving import move
 from digests.buffering.waiting import gather_paused
 from digests.models import Digest, Entry
@@ -58,7 +58,7 @@ def _retime(buffers: Sequence[Digest], cohorts: Mapping[int, Cohort], now: datet
             buffer.due_at = buffer.cutoff
 
 
-def _new_mode(entry: Waiting, buffer: Digest, cohort: Cohort, now: datetime) -> Mode | None:
+def _new_mode(entry: WaitingEntry, buffer: Digest, cohort: Cohort, now: datetime) -> Mode | None:
     routed = entry.route_for(cohort)
     if buffer.mode == PAUSED:
         # It stays for the catch-up, unless it has become urgent or locked while the pause lasts.
@@ -67,8 +67,8 @@ def _new_mode(entry: Waiting, buffer: Digest, cohort: Cohort, now: datetime) -> 
 
 
 def _reroute(digests: Mapping[int, Digest], cohorts: Mapping[int, Cohort], now: datetime) -> None:
-    ended: dict[Waiting, Verdict] = {}
-    moving: list[tuple[Waiting, Mode]] = []
+    ended: dict[WaitingEntry, Verdict] = {}
+    moving: list[tuple[WaitingEntry, Mode]] = []
     for entry in entries_in(digests):
         digest, cohort = digests[entry.digest_id], cohorts[entry.person_id]
         if ending := entry.ending(cohort, now):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from audiences.routing.cohorts import Cohort
 from digests.buffering.duplicates import SUPERSEDING, duplicates_among
-from digests.buffering.entries import Outcome, Verdict, Waiting, entries_by_digest
+from digests.buffering.entries import Outcome, Verdict, WaitingEntry, entries_by_digest
 from digests.buffering.waiting import was_read_in_time
 from digests.models import Digest, Entry
 from digests.profiles import Profile, profile_for
@@ -16,12 +16,12 @@ _INCLUDED, _DEDUPLICATED = Verdict(Outcome.INCLUDED), Verdict(Outcome.DEDUPLICAT
 
 class Review(NamedTuple):
     # What each digest still holds, oldest first.
-    kept: dict[Digest, list[Waiting]]
+    kept: dict[Digest, list[WaitingEntry]]
     # Every entry's outcome, for the caller to `settle`.
-    outcomes: dict[Waiting, Verdict]
+    outcomes: dict[WaitingEntry, Verdict]
 
 
-def _skips_as_read(entry: Waiting, digest: Digest, cohort: Cohort, profile: Profile) -> bool:
+def _skips_as_read(entry: WaitingEntry, digest: Digest, cohort: Cohort, profile: Profile) -> bool:
     if not (entry.is_read or entry.is_read_in_summary) or digest.channel_record.instant_is_item:
         return False
     return profile.skip_read and not entry.is_locked(cohort) and not entry.is_urgent(cohort)
@@ -30,7 +30,7 @@ def _skips_as_read(entry: Waiting, digest: Digest, cohort: Cohort, profile: Prof
 def review(digests: Sequence[Digest], cohorts: Mapping[int, Cohort], *, now: datetime) -> Review:
     """Writes nothing."""
     held = entries_by_digest([digest.pk for digest in digests], SUPERSEDING)
-    outcomes: dict[Waiting, Verdict] = {}
+    outcomes: dict[WaitingEntry, Verdict] = {}
     kept = {}
     for digest in digests:
         cohort = cohorts[digest.person_id]

@@ -6,7 +6,7 @@ from datetime import datetime
 from audiences.routing.channels import PAUSED
 from audiences.routing.cohorts import Cohort
 from digests.buffering.buffers import end_of_pause
-from digests.buffering.entries import Outcome, Waiting, entries_in
+from digests.buffering.entries import Outcome, WaitingEntry, entries_in
 from digests.buffering.moving import move
 from digests.models import Attempt, Digest
 from digests.states import State
@@ -16,14 +16,14 @@ def is_delayed(digest: Digest) -> bool:
     return digest.mode == "instant" and digest.cutoff > digest.opened_at
 
 
-def was_read_in_time(entry: Waiting, digest: Digest, cohort: Cohort) -> bool:
+def was_read_in_time(entry: WaitingEntry, digest: Digest, cohort: Cohort) -> bool:
     """A message that waited for its item to be read is dropped if it was, whatever `skip_read` says."""
     if not entry.is_read:
         return False
     return is_delayed(digest) or (digest.mode in ("instant", PAUSED) and bool(entry.route_for(cohort).wait.delay))
 
 
-def held_until(entries: Iterable[Waiting], cohort: Cohort, now: datetime) -> datetime:
+def held_until(entries: Iterable[WaitingEntry], cohort: Cohort, now: datetime) -> datetime:
     """The end of the pause if it holds any of them, and otherwise `now`."""
     ends = end_of_pause(cohort, now)
     return ends if ends > now and any(entry.route_for(cohort).wait.pause_at(now) for entry in entries) else now

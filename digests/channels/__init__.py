@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, Protocol
 
 from digests.models import Attempt, Digest, Render
-from digests.pacing import Fault
+from digests.pacing import FailureKind
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Destination:
     address: str  # As attempts show it.
     # Whatever else the provider needs to reach it, such as a subscription's keys. No attempt stores it.
     details: Any = None
-    # For a provider whose addresses are on different servers. An outage of this one pauses no other.
+    # For a provider whose addresses are on different servers. An outage of this one holds up no other.
     host: str = ""
 
 
@@ -41,7 +41,7 @@ class Result:
     outcome: Attempt.Outcome
     detail: str  # The provider's words.
     cause: str = ""  # The kind of failure, with nothing particular to one person. Failed digests are grouped by it.
-    fault: Fault | None = None
+    failure: FailureKind | None = None
     provider_id: str = ""  # The provider's own name for the message, by which its feedback is matched.
     retry_after: timedelta | None = None
 
@@ -56,33 +56,33 @@ class Result:
 
     @classmethod
     def refused(cls, detail: str, cause: str = "") -> "Result":
-        """Refused for a reason that may hold for all of the tenant's messages. Many in a row pause the tenant."""
-        return cls(Attempt.Outcome.FAILED, detail, cause, Fault.REFUSED)
+        """Refused for a reason that may hold for all of the tenant's messages. Many in a row open its circuit."""
+        return cls(Attempt.Outcome.FAILED, detail, cause, FailureKind.REFUSED)
 
     @classmethod
     def gone(cls, detail: str, cause: str = "The address does not exist.") -> "Result":
         """The provider says that the address does not exist, so it is not tried again."""
-        return cls(Attempt.Outcome.FAILED, detail, cause, Fault.GONE)
+        return cls(Attempt.Outcome.FAILED, detail, cause, FailureKind.GONE)
 
     @classmethod
     def too_fast(cls, detail: str, cause: str = "", retry_after: timedelta | None = None) -> "Result":
-        """The provider slows down, or pauses for `retry_after`."""
-        return cls(Attempt.Outcome.FAILED, detail, cause, Fault.TOO_FAST, retry_after=retry_after)
+        """The provider slows down, or its circuit opens for `retry_after`."""
+        return cls(Attempt.Outcome.FAILED, detail, cause, FailureKind.TOO_FAST, retry_after=retry_after)
 
     @classmethod
     def unreachable(cls, detail: str, cause: str = "") -> "Result":
-        """No connection, or bad credentials. The provider pauses."""
-        return cls(Attempt.Outcome.FAILED, detail, cause, Fault.UNREACHABLE)
+        """No connection, or bad credentials. The provider's circuit opens."""
+        return cls(Attempt.Outcome.FAILED, detail, cause, FailureKind.UNREACHABLE)
 
     @classmethod
     def outdated(cls, detail: str) -> "Result":
         """What it said was withdrawn before it left. The digest is checked again at once."""
-        return cls(Attempt.Outcome.FAILED, detail, fault=Fault.OUTDATED)
+        return cls(Attempt.Outcome.FAILED, detail, failure=FailureKind.OUTDATED)
 
     @classmethod
     def unknown(cls, detail: str, cause: str = "") -> "Result":
-        """It may have arrived. Several in a row pause the provider."""
-        return cls(Attempt.Outcome.UNKNOWN, detail, cause, Fault.NO_ANSWER)
+        """It may have arrived. Several in a row open the provider's circuit."""
+        return cls(Attempt.Outcome.UNKNOWN, detail, cause, FailureKind.NO_ANSWER)
 
 
 class Adapter(Protocol):

@@ -20,7 +20,7 @@ from audiences.brand import palette_of
 from audiences.models import Tenant
 from audiences.names import with_ascii_domain
 from audiences.routing.cohorts import Cohort
-from digests.buffering.entries import Waiting
+from digests.buffering.entries import WaitingEntry
 from digests.buffering.upcoming import overflow_of
 from digests.composing.redaction import describe_safely
 from digests.composing.templates import render_template
@@ -48,7 +48,7 @@ _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 class Unrenderable(Exception):
     """Entries whose templates raised, each with the error."""
 
-    def __init__(self, errors: dict[Waiting, str]) -> None:
+    def __init__(self, errors: dict[WaitingEntry, str]) -> None:
         self.errors = errors
 
 
@@ -72,12 +72,12 @@ def reply_address_of(tenant: Tenant) -> str:
     return formataddr((join_lines(name)[:LONGEST_SENDER_NAME], with_ascii_domain(address))) if address else ""
 
 
-def can_sign_in(digest: Digest, entries: Sequence[Waiting]) -> bool:
+def can_sign_in(digest: Digest, entries: Sequence[WaitingEntry]) -> bool:
     """A guest may have no account, and whoever waits for a reset link or a code is locked out of theirs."""
     return not digest.person.guest and not any(entry.is_sensitive for entry in entries)
 
 
-def thread_of(digest: Digest, entries: Sequence[Waiting]) -> str | None:
+def thread_of(digest: Digest, entries: Sequence[WaitingEntry]) -> str | None:
     """The same for all of a person's mails that are about one subject and nothing else."""
     subjects = {entry.subject for entry in entries}
     if len(subjects) != 1 or not (subject := subjects.pop()):
@@ -85,7 +85,7 @@ def thread_of(digest: Digest, entries: Sequence[Waiting]) -> str | None:
     return hashlib.sha256(f"{digest.person_id} {subject}".encode()).hexdigest()[:32]
 
 
-def _category_to_stop(tenant: Tenant, entries: Sequence[Waiting]) -> str | None:
+def _category_to_stop(tenant: Tenant, entries: Sequence[WaitingEntry]) -> str | None:
     categories = {entry.type for entry in entries}
     if tenant.unsubscribe != "category" or len(categories) != 1:
         return None
@@ -114,7 +114,7 @@ class _Piece:
 
 class Composer:
     def __init__(
-        self, digest: Digest, cohort: Cohort, entries: Sequence[Waiting], publications: Mapping[int, Publication]
+        self, digest: Digest, cohort: Cohort, entries: Sequence[WaitingEntry], publications: Mapping[int, Publication]
     ) -> None:
         self.digest, self.cohort, self.entries, self.publications = digest, cohort, entries, publications
         self.tenant, person = cohort.tenant, digest.person
@@ -151,7 +151,7 @@ class Composer:
                         return render
         raise ValueError("The mail is over 100 kB with no entries in it. Make its templates smaller.")
 
-    def _ever_smaller(self, entries: Sequence[Waiting]) -> Iterator[list[_Piece]]:
+    def _ever_smaller(self, entries: Sequence[WaitingEntry]) -> Iterator[list[_Piece]]:
         contents = {entry: content_of(self.publications[entry.publication_id]) for entry in entries}
         longest = max(len(content["body"] or "") for content in contents.values())
         # A mail of one shows all of it if it can.
@@ -163,7 +163,7 @@ class Composer:
             pieces = pieces[: len(pieces) * 9 // 10]
             yield pieces
 
-    def _pieces(self, contents: dict[Waiting, dict[str, Any]], excerpt: int) -> list[_Piece]:
+    def _pieces(self, contents: dict[WaitingEntry, dict[str, Any]], excerpt: int) -> list[_Piece]:
         pieces, errors = [], {}
         for entry, content in contents.items():
             body = content["body"] or ""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from digests.buffering.entries import Waiting
+from digests.buffering.entries import WaitingEntry
 from digests.models import Render
 from messages_project.core.queue.work import describe
 
@@ -34,7 +34,7 @@ def without_content(answer: str, render: Render) -> str:
     return _WORD.sub(hide, _unescaped(answer[:2000]))
 
 
-def describe_safely(error: Exception, entries: Iterable[Waiting]) -> str:
+def describe_safely(error: Exception, entries: Iterable[WaitingEntry]) -> str:
     if any(entry.is_sensitive for entry in entries):
         return f"{type(error).__name__}. Its text could quote sensitive content, and is not kept."
     return describe(error)

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from audiences.languages.speaking import speaking
 from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort, cohorts_of
-from digests.buffering.entries import Waiting, settle
+from digests.buffering.entries import WaitingEntry, settle
 from digests.buffering.review import review
 from digests.composing.mail import MOST_SHOWN, Unrenderable
 from digests.composing.redaction import describe_safely
@@ -64,7 +64,7 @@ def _render_closed(digests: Sequence[Digest], *, now: datetime) -> None:
         wake_after_commit(queue)
 
 
-def publications_of(*digests: Iterable[Waiting]) -> dict[int, Publication]:
+def publications_of(*digests: Iterable[WaitingEntry]) -> dict[int, Publication]:
     """The content that these digests' texts could show."""
     shown = (entry for entries in digests for entry in islice(entries, MOST_SHOWN))
     return load_content({entry.publication_id for entry in shown if CHANNELS[entry.channel].composer})
@@ -72,7 +72,7 @@ def publications_of(*digests: Iterable[Waiting]) -> dict[int, Publication]:
 
 def render_or_finish(
     digest: Digest,
-    entries: list[Waiting],
+    entries: list[WaitingEntry],
     cohort: Cohort,
     publications: Mapping[int, Publication],
     changes: DigestChanges,
@@ -111,7 +111,11 @@ def render_or_finish(
 
 
 def render_for_its_reader(
-    digest: Digest, entries: Sequence[Waiting], cohort: Cohort, publications: Mapping[int, Publication], now: datetime
+    digest: Digest,
+    entries: Sequence[WaitingEntry],
+    cohort: Cohort,
+    publications: Mapping[int, Publication],
+    now: datetime,
 ) -> Render:
     """Stores nothing. Raises what the composer does."""
     with speaking(digest.person.own_language, cohort.tenant.language):
@@ -119,7 +123,11 @@ def render_for_its_reader(
 
 
 def _render(
-    digest: Digest, entries: Sequence[Waiting], cohort: Cohort, publications: Mapping[int, Publication], now: datetime
+    digest: Digest,
+    entries: Sequence[WaitingEntry],
+    cohort: Cohort,
+    publications: Mapping[int, Publication],
+    now: datetime,
 ) -> Render:
     most_shown = profile_for(cohort.tenant.digests, digest.mode).max_buffer_events
     if composer := digest.channel_record.composer:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from audiences.languages.speaking import spoken_language
 from audiences.routing.cohorts import Cohort
-from digests.buffering.entries import Waiting
+from digests.buffering.entries import WaitingEntry
 from digests.composing.fitting import ShortMessage, excerpt
 from digests.composing.mail import LONGEST_LINK, MOST_SHOWN, can_sign_in, join_lines
 from digests.composing.templates import render_template
@@ -31,7 +31,7 @@ def read_short(render: Render) -> ShortMessage | None:
 
 class ShortComposer:
     def __init__(
-        self, digest: Digest, cohort: Cohort, entries: Sequence[Waiting], publications: Mapping[int, Publication]
+        self, digest: Digest, cohort: Cohort, entries: Sequence[WaitingEntry], publications: Mapping[int, Publication]
     ) -> None:
         self.digest, self.cohort, self.entries = digest, cohort, entries
         self.contents = [content_of(publications[entry.publication_id]) for entry in entries[:MOST_SHOWN]]

@@ -9,36 +9,36 @@ from collections.abc import Callable, Sequence
 from pydantic import JsonValue
 
 from audiences.routing.cohorts import Cohort
-from digests.buffering.entries import Waiting
+from digests.buffering.entries import WaitingEntry
 from digests.buffering.upcoming import overflow_of
 from digests.composing.mail import can_sign_in, reply_address_of, sender_of, thread_of
 from digests.models import Digest, Render
 
 # It is read before each attempt, so it should need no query. None is not stored, and so is never read again.
-Input = Callable[[Digest, Sequence[Waiting], Cohort], JsonValue]
+Input = Callable[[Digest, Sequence[WaitingEntry], Cohort], JsonValue]
 
 
-def _overflow(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> JsonValue:
+def _overflow(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> JsonValue:
     overflow = overflow_of(digest, cohort)
     return {"total": overflow.total, "send_at": overflow.send_at.isoformat()} if overflow else None
 
 
-def _labels(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> JsonValue:
+def _labels(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> JsonValue:
     labels = {entry.type: cohort.choices.category(entry.type).label for entry in entries}
     return {name: label for name, label in labels.items() if label}
 
 
-def _corrections(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> JsonValue:
+def _corrections(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> JsonValue:
     every = (each for entry in entries for each in (entry, *entry.folded))  # A folded one still gives its actor.
     return {str(entry.publication_id): entry.correction_id for entry in every if entry.correction_id} or None
 
 
-def _actors(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> JsonValue:
+def _actors(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> JsonValue:
     """An erasure lowers it. Their names would be one more copy to erase."""
     return sum(each.actor_id is not None for entry in entries for each in (entry, *entry.folded)) or None
 
 
-def _languages(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> JsonValue:
+def _languages(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> JsonValue:
     """Whatever `speaking` and a category's label depend on."""
     labels = {entry.type: cohort.choices.category(entry.type).labels for entry in entries}
     inputs: dict[str, JsonValue] = {
@@ -73,12 +73,12 @@ def _inputs(digest: Digest) -> dict[str, Input]:
     return _OF_A_TEXT if digest.channel_record.composer else _OF_EVERY_RENDER
 
 
-def inputs_of(digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> dict[str, JsonValue]:
+def inputs_of(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> dict[str, JsonValue]:
     values = {name: read(digest, entries, cohort) for name, read in _inputs(digest).items()}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def is_stale(render: Render, digest: Digest, entries: Sequence[Waiting], cohort: Cohort) -> bool:
+def is_stale(render: Render, digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> bool:
     if render.pruned_at or render.publications != [entry.publication_id for entry in entries]:
         return True
     if render.sender and render.sender != sender_of(cohort.tenant):

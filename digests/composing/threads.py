@@ -6,17 +6,17 @@ from typing import Any
 
 from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort
-from audiences.routing.rules import Facts, passes_mute
-from digests.buffering.entries import Waiting
+from audiences.routing.rules import PublicationFacts, passes_mute
+from digests.buffering.entries import WaitingEntry
 from inbox.threads.bylines import totals_by
 
 
-def totals_of(entries: Iterable[Waiting]) -> dict[str, Any]:
+def totals_of(entries: Iterable[WaitingEntry]) -> dict[str, Any]:
     """Takes them oldest first, and counts the duplicates that each stands for too."""
     return totals_by([each.actor for entry in entries for each in (*entry.folded, entry)])
 
 
-def threads_of(shown: Sequence[dict[str, Any]], entries: Sequence[Waiting]) -> dict[str, list[dict[str, Any]]]:
+def threads_of(shown: Sequence[dict[str, Any]], entries: Sequence[WaitingEntry]) -> dict[str, list[dict[str, Any]]]:
     """By category, in the order of their first entries. The totals also count the entries that were not shown."""
     about = defaultdict(list)
     for entry in entries:
@@ -31,9 +31,9 @@ def threads_of(shown: Sequence[dict[str, Any]], entries: Sequence[Waiting]) -> d
     return {category: list(found.values()) for category, found in threads.items()}
 
 
-def subject_to_mute(entries: Sequence[Waiting], cohort: Cohort) -> str | None:
+def subject_to_mute(entries: Sequence[WaitingEntry], cohort: Cohort) -> str | None:
     """The subject of a mail that is about only one, unless muting would stop none of it."""
     if len({entry.subject for entry in entries}) > 1:
         return None
-    passing = (passes_mute(Facts(e.type, e.priority), cohort.choices, CHANNELS[e.channel]) for e in entries)
+    passing = (passes_mute(PublicationFacts(e.type, e.priority), cohort.choices, CHANNELS[e.channel]) for e in entries)
     return None if all(passing) else entries[0].subject

@@ -23,7 +23,7 @@ from digests.feedback.schemas import (
 )
 from digests.models import Attempt, Feedback
 from digests.providers.kinds import Report
-from digests.providers.registry import Known, provider_channels, provider_named
+from digests.providers.registry import LoadedProvider, provider_channels, provider_named
 from messages_project.core import clock
 from messages_project.core.problems import Invalid, NotFound, Unauthenticated, Unavailable
 from messages_project.core.web import cursors
@@ -35,7 +35,7 @@ RETURNED_MAIL = "message/rfc822"
 class FeedbackAuthentication(BaseAuthentication):
     """Any user name will do. A provider that does not exist, or has no secret, is refused as a wrong secret is."""
 
-    def authenticate(self, request: Request) -> tuple[None, Known]:
+    def authenticate(self, request: Request) -> tuple[None, LoadedProvider]:
         name = (request.parser_context or {})["kwargs"]["name"]
         scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
         if name in provider_channels() and scheme.lower() == "basic":

@@ -29,10 +29,10 @@ def device_values(person: Person) -> dict[str, Any]:
 def address_notes(person: Person, cohort: Cohort) -> dict[str, str]:
     """For each channel with addresses of its own: where it goes, or that it goes nowhere."""
     channels = [channel for channel in cohort.choices.channels if channel.registers_addresses]
-    held = [each for each in addresses_of([person.pk]) if not each.is_suppressed] if channels else []
+    stored = [each for each in addresses_of([person.pk]) if not each.is_suppressed] if channels else []
     notes = {}
     for channel in channels:
-        usable = [each.address for each in held if cohort.tenant.provider_channels.get(each.provider) == channel.name]
+        usable = [each.address for each in stored if cohort.tenant.provider_channels.get(each.provider) == channel.name]
         if channel.reaches_devices:
             notes[channel.name] = "" if usable else _("You have no device yet.")
         else:

@@ -14,7 +14,7 @@ from audiences.languages.conventions import written
 from audiences.models import Person
 from audiences.preferences import patch_preferences
 from audiences.routing.channels import EMAIL
-from audiences.routing.rules import Facts, route
+from audiences.routing.rules import PublicationFacts, route
 from digests.buffering.buffers import last_closed
 from digests.buffering.upcoming import leaves_at, waiting_for
 from digests.cutoffs import SCHEDULED_MODES
@@ -40,7 +40,7 @@ def next_digest(reader: Reader, now: datetime) -> datetime | None:
     names = {THEIR_DEFAULT, *cohort.tenant.choices.categories, *(cohort.preferences.categories or {})}
     channels = cohort.choices.channels
     routes = {
-        (channel.name, route(Facts.of_category(name, cohort.choices), cohort, channel))
+        (channel.name, route(PublicationFacts.of_category(name, cohort.choices), cohort, channel))
         for name in names
         for channel in channels
     }

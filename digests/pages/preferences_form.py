@@ -64,7 +64,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class CategoryRow:
     label: str
     cells: list[Cell]
     is_locked: bool
@@ -162,7 +162,7 @@ class PreferencesForm(forms.Form):
             widget=forms.Select(attributes),
         )
 
-    def rows(self, notes: Mapping[str, str]) -> Iterator[Row]:
+    def rows(self, notes: Mapping[str, str]) -> Iterator[CategoryRow]:
         for name, label in self.categories.items():
             category = self.choices.category(name)
             cells = [
@@ -175,7 +175,7 @@ class PreferencesForm(forms.Form):
                 )
                 for channel in self.choices.channels
             ]
-            yield Row(label, cells, category.locked, category.priority == "urgent", name == THEIR_DEFAULT)
+            yield CategoryRow(label, cells, category.locked, category.priority == "urgent", name == THEIR_DEFAULT)
 
     def clean_timezone(self) -> str:
         typed = self.cleaned_data["timezone"].replace(" ", "_")

@@ -27,7 +27,7 @@ ProviderName = Annotated[str, AfterValidator(_provider_name)]
 
 
 def start_afresh(name: str, now: datetime) -> None:
-    """Ends the provider's pauses and its slowness, for all its tenants."""
+    """Closes the provider's circuits and ends its slowness, for all its tenants."""
     with changing_states([scope for scope in states_in_force(now) if scope.provider == name], now) as states:
         for pacing in states.values():
             pacing.start_afresh()

@@ -11,7 +11,7 @@ from digests.channels import Adapter
 from digests.models import Feedback
 from digests.pacing import Limits
 from messages_project.core.problems import Invalid, UnsupportedMediaType
-from messages_project.core.validation import Line, Shape, validate
+from messages_project.core.validation import OneLine, Shape, validate
 from publications.rate_limits import parse_rate
 
 # Each is imported when a provider first uses it, so that the others' libraries cost nothing.
@@ -43,7 +43,7 @@ def _rate(text: str) -> str:
     return text
 
 
-class Kind(Shape):
+class ProviderKind(Shape):
     """One provider's settings. A validator that raises `ValueError` makes `apply` refuse them, with their line."""
 
     address_can_be_typed: ClassVar[bool] = True
@@ -52,7 +52,7 @@ class Kind(Shape):
     channel: str
     rate: Annotated[str, AfterValidator(_rate)] | None = None
     connections: Annotated[int, Field(ge=1, le=1000)] | None = None
-    feedback_secret: Line = ""
+    feedback_secret: OneLine = ""
 
     @property
     def limits(self) -> Limits:
@@ -75,9 +75,9 @@ class Kind(Shape):
         raise UnsupportedMediaType("This provider takes only returned mail. Send `Content-Type: message/rfc822`.")
 
 
-def read_kind(given: Mapping[str, Any]) -> Kind:
+def read_kind(given: Mapping[str, Any]) -> ProviderKind:
     name = given.get("kind")
     if not isinstance(name, str) or name not in KINDS:
         raise Invalid.at("kind", detail=f"Give one of the kinds: {', '.join(KINDS)}.")
-    kind: type[Kind] = import_string(KINDS[name])
+    kind: type[ProviderKind] = import_string(KINDS[name])
     return validate(kind, given, from_text=True)

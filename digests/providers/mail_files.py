@@ -32,7 +32,7 @@ def remove_drafts(digest_ids: Collection[int]) -> None:
                 draft.unlink(missing_ok=True)
 
 
-class FileAdapter:
+class MailFileAdapter:
     def __init__(self, url: str) -> None:
         self._folder = _folder_of(url)
         if not self._folder.is_absolute():

@@ -18,15 +18,15 @@ from audiences.models import Provider, Tenant
 from audiences.routing.channels import CHANNELS, EMAIL, Channel
 from digests.channels import Adapter
 from digests.pacing import Limits
-from digests.providers.kinds import Kind, read_kind
-from digests.providers.mail_files import FileAdapter
+from digests.providers.kinds import ProviderKind, read_kind
+from digests.providers.mail_files import MailFileAdapter
 from digests.providers.smtp.adapter import SmtpAdapter
 from messages_project.core.caching import briefly_cached, forget_configuration
 
 DEFAULT = Provider.DEFAULT
 # Blanking anything shorter would garble the text, and so give the secret away.
 SHORTEST_SECRET = 4
-_BY_SCHEME = {"smtp": SmtpAdapter, "smtp+tls": SmtpAdapter, "smtp+ssl": SmtpAdapter, "filemail": FileAdapter}
+_BY_SCHEME = {"smtp": SmtpAdapter, "smtp+tls": SmtpAdapter, "smtp+ssl": SmtpAdapter, "filemail": MailFileAdapter}
 _of_thread = threading.local()
 
 
@@ -48,7 +48,7 @@ def adapter_for(channel: str) -> Adapter:
     return made[key]
 
 
-class _DefaultKind(Kind):
+class _DefaultKind(ProviderKind):
     url: str
     adapter: str
 
@@ -61,11 +61,11 @@ class _DefaultKind(Kind):
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class LoadedProvider:
     """A provider with its settings read. A change of settings makes a new one."""
 
     name: str
-    kind: Kind
+    kind: ProviderKind
 
     @property
     def is_default(self) -> bool:
@@ -87,14 +87,16 @@ class Known:
 
 
 @lru_cache(maxsize=1024)
-def _read(name: str, stored: str) -> Known:
-    return Known(name, read_kind(json.loads(stored)))
+def _read(name: str, stored: str) -> LoadedProvider:
+    return LoadedProvider(name, read_kind(json.loads(stored)))
 
 
 @lru_cache(maxsize=8)
-def _default(url: str, adapter: str, rate: str, secret: str) -> Known:
+def _default(url: str, adapter: str, rate: str, secret: str) -> LoadedProvider:
     given = {"url": url, "adapter": adapter, "rate": rate or None, "feedback_secret": secret}
-    return Known(DEFAULT, _DefaultKind.model_validate({"kind": url.partition(":")[0], "channel": EMAIL.name} | given))
+    return LoadedProvider(
+        DEFAULT, _DefaultKind.model_validate({"kind": url.partition(":")[0], "channel": EMAIL.name} | given)
+    )
 
 
 @briefly_cached
@@ -108,7 +110,7 @@ def provider_channels() -> dict[str, str]:
     return {DEFAULT: EMAIL.name} | {name: channel for name, (channel, _) in _stored().items()}
 
 
-def provider_named(name: str) -> Known:
+def provider_named(name: str) -> LoadedProvider:
     if name == DEFAULT:
         return _default(settings.EMAIL_URL, settings.MAIL_ADAPTER, settings.MAIL_RATE, settings.FEEDBACK_SECRET)
     if name not in _stored():
@@ -122,7 +124,7 @@ def providers_of(tenant: Tenant, channel: Channel) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Tenants:
+class TenantSet:
     """These tenants, or with `all_but` every other one."""
 
     ids: frozenset[int]
@@ -144,27 +146,27 @@ def _listing_tenants(channel: str) -> dict[frozenset[str], list[int]]:
     return alike
 
 
-def tenants_with_only(names: frozenset[str], channel: str) -> Tenants:
+def tenants_with_only(names: frozenset[str], channel: str) -> TenantSet:
     """Those that have no other provider on the channel."""
     with_default = DEFAULT in names and CHANNELS[channel].has_default_provider
     chosen = (ids for listed, ids in _listing_tenants(channel).items() if (listed <= names) != with_default)
-    return Tenants(frozenset().union(*chosen), all_but=with_default)
+    return TenantSet(frozenset().union(*chosen), all_but=with_default)
 
 
-def tenants_using(name: str, channel: str) -> Tenants:
+def tenants_using(name: str, channel: str) -> TenantSet:
     chosen = (ids for listed, ids in _listing_tenants(channel).items() if name == DEFAULT or name in listed)
-    return Tenants(frozenset().union(*chosen), all_but=name == DEFAULT)
+    return TenantSet(frozenset().union(*chosen), all_but=name == DEFAULT)
 
 
 class Adapters:
     """The threads of a worker share these, so it has no more connections to a provider than calls at once."""
 
     def __init__(self) -> None:
-        self._idle: list[tuple[Known, Adapter, float]] = []  # Longest idle first.
+        self._idle: list[tuple[LoadedProvider, Adapter, float]] = []  # Longest idle first.
         self._lock = threading.Lock()
 
     @contextmanager
-    def lend(self, provider: Known) -> Iterator[Adapter]:
+    def lend(self, provider: LoadedProvider) -> Iterator[Adapter]:
         if provider.is_default and settings.MAIL_ADAPTER:  # An adopter's own stays on its thread.
             yield adapter_for(EMAIL.name)
             return
@@ -178,7 +180,7 @@ class Adapters:
             with self._lock:
                 self._idle.append((provider, adapter, time.monotonic()))
 
-    def close_idle(self, channel: str, seconds: float = 0) -> Counter[Known]:
+    def close_idle(self, channel: str, seconds: float = 0) -> Counter[LoadedProvider]:
         """Closes those that have been idle so long, and says how many each provider had."""
         with self._lock:
             since = time.monotonic() - seconds

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from audiences.routing.channels import PUSH, SMS
 from digests.channels import Outgoing, Result
 from digests.composing.fitting import ShortMessage, fitted, sms_segments
-from digests.providers.kinds import Kind
+from digests.providers.kinds import ProviderKind
 from messages_project.core.outbound import Answer, CallFailed, Client, NotSent
 from messages_project.core.queue.work import describe
 from messages_project.core.validation import CONTROL_CHARACTERS
@@ -55,7 +55,7 @@ def seconds_to_live(message: ShortMessage, outgoing: Outgoing) -> int:
     return max(0, min(int((message.expires_at - outgoing.attempt.started_at).total_seconds()), LONGEST_LIFETIME))
 
 
-class ShortKind(Kind):
+class ShortKind(ProviderKind):
     # Only where an address cannot be guessed. Otherwise a person could have messages sent to a stranger.
     people_may_register: ClassVar[bool] = False
 

@@ -1,4 +1,4 @@
-"""The rows in which all workers keep a provider's pace and pause. Their locks are taken after any person's."""
+"""The rows in which all workers keep a provider's pace and circuit. Their locks are taken after any person's."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ REMEMBERED_FOR = timedelta(minutes=15)
 
 
 class Scope(NamedTuple):
-    """A whole provider, or one tenant's or one host's share of it."""
+    """A whole provider, or one tenant's or one host's use of it."""
 
     provider: str
     tenant: int = 0
@@ -62,10 +62,10 @@ def lock_states(scopes: Collection[Scope], now: datetime) -> dict[Scope, Pacing]
 
 
 def _in_force_until(scope: Scope, pacing: Pacing, now: datetime) -> datetime:
-    if pacing.paused_until and scope.is_whole:
+    if pacing.circuit_open_until and scope.is_whole:
         return datetime.max.replace(tzinfo=now.tzinfo, hour=0)
     if pacing.is_troubled():
-        return max(now, pacing.paused_until or now, pacing.next_turn or now) + REMEMBERED_FOR
+        return max(now, pacing.circuit_open_until or now, pacing.next_turn or now) + REMEMBERED_FOR
     # A second later, so that a turn which is taken late still follows the one before.
     return max(now, pacing.next_turn or now, *(each.until for each in pacing.connections)) + timedelta(seconds=1)
 

@@ -1,4 +1,4 @@
-"""Admits calls by their provider's pace, connections and pause. Waiting for these costs no attempt.
+"""Admits calls by their provider's pace, connections and circuit breaker. Waiting for these costs no attempt.
 
 A provider with no limit and no trouble costs one read for each claim, and no lock.
 """
@@ -17,9 +17,9 @@ from django.db.models import Q
 from audiences.routing.channels import CHANNELS
 from digests.channels import Destination
 from digests.models import Digest
-from digests.pacing import LONGEST_PAUSE, Connection, Limits, Pacing
+from digests.pacing import LONGEST_PROBE_WAIT, Connection, Limits, Pacing
 from digests.providers.registry import (
-    Known,
+    LoadedProvider,
     provider_channels,
     provider_named,
     tenants_using,
@@ -27,7 +27,7 @@ from digests.providers.registry import (
 )
 from digests.providers.states import Scope, lock_states, save_states, states_in_force
 from digests.sending.claims import claim_due
-from digests.sending.shares import shares
+from digests.sending.provider_threads import provider_threads
 from digests.states import SENDABLE
 
 WORKER = uuid.uuid4().hex
@@ -38,7 +38,7 @@ SHORTEST_HOLD = timedelta(seconds=1)
 class Ticket:
     """Leave to make one call."""
 
-    provider: Known
+    provider: LoadedProvider
     destination: Destination
     began: datetime
     # The scopes that must hear of a success too, and those for which the call is the probe.
@@ -65,18 +65,18 @@ class Admission:
         self._channel, self._now = channel, now
         states = states_in_force(now) if CHANNELS[channel].calls_network else {}
         # A provider that is alone may have every thread.
-        self._under_way = shares.under_way() if shares.providers > 1 else Counter[str]()
+        self._under_way = provider_threads.under_way() if provider_threads.providers > 1 else Counter[str]()
         full = (name for name, calls in self._under_way.items() if calls >= settings.MAIL_CONNECTIONS)
         states = {Scope(name): Pacing() for name in full} | states
         channels = provider_channels() if states else {}
         self._states = {scope: pacing for scope, pacing in states.items() if channels.get(scope.provider) == channel}
-        self._closed = {scope for scope in self._states if not self._room(scope)}
+        self._blocked = {scope for scope in self._states if not self._room(scope)}
         self._locked: dict[Scope, Pacing] = {}
 
     def _room(self, scope: Scope) -> float:
         pacing = self._states.get(scope)
         room = pacing.room(limits_of(scope), WORKER, self._now) if pacing else math.inf
-        if scope.is_whole and shares.providers > 1:
+        if scope.is_whole and provider_threads.providers > 1:
             return min(room, max(settings.MAIL_CONNECTIONS - self._under_way[scope.provider], 0))
         return room
 
@@ -84,7 +84,7 @@ class Admission:
         return self._states[scope].opens_at(limits_of(scope), self._now) if scope in self._states else self._now
 
     def next_opening(self) -> datetime | None:
-        """The first moment at which a pace or a pause that now holds calls back will let one go."""
+        """The first moment at which a pace or an open circuit that now holds calls back will let one go."""
         return min((at for at in map(self._opens_at, self._states) if at > self._now), default=None)
 
     def claim(self, among: list[int] | None, *, limit: int, due_by: datetime) -> list[Digest]:
@@ -92,35 +92,35 @@ class Admission:
         claim = partial(claim_due, self._channel, now=due_by)
         if among is not None or not self._states:
             return claim(among, limit=limit)
-        paused = {scope for scope, pacing in self._states.items() if pacing.paused_until and not scope.host}
-        for scope in paused - self._closed:
-            if (probe := self._least_tried(scope, paused, due_by)) and (claimed := claim(probe, limit=1)):
+        broken = {scope for scope, pacing in self._states.items() if pacing.circuit_open_until and not scope.host}
+        for scope in broken - self._blocked:
+            if (probe := self._least_tried(scope, broken, due_by)) and (claimed := claim(probe, limit=1)):
                 return claimed
 
-        names = frozenset(scope.provider for scope in self._closed | paused if scope.is_whole)
-        held, tenants = tenants_with_only(names, self._channel), self._held_alone(paused, names)
+        names = frozenset(scope.provider for scope in self._blocked | broken if scope.is_whole)
+        held, tenants = tenants_with_only(names, self._channel), self._held_alone(broken, names)
         # To claim more than may leave would move the turn past tenants who got nothing.
-        limit = int(min([limit, *(self._room(scope) for scope in self._states.keys() - self._closed - paused)]))
+        limit = int(min([limit, *(self._room(scope) for scope in self._states.keys() - self._blocked - broken)]))
         if not held.all_but:
             return claim(None, limit=limit, without=held.ids | tenants, group=names)
         return claim(None, limit=limit, only=only, group=names) if (only := held.ids - tenants) else []
 
-    def _held_alone(self, paused: Iterable[Scope], closed: frozenset[str]) -> set[int]:
-        """The tenants that are paused at one provider, and have no other that is open."""
+    def _held_alone(self, broken: Iterable[Scope], blocked: frozenset[str]) -> set[int]:
+        """The tenants whose circuit is open at one provider, and who can use no other."""
         held = set()
-        for scope in paused:
-            tenants = tenants_with_only(closed | {scope.provider}, self._channel)
+        for scope in broken:
+            tenants = tenants_with_only(blocked | {scope.provider}, self._channel)
             if scope.tenant and (scope.tenant in tenants.ids) != tenants.all_but:
                 held.add(scope.tenant)
         return held
 
-    def _least_tried(self, scope: Scope, paused: set[Scope], due_by: datetime) -> list[int]:
+    def _least_tried(self, scope: Scope, broken: set[Scope], due_by: datetime) -> list[int]:
         """So that no one digest pays for an outage with all its attempts."""
         due = Digest.objects.filter(channel=self._channel, state__in=SENDABLE, due_at__lte=due_by)
         if scope.is_whole:
-            waiting = [each.tenant for each in self._closed if each.provider == scope.provider and each.tenant]
+            waiting = [each.tenant for each in self._blocked if each.provider == scope.provider and each.tenant]
             due = due.filter(tenants_using(scope.provider, self._channel).condition("tenant"), ~Q(tenant__in=waiting))
-        elif Scope(scope.provider) in paused | self._closed:
+        elif Scope(scope.provider) in broken | self._blocked:
             return []
         else:
             due = due.filter(tenant=scope.tenant)
@@ -134,7 +134,7 @@ class Admission:
 
     def _counts_calls(self, scope: Scope) -> bool:
         pacing = self._states.get(scope)
-        return any(limits_of(scope)) or bool(pacing and (pacing.paused_until or pacing.slowed_to))
+        return any(limits_of(scope)) or bool(pacing and (pacing.circuit_open_until or pacing.slowed_to))
 
     def choose(self, digest: Digest, destinations: Sequence[Destination]) -> Destination | None:
         """The first that has room. With none, the digest keeps its place if the next claim will pass over it."""
@@ -142,9 +142,9 @@ class Admission:
         for place, its in scopes.items():
             if all(map(self._room, its)):
                 return destinations[place]
-        if all(self._closed.intersection(its) for its in scopes.values()):
+        if all(self._blocked.intersection(its) for its in scopes.values()):
             opens = min(max(map(self._opens_at, its)) for its in scopes.values())
-            digest.due_at = self._now + min(max(opens - self._now, SHORTEST_HOLD), LONGEST_PAUSE)
+            digest.due_at = self._now + min(max(opens - self._now, SHORTEST_HOLD), LONGEST_PROBE_WAIT)
         return None
 
     def admit(self, digest: Digest, destination: Destination) -> Ticket | None:

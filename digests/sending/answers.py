@@ -1,34 +1,37 @@
-"""What a call's answer does to its provider's pace and pause."""
+"""What a call's answer does to its provider's pace and circuit."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from digests.channels import Result
 from digests.models import Attempt, Digest, ProviderState
-from digests.pacing import Fault, Pacing
-from digests.providers.registry import Known
+from digests.pacing import FailureKind, Pacing
+from digests.providers.registry import LoadedProvider
 from digests.providers.states import Scope, changing_states
 from digests.sending.admission import WORKER, Ticket, scopes_of
 from messages_project.core.queue.work import storable
 
 
-def heed_answer(ticket: Ticket, digest: Digest, result: Result, *, now: datetime) -> None:
+def update_pacing(ticket: Ticket, digest: Digest, result: Result, *, now: datetime) -> None:
     """Owns its transaction. A success writes nothing, unless the provider was in trouble or counts connections."""
     whole, of_tenant, *of_host = scopes_of(digest, ticket.destination)
     server = of_host[0] if of_host else whole
-    is_error = result.outcome != Attempt.Outcome.SENT and result.fault != Fault.GONE
-    scopes = {*ticket.watched, *([whole, of_tenant if result.fault == Fault.REFUSED else server] if is_error else [])}
+    is_error = result.outcome != Attempt.Outcome.SENT and result.failure != FailureKind.GONE
+    scopes = {
+        *ticket.watched,
+        *([whole, of_tenant if result.failure == FailureKind.REFUSED else server] if is_error else []),
+    }
     if not scopes:
         return
     with changing_states(scopes, now) as states:
         for scope, pacing in states.items():
             pacing.end_call(digest.pk, now)
             if scope == server:
-                _heed_at_server(pacing, ticket, scope, result, now)
+                _update_server(pacing, ticket, scope, result, now)
             elif scope == of_tenant:
-                _heed_for_tenant(pacing, digest, result, now, is_probe=scope in ticket.probing)
+                _update_tenant(pacing, digest, result, now, is_probe=scope in ticket.probing)
             elif scope in ticket.probing:
-                pacing.resume()
+                pacing.close_circuit()
         if is_error:
             # The provider's words may name the person, so they stay in the attempt, which is erased with them.
             ProviderState.objects.filter(provider=whole.provider, tenant_id=0, host="").update(
@@ -36,29 +39,29 @@ def heed_answer(ticket: Ticket, digest: Digest, result: Result, *, now: datetime
             )
 
 
-def _heed_at_server(pacing: Pacing, ticket: Ticket, scope: Scope, result: Result, now: datetime) -> None:
+def _update_server(pacing: Pacing, ticket: Ticket, scope: Scope, result: Result, now: datetime) -> None:
     is_probe, limits = scope in ticket.probing, ticket.provider.limits
-    if result.fault == Fault.UNREACHABLE or result.retry_after:
-        pacing.pause(now, is_probe=is_probe, length=result.retry_after)
-    elif result.fault == Fault.NO_ANSWER:
+    if result.failure == FailureKind.UNREACHABLE or result.retry_after:
+        pacing.open_circuit(now, is_probe=is_probe, length=result.retry_after)
+    elif result.failure == FailureKind.NO_ANSWER:
         pacing.note_unanswered(now, is_probe=is_probe)
     else:
-        if is_probe or not pacing.paused_until:
-            pacing.resume()
-        if result.fault == Fault.TOO_FAST:
+        if is_probe or not pacing.circuit_open_until:
+            pacing.close_circuit()
+        if result.failure == FailureKind.TOO_FAST:
             accepted = 0 if pacing.pace(limits, now) else _accepted_in_the_last_second(scope.provider, now)
             pacing.slow_down(limits, began=ticket.began, now=now, accepted_a_second=accepted)
         elif result.outcome == Attempt.Outcome.SENT:
             pacing.speed_up(limits, now)
 
 
-def _heed_for_tenant(pacing: Pacing, digest: Digest, result: Result, now: datetime, *, is_probe: bool) -> None:
-    if result.fault == Fault.REFUSED:
+def _update_tenant(pacing: Pacing, digest: Digest, result: Result, now: datetime, *, is_probe: bool) -> None:
+    if result.failure == FailureKind.REFUSED:
         pacing.note_refusal(digest.person_id, now, is_probe=is_probe)
     elif result.outcome == Attempt.Outcome.SENT:
-        pacing.resume()
+        pacing.close_circuit()
     elif is_probe:  # It showed nothing either way, so the next digest may try.
-        pacing.paused_until = now
+        pacing.circuit_open_until = now
 
 
 def _accepted_in_the_last_second(provider: str, now: datetime) -> int:
@@ -74,7 +77,7 @@ def prolong_ticket(ticket: Ticket, digest: Digest, until: datetime, *, now: date
             pacing.prolong_call(digest.pk, until, is_probe=scope in ticket.probing)
 
 
-def release_connections(closed: Mapping[Known, int], *, now: datetime) -> None:
+def release_connections(closed: Mapping[LoadedProvider, int], *, now: datetime) -> None:
     """Owns its transaction. Another worker may now open as many."""
     counted = {Scope(provider.name): count for provider, count in closed.items() if provider.limits.connections}
     if counted:

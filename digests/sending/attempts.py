@@ -13,7 +13,7 @@ from audiences.locks import lock_people
 from digests.channels import Destination, Outgoing, Result
 from digests.feedback.recording import record_bounce, settle_as_bounced
 from digests.models import Attempt, Digest, Render
-from digests.pacing import Fault
+from digests.pacing import FailureKind
 from digests.profiles import profile_for
 from digests.sending.rounds import end_round, has_attempts_left
 from digests.states import State
@@ -121,7 +121,7 @@ class _Ending(NamedTuple):
 
 def finish_attempt(digest: Digest, result: Result, *, ended: datetime, now: datetime) -> None:
     """A worker that comes back after another has given up on its attempt changes nothing."""
-    if result.fault != Fault.GONE:
+    if result.failure != FailureKind.GONE:
         _store([_ending(digest, result, ended=ended, now=now)])
         return
     with transaction.atomic(durable=True):
@@ -150,7 +150,7 @@ def _ending(digest: Digest, result: Result, *, ended: datetime, now: datetime, i
     changes = DigestChanges([digest], now=now)
     digest.lease_until = None
     digest.calls_accepted += result.outcome == Attempt.Outcome.SENT
-    goes_on = result.fault == Fault.OUTDATED or (digest.calls_left and has_attempts_left(digest))
+    goes_on = result.failure == FailureKind.OUTDATED or (digest.calls_left and has_attempts_left(digest))
     if goes_on and not is_hopeless:
         digest.due_at = digest.first_attempt_at  # It keeps its place in line.
     else:

@@ -13,7 +13,7 @@ from django.db import Error as DatabaseError
 from audiences.routing.channels import CHANNELS
 from digests.channels import Adapter, Outgoing, Result
 from digests.composing.redaction import without_content
-from digests.providers.registry import Known, adapter_for, adapters
+from digests.providers.registry import LoadedProvider, adapter_for, adapters
 from digests.sending.admission import Ticket
 from digests.sending.answers import prolong_ticket, release_connections
 from digests.sending.attempts import lease_from, prolong_attempt
@@ -40,7 +40,7 @@ def make_call(call: Call, adapter: Adapter | None, *, clock: Callable[[], dateti
     return replace(result, detail=detail, cause=without_content(result.cause, outgoing.render))
 
 
-def send_through_provider(provider: Known, outgoing: Outgoing) -> Result:
+def send_through_provider(provider: LoadedProvider, outgoing: Outgoing) -> Result:
     with ExitStack() as stack:
         try:
             result = _send_once(stack.enter_context(adapters.lend(provider)), outgoing)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from audiences.routing.cohorts import Cohort
-from digests.buffering.entries import Waiting
+from digests.buffering.entries import WaitingEntry
 from digests.buffering.waiting import held_until
 from digests.channels import Destination
 from digests.composing.rendering import publications_of, render_or_finish
@@ -17,7 +17,11 @@ from digests.transitions import DigestChanges
 
 
 def render_to_send(
-    digest: Digest, entries: list[Waiting], cohort: Cohort, destinations: Sequence[Destination], changes: DigestChanges
+    digest: Digest,
+    entries: list[WaitingEntry],
+    cohort: Cohort,
+    destinations: Sequence[Destination],
+    changes: DigestChanges,
 ) -> Render | None:
     """None if no call is to be made now. The digest has then been finished, deferred or given a later time."""
     render: Render | None = digest.latest_render

@@ -17,12 +17,12 @@ from digests.buffering.waiting import gather_paused
 from digests.channels import Adapter, Result
 from digests.models import Digest
 from digests.sending.admission import Admission
-from digests.sending.answers import heed_answer
+from digests.sending.answers import update_pacing
 from digests.sending.attempts import finish_attempt, finish_call, next_attempt, record_attempts
 from digests.sending.calls import Call, close_idle_adapters, make_call
 from digests.sending.checking import render_to_send
+from digests.sending.provider_threads import provider_threads
 from digests.sending.rounds import still_to_call
-from digests.sending.shares import shares
 from digests.transitions import DigestChanges, sending_queue
 from messages_project.core.database.group_commit import GroupCommit
 from messages_project.core.queue.wakeups import wake_later
@@ -56,16 +56,16 @@ def send_due(channel: str, *, now: datetime, adapter: Adapter | None = None) -> 
     moment = _Moment(now, time.monotonic())
     claim = _claim_in_turn(channel, moment)
     if call := claim.call:
-        if call.ticket and shares.providers > 1:
+        if call.ticket and provider_threads.providers > 1:
             # If this call hangs, another thread must come for the other providers' work.
             wake_later(sending_queue(CHANNELS[channel]), NEAR_SECONDS)
         try:
             result = make_call(call, adapter, clock=moment.later)
         finally:
-            shares.count(call.outgoing.destination.provider, -1)
+            provider_threads.count(call.outgoing.destination.provider, -1)
         ended = moment.later()
         if call.ticket:
-            heed_answer(call.ticket, call.outgoing.digest, result, now=ended)
+            update_pacing(call.ticket, call.outgoing.digest, result, now=ended)
         finish_call(call.outgoing.digest, result, now=ended)
     close_idle_adapters(channel, adapter, had_work=claim.had_work, is_waiting=bool(claim.next_opening), now=now)
     return int(claim.had_work)
@@ -110,7 +110,7 @@ def _begin(channel: str, threads: Sequence[_Moment]) -> list[_Claim]:
     )
     calls: list[Call | None] = [call for begun in worked.results for call in begun]
     for call in filter(None, calls):
-        shares.count(call.outgoing.destination.provider, 1)
+        provider_threads.count(call.outgoing.destination.provider, 1)
     calls += [None] * (len(threads) - len(calls))
     opening = admissions[-1].next_opening()
     return [_Claim(place < worked.claimed, call, opening) for place, call in enumerate(calls)]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from digests.sending.overview import standings
+from digests.sending.overview import provider_statuses
 
 
 def collect(now: datetime) -> Iterable[Metric]:
@@ -17,11 +17,11 @@ def collect(now: datetime) -> Iterable[Metric]:
     hosts = gauge("paused_hosts", "Push services for which a Web Push provider is paused.")
     pace = gauge("pace", "The calls a second that the provider is held to, or 0 with no limit.")
     backlog = gauge("backlog", "Digests that are due, and wait for a turn at the provider.")
-    for standing in standings(now):
-        name = [standing.provider.name]
-        paused.add_metric(name, standing.state == "paused")
-        tenants.add_metric(name, len(standing.paused_tenants))
-        hosts.add_metric(name, len(standing.paused_hosts))
-        pace.add_metric(name, standing.pace or 0)
-        backlog.add_metric(name, standing.due)
+    for status in provider_statuses(now):
+        name = [status.provider.name]
+        paused.add_metric(name, status.state == "paused")
+        tenants.add_metric(name, len(status.paused_tenants))
+        hosts.add_metric(name, len(status.paused_hosts))
+        pace.add_metric(name, status.pace or 0)
+        backlog.add_metric(name, status.due)
     return [paused, tenants, hosts, pace, backlog]

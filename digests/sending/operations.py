@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from audiences.locks import PEOPLE_AT_A_TIME, lock_people
 from digests.models import Digest
 from digests.providers.configuration import start_afresh
-from digests.providers.registry import Known, tenants_using
+from digests.providers.registry import LoadedProvider, tenants_using
 from digests.states import State
 from digests.transitions import DigestChanges
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
@@ -37,13 +37,13 @@ def retry_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> int:
     return retried
 
 
-def digests_through(provider: Known) -> QuerySet[Digest]:
+def digests_through(provider: LoadedProvider) -> QuerySet[Digest]:
     channel = provider.kind.channel
     return Digest.objects.filter(tenants_using(provider.name, channel).condition("tenant"), channel=channel)
 
 
-def retry_provider(provider: Known, *, actor: str, now: datetime) -> int:
-    """Owns its transactions. Also ends the provider's pauses and its slowness."""
+def retry_provider(provider: LoadedProvider, *, actor: str, now: datetime) -> int:
+    """Owns its transactions. Also closes the provider's circuits and ends its slowness."""
     start_afresh(provider.name, now)
     wake_after_commit(Queue.MAIL)
     return retry_now(digests_through(provider), actor=actor, now=now)

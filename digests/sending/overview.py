@@ -10,7 +10,7 @@ from audiences.models import Tenant
 from audiences.routing.channels import CHANNELS
 from digests.models import Attempt, Digest, Feedback, ProviderState
 from digests.pacing import Pacing
-from digests.providers.registry import Known, provider_channels, provider_named, providers_of
+from digests.providers.registry import LoadedProvider, provider_channels, provider_named, providers_of
 from digests.providers.states import Scope, states_in_force
 from digests.states import SENDABLE
 
@@ -18,8 +18,8 @@ RATED_ATTEMPTS, RATED_FOR = 10_000, timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Standing:
-    provider: Known
+class ProviderStatus:
+    provider: LoadedProvider
     state: str  # paused, slowed or sending
     pace: float | None  # Calls a second.
     paused_tenants: list[int]
@@ -27,7 +27,7 @@ class Standing:
     due: int  # Digests that wait for a turn.
 
 
-def standings(now: datetime) -> list[Standing]:
+def provider_statuses(now: datetime) -> list[ProviderStatus]:
     states, channels = states_in_force(now), provider_channels()
     waiting = Digest.objects.filter(
         channel__in=set(channels.values()), state__in=SENDABLE, due_at__lte=now, lease_until=None
@@ -42,10 +42,10 @@ def standings(now: datetime) -> list[Standing]:
     for name in channels:
         provider, pacing = provider_named(name), states.get(Scope(name), Pacing())
         pace = pacing.pace(provider.limits, now)
-        state = "paused" if pacing.paused_until else "slowed" if pace and pace == pacing.slowed_to else "sending"
-        paused = [key for key, its in states.items() if key.provider == name and its.paused_until]
-        tenant_ids, hosts = [key.tenant for key in paused if key.tenant], sorted(key.host for key in paused if key.host)
-        found.append(Standing(provider, state, pace, tenant_ids, hosts, due[name]))
+        state = "paused" if pacing.circuit_open_until else "slowed" if pace and pace == pacing.slowed_to else "sending"
+        broken = [key for key, its in states.items() if key.provider == name and its.circuit_open_until]
+        tenant_ids, hosts = [key.tenant for key in broken if key.tenant], sorted(key.host for key in broken if key.host)
+        found.append(ProviderStatus(provider, state, pace, tenant_ids, hosts, due[name]))
     return found
 
 

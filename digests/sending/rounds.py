@@ -52,4 +52,4 @@ def end_round(
         changes.move(digest, State.FAILED, cause)
     else:
         rounds = digest.attempts_made // max(digest.calls_in_round, 1)
-        digest.due_at = ended + spread(profile_for(digest.tenant.digests, digest.mode).pause_after(rounds))
+        digest.due_at = ended + spread(profile_for(digest.tenant.digests, digest.mode).backoff_after(rounds))

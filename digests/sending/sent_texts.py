@@ -12,7 +12,7 @@ from publications.models import Publication
 _UNREAD = (*Publication.BULKY, "attributes_json")
 
 
-class Copy(NamedTuple):
+class SentCopy(NamedTuple):
     """A publication in a message that left, or may have."""
 
     attempt: Attempt
@@ -36,7 +36,7 @@ def _text_id(render: Render, publication: Publication) -> int | None:
     return None if is_forgotten else publication.pk
 
 
-def copies_in(digest: Digest, publications: Iterable[Publication]) -> dict[int, list[Copy]]:
+def copies_in(digest: Digest, publications: Iterable[Publication]) -> dict[int, list[SentCopy]]:
     """By each publication's id, oldest first. A summary has none, since its text is made when it is read."""
     if not (digest.attempts_made and digest.channel_record.composer):
         return {}
@@ -53,11 +53,11 @@ def copies_in(digest: Digest, publications: Iterable[Publication]) -> dict[int, 
     texts = wanted | Publication.objects.defer(*_UNREAD).in_bulk(corrections)
     copies = defaultdict(list)
     for pk, attempt, is_shown, text in found:
-        copies[pk].append(Copy(attempt, is_shown, texts[text] if text else None))
+        copies[pk].append(SentCopy(attempt, is_shown, texts[text] if text else None))
     return copies
 
 
-def last_text(copies: Iterable[Copy]) -> Publication | None:
+def last_text(copies: Iterable[SentCopy]) -> Publication | None:
     return [None, *(copy.text for copy in copies if copy.is_shown)][-1]
 
 

@@ -1,4 +1,4 @@
-"""An operator's test of a provider. It is no digest: it passes any pause, and leaves no record."""
+"""An operator's test of a provider. It is no digest: it passes an open circuit, and leaves no record."""
 
 import time
 import uuid
@@ -13,13 +13,13 @@ from digests.channels import Destination, Outgoing, Result
 from digests.composing.fitting import ShortMessage
 from digests.composing.mail import sender_of
 from digests.models import Attempt, Digest, Render
-from digests.providers.registry import Known, adapters
+from digests.providers.registry import LoadedProvider, adapters
 from digests.sending.calls import send_through_provider
 
 TIMEOUT_SECONDS = 10
 
 
-def _render(provider: Known, tenant: Tenant) -> Render:
+def _render(provider: LoadedProvider, tenant: Tenant) -> Render:
     title, channel = "A test from Messages", CHANNELS[provider.kind.channel]
     words = f"This is a test from Messages. The provider {provider.name} can send for {tenant.display_name}."
     if channel.registers_addresses:
@@ -29,7 +29,7 @@ def _render(provider: Known, tenant: Tenant) -> Render:
     return Render(sender=sender_of(tenant), subject=title, text=words, html=html, publications=[])
 
 
-def send_test(provider: Known, tenant: Tenant, address: str, *, now: datetime) -> Result:
+def send_test(provider: LoadedProvider, tenant: Tenant, address: str, *, now: datetime) -> Result:
     """From the tenant's sender, since that is what a provider most often refuses."""
     deadline, channel = time.monotonic() + 2 * TIMEOUT_SECONDS, provider.kind.channel
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from messages_project.core.validation import Instant, Line, Name, Shape
+from messages_project.core.validation import Instant, Name, OneLine, Shape
 from messages_project.core.web.cursors import Limit, Paging
 
 Status = Literal["unread", "read", "archived", "snoozed"]
@@ -14,8 +14,10 @@ Status = Literal["unread", "read", "archived", "snoozed"]
 class Narrowing(Shape):
     type: Name | None = None
     subject: Name | None = None
-    q: Line | None = Field(None, description="A phrase in the title or the body, whatever its case and accents.")
-    words: Line | None = Field(None, description="Like `q`, but finds text that has all of these words, in any order.")
+    q: OneLine | None = Field(None, description="A phrase in the title or the body, whatever its case and accents.")
+    words: OneLine | None = Field(
+        None, description="Like `q`, but finds text that has all of these words, in any order."
+    )
 
 
 class ItemFilter(Narrowing, Paging):

@@ -22,7 +22,7 @@ _THREAD = "thread-"
 
 
 @dataclass(frozen=True)
-class Row:
+class ItemRow:
     # A subject's row keeps it as items join and leave, and so keeps its focus, its tick and what is open in it.
     html_id: str
     item: ItemView  # Of a thread, the latest.
@@ -30,10 +30,10 @@ class Row:
     thread: dict[str, Any] | None = None
 
 
-def _row(thread: ThreadView, recent: list[ItemView], listing: Listing) -> Row:
+def _row(thread: ThreadView, recent: list[ItemView], listing: Listing) -> ItemRow:
     html_id = f"thread-{quote(thread.subject, safe='')}" if thread.subject else f"item-{thread.latest.id}"
     if thread.count == 1:
-        return Row(html_id, thread.latest, thread.muted)
+        return ItemRow(html_id, thread.latest, thread.muted)
     values = {
         "name": f"{_THREAD}{thread.latest.id}",
         "count": thread.count,
@@ -42,15 +42,15 @@ def _row(thread: ThreadView, recent: list[ItemView], listing: Listing) -> Row:
         "earlier": recent[1:],
         "url": listing.url(cursor="", up_to="", subject=thread.subject),
     }
-    return Row(html_id, thread.latest, thread.muted, values)
+    return ItemRow(html_id, thread.latest, thread.muted, values)
 
 
-def rows_of(person: PersonCaller, listing: Listing) -> tuple[list[Row], ItemPage]:
+def rows_of(person: PersonCaller, listing: Listing) -> tuple[list[ItemRow], ItemPage]:
     """With all the items that they show. Raises `Invalid` and `CursorExpired`."""
     if listing.subject:
         found = list_items(person, listing.filter())
         is_muted = Mute.objects.filter(person=person.id, subject=listing.subject).exists()
-        return [Row(f"item-{item.id}", item, is_muted) for item in found.items], found
+        return [ItemRow(f"item-{item.id}", item, is_muted) for item in found.items], found
     threads = list_threads(person, listing.filter(), with_recent=True)
     items = [item for recent in threads.recent for item in recent]
     rows = [_row(thread, recent, listing) for thread, recent in zip(threads.views, threads.recent, strict=True)]

@@ -2,7 +2,7 @@ from rest_framework.request import Request
 
 from audiences.identity.tokens import issue_sign_in_token
 from audiences.queries import person_named
-from audiences.views import TenantView
+from audiences.views import TenantAPIView
 from inbox.sign_in import one_time_links
 from inbox.sign_in.schemas import SignedOut, SignInGrant, SignInRequest, SignOutRequest
 from inbox.sign_in.sign_out import end_sessions
@@ -11,7 +11,7 @@ from messages_project.core.problems import NotFound
 from messages_project.core.web.api import operation
 
 
-class SignIn(TenantView):
+class SignIn(TenantAPIView):
     grant = "sign-in"
 
     @operation("signIn")
@@ -28,7 +28,7 @@ class SignIn(TenantView):
         )
 
 
-class SignOut(TenantView):
+class SignOut(TenantAPIView):
     grant = "sign-in"
 
     @operation("signOut")

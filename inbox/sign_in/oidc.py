@@ -15,7 +15,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from audiences.identity.authentication import Unverified, must_vouch, person_for_claims
-from audiences.identity.tokens import CLOCK_SKEW_SECONDS, Verified
+from audiences.identity.tokens import CLOCK_SKEW_SECONDS, VerifiedToken
 from audiences.models import Issuer, Tenant
 from messages_project.core import outbound
 from messages_project.core.problems import Unauthenticated
@@ -29,7 +29,7 @@ _CLIENT = "oidc"
 _SCOPES = "openid profile email"
 
 
-class Failed(Exception):
+class SignInFailed(Exception):
     """Its text is for the visitor. The cause is in the log."""
 
     def __init__(self, status: int, text: str) -> None:
@@ -63,10 +63,10 @@ def _talking_to(issuer: Issuer) -> Iterator[Any]:
         yield client
     except requests.RequestException as error:
         logger.warning("The issuer %s cannot be reached: %s", issuer, error)
-        raise Failed(503, _("The sign-in service is not answering. Try again in a moment.")) from error
+        raise SignInFailed(503, _("The sign-in service is not answering. Try again in a moment.")) from error
     except Exception as error:  # What another server's answer can make three libraries raise has no common base.
         logger.warning("Sign-in through the issuer %s failed: %.300r", issuer, error)
-        raise Failed(403, _("The sign-in service did not confirm who you are. Try again.")) from error
+        raise SignInFailed(403, _("The sign-in service did not confirm who you are. Try again.")) from error
     finally:
         http.close()
 
@@ -113,9 +113,9 @@ def finish(request: HttpRequest, issuer: Issuer) -> PersonCaller:
                 raise ValueError("The issuer's user info is about someone else than its ID token.")
             claims = _joined(claims, dict(details), issuer.person_claim)
     try:
-        return person_for_claims(Verified(issuer, claims))
+        return person_for_claims(VerifiedToken(issuer, claims))
     except Unauthenticated as refusal:
         logger.warning("Sign-in through the issuer %s was refused: %s", issuer, refusal)
         if isinstance(refusal, Unverified):
-            raise Failed(401, _("Verify your address with the sign-in service, and then try again.")) from refusal
-        raise Failed(403, _("That account has no inbox here. Ask your administrator for access.")) from refusal
+            raise SignInFailed(401, _("Verify your address with the sign-in service, and then try again.")) from refusal
+        raise SignInFailed(403, _("That account has no inbox here. Ask your administrator for access.")) from refusal

@@ -75,7 +75,7 @@ def oidc_callback(request: HttpRequest) -> HttpResponse:
     issuer, tenant, target = begun
     try:
         caller = oidc.finish(request, issuer)
-    except oidc.Failed as failure:
+    except oidc.SignInFailed as failure:
         return explain_failure(request, failure, tenant, target)
     return admit(request, Person.objects.get(pk=caller.id), target)
 

@@ -116,12 +116,14 @@ def send_to_sign_in(request: HttpRequest, tenant: Tenant | None, target: str) ->
     if tenant and (issuer := oidc.issuer_for(tenant)):
         try:
             return HttpResponseRedirect(oidc.begin(request, issuer, tenant, target))
-        except oidc.Failed as failure:
+        except oidc.SignInFailed as failure:
             return explain_failure(request, failure, tenant, target)
     return ask_to_sign_in(request, 401, _("You are not signed in"), tenant)
 
 
-def explain_failure(request: HttpRequest, failure: oidc.Failed, tenant: Tenant | None, target: str) -> HttpResponse:
+def explain_failure(
+    request: HttpRequest, failure: oidc.SignInFailed, tenant: Tenant | None, target: str
+) -> HttpResponse:
     button = sign_in_button(tenant, target)
     return notice(request, failure.status, _("You could not be signed in"), str(failure), tenant=tenant, link=button)
 

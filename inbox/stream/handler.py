@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from django.core.handlers.wsgi import WSGIHandler
 
-from inbox.stream.hub import Hub, Reader, is_set_within
-from inbox.stream.view import Admission
+from inbox.stream.hub import Hub, Listener, is_set_within
+from inbox.stream.view import AdmittedStream
 from messages_project.core.problems import Problem
 from messages_project.core.web.api import API_PREFIX
 from messages_project.core.web.asgi import DjangoThreads, Identify, Send
@@ -30,7 +30,7 @@ class Streams:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         start, body, response = await self._door.answer(scope)
-        subscription = response.subscription if isinstance(response, Admission) else None
+        subscription = response.subscription if isinstance(response, AdmittedStream) else None
         del response  # Or every open stream would keep its request.
         await send(start)
         if subscription:
@@ -38,7 +38,7 @@ class Streams:
                 await self._hold_open(reader, receive, send)
         await send({"type": "http.response.body", "body": body})
 
-    async def _hold_open(self, reader: Reader, receive: Receive, send: Send) -> None:
+    async def _hold_open(self, reader: Listener, receive: Receive, send: Send) -> None:
         async def until_the_client_leaves() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
@@ -57,7 +57,7 @@ class Streams:
             for task in done:
                 task.result()
 
-    async def _write(self, reader: Reader, send: Send) -> None:
+    async def _write(self, reader: Listener, send: Send) -> None:
         async def write(body: bytes) -> None:
             await send({"type": "http.response.body", "body": body, "more_body": True})
 

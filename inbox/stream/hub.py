@@ -12,7 +12,7 @@ import psycopg
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 
 from inbox.items.changes import CHANNEL, EVERYONE
-from inbox.stream.reading import Subscription, need_attention, next_events
+from inbox.stream.reading import StreamPosition, need_attention, next_events
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +26,8 @@ R = TypeVar("R")
 
 
 @dataclass(eq=False)
-class Reader:
-    subscription: Subscription
+class Listener:
+    subscription: StreamPosition
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     dismissed: asyncio.Event = field(default_factory=asyncio.Event)
     in_a_crowd: bool = False
@@ -40,7 +40,7 @@ async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
-def _wake(readers: Collection[Reader]) -> None:
+def _wake(readers: Collection[Listener]) -> None:
     for reader in readers:
         reader.in_a_crowd = len(readers) > CROWD
         reader.woken.set()
@@ -50,7 +50,7 @@ class Hub:
     """Belongs to one event loop. It touches the database only once a stream has opened."""
 
     def __init__(self) -> None:
-        self._readers: dict[int, set[Reader]] = {}
+        self._readers: dict[int, set[Listener]] = {}
         self._thread = ThreadPoolExecutor(1, "stream-reads")
         self._turns = asyncio.Semaphore(2)
         self._roll_call_wanted = asyncio.Event()
@@ -58,9 +58,9 @@ class Hub:
         self._closed = False
 
     @contextmanager
-    def join(self, subscription: Subscription) -> Iterator[Reader]:
+    def join(self, subscription: StreamPosition) -> Iterator[Listener]:
         self._tasks = self._tasks or [asyncio.create_task(self._listen()), asyncio.create_task(self._call_rolls())]
-        reader, person = Reader(subscription), subscription.person.id
+        reader, person = Listener(subscription), subscription.person.id
         (reader.dismissed if self._closed else reader.woken).set()
         self._readers.setdefault(person, set()).add(reader)
         try:
@@ -75,7 +75,7 @@ class Hub:
         for reader in self._everyone():
             reader.dismissed.set()
 
-    async def read_for(self, reader: Reader) -> bytes:
+    async def read_for(self, reader: Listener) -> bytes:
         """Gives nothing while the database is away; the first roll call after its return wakes the reader again."""
         async with self._turns if reader.in_a_crowd else nullcontext():
             reader.woken.clear()
@@ -87,7 +87,7 @@ class Hub:
             reader.woken.set()
         return events
 
-    def _everyone(self) -> list[Reader]:
+    def _everyone(self) -> list[Listener]:
         return [reader for readers in self._readers.values() for reader in readers]
 
     async def _ask(self, question: Callable[[A], R], argument: A) -> R:

@@ -31,7 +31,7 @@ _TALLIES = Prepared("""
 
 
 @dataclass(frozen=True)
-class Subscription:
+class StreamPosition:
     """Whose stream it is, and how far it has got."""
 
     person: PersonCaller
@@ -46,7 +46,7 @@ def _tallies(people: Collection[int]) -> dict[int, Tally]:
     return {row[0]: row[1:] for row in fetch(_TALLIES, people=list(people))}
 
 
-def need_attention(subscriptions: Collection[Subscription]) -> list[bool]:
+def need_attention(subscriptions: Collection[StreamPosition]) -> list[bool]:
     """For each, whether its feed has moved or its right to it has ended. Two queries, however many there are."""
     tallies = _tallies({each.person.id for each in subscriptions})
     keys = {each.session_key for each in subscriptions if each.session_key}
@@ -61,7 +61,7 @@ def _event(name: str, data: BaseModel, cursor: str | None) -> bytes:
     return f"event: {name}\n{id_line}data: ".encode() + to_json(data, by_alias=True) + b"\n\n"
 
 
-def next_events(subscription: Subscription) -> tuple[bytes, Subscription]:
+def next_events(subscription: StreamPosition) -> tuple[bytes, StreamPosition]:
     """One write's worth, and the subscription after it. Raises a problem if the stream must end."""
     person, key = subscription.person, subscription.session_key
     # Read before the feed, so that a change in between is looked for again rather than missed.

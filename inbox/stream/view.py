@@ -15,7 +15,7 @@ from audiences.identity.origins import foreign_origin
 from audiences.views import OwnView
 from inbox.items.queries import feed_cursor, feed_position, last_change, read_feed
 from inbox.sign_in import sessions
-from inbox.stream.reading import Subscription
+from inbox.stream.reading import StreamPosition
 from messages_project.core.validation import Shape
 from messages_project.core.web.api import operation
 from messages_project.core.web.callers import PersonCaller
@@ -46,10 +46,10 @@ class StreamStart(Shape):
     cursor: str | None = Field(None, description="A changes cursor. Without one, the stream starts from now.")
 
 
-class Admission(StreamingHttpResponse):
+class AdmittedStream(StreamingHttpResponse):
     """The headers of a stream, and what to follow them with."""
 
-    def __init__(self, subscription: Subscription) -> None:
+    def __init__(self, subscription: StreamPosition) -> None:
         # Proxies must neither keep, compress nor buffer it.
         headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
         super().__init__(content_type=EVENT_STREAM, headers=headers)
@@ -61,7 +61,7 @@ class Stream(OwnView):
 
     @extend_schema(parameters=[OpenApiParameter(LAST_EVENT_ID, location="header", description="Overrides `cursor`.")])
     @operation("streamChanges", statuses=(), responses={(200, EVENT_STREAM): OpenApiResponse(str, "The events.")})
-    def get(self, request: Request, query: StreamStart) -> Subscription:
+    def get(self, request: Request, query: StreamStart) -> StreamPosition:
         """Hear of changes to your inbox as they happen
 
         Server-sent events. `change` holds one change, as in `/inbox/changes`, and its id is the cursor after it.
@@ -74,7 +74,7 @@ class Stream(OwnView):
         if cursor:
             read_feed(self.caller, cursor, 1)  # Refuses a cursor that cannot be followed, while a status can be sent.
         by_session = isinstance(request.successful_authenticator, PageSessionAuthentication)
-        return Subscription(
+        return StreamPosition(
             self.caller,
             session_key=request.session.session_key if by_session else None,
             cursor=cursor or feed_cursor(self.caller, last_change(self.caller)),
@@ -82,6 +82,6 @@ class Stream(OwnView):
         )
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(answer := getattr(response, "data", None), Subscription):
-            response = Admission(answer)
+        if isinstance(answer := getattr(response, "data", None), StreamPosition):
+            response = AdmittedStream(answer)
         return super().finalize_response(request, response, *args, **kwargs)

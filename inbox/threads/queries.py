@@ -32,7 +32,7 @@ from publications.models import Mute, Publication
 
 
 @dataclass(frozen=True)
-class Threads:
+class ThreadList:
     views: list[ThreadView]
     # For each of them, its last few items, newest first.
     recent: list[list[ItemView]]
@@ -84,7 +84,7 @@ def _sizes(threads: list[Thread], shown: list[list[int]]) -> Iterator[int]:
 
 
 @snapshot()
-def list_threads(person: PersonCaller, query: ItemFilter, *, with_recent: bool = False) -> Threads:
+def list_threads(person: PersonCaller, query: ItemFilter, *, with_recent: bool = False) -> ThreadList:
     """Owns its transaction. Relies on thread_list and item_list."""
     changes_cursor = feed_cursor(person, last_change(person))
     before = list_position(person, query.cursor)
@@ -117,4 +117,4 @@ def list_threads(person: PersonCaller, query: ItemFilter, *, with_recent: bool =
         )
         for thread, known in zip(page, named, strict=True)
     ]
-    return Threads(threads, [[views[pk] for pk in ids] for ids in shown], following, changes_cursor)
+    return ThreadList(threads, [[views[pk] for pk in ids] for ids in shown], following, changes_cursor)

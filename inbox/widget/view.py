@@ -11,12 +11,12 @@ from audiences.views import OwnView
 from inbox.links import inbox_url, preferences_url
 from inbox.sign_in.oidc import issuer_for
 from inbox.widget.strings import plurals, strings
-from messages_project.core.validation import Line, Shape
+from messages_project.core.validation import OneLine, Shape
 from messages_project.core.web.api import operation
 
 
 class WidgetQuery(Shape):
-    language: Line = Field("", description="A tag such as de-AT. The person's own language comes before it.")
+    language: OneLine = Field("", description="A tag such as de-AT. The person's own language comes before it.")
 
 
 class WidgetSetup(BaseModel):

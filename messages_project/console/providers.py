@@ -14,22 +14,22 @@ from django.template.response import TemplateResponse
 from audiences.models import Provider, Tenant
 from audiences.names import mail_address
 from digests.models import Attempt
-from digests.providers.kinds import Kind
-from digests.providers.registry import Known, provider_channels, provider_named, tenants_using
+from digests.providers.kinds import ProviderKind
+from digests.providers.registry import LoadedProvider, provider_channels, provider_named, tenants_using
 from digests.providers.short import ShortKind
 from digests.sending.operations import digests_through, retry_provider, waiting_to_retry
-from digests.sending.overview import Standing, last_error, recent_rates, standings
+from digests.sending.overview import ProviderStatus, last_error, provider_statuses, recent_rates
 from digests.sending.trying import send_test
 from messages_project.core import clock
 from messages_project.core.admin.confirming import actor_of, answer_to, counted, done, last_recorded, record
 from messages_project.core.admin.scope import scope_of
 
 
-def _tenants_of(provider: Known) -> QuerySet[Tenant]:
+def _tenants_of(provider: LoadedProvider) -> QuerySet[Tenant]:
     return Tenant.objects.filter(tenants_using(provider.name, provider.kind.channel).condition("pk")).order_by("key")
 
 
-def _row_of(provider: Known) -> Provider:
+def _row_of(provider: LoadedProvider) -> Provider:
     """Its history goes by its name, since the default provider has no row."""
     return Provider(pk=provider.name, name=provider.name)
 
@@ -38,7 +38,7 @@ class TestForm(forms.Form):
     address = forms.CharField(max_length=2048)
     tenant = forms.CharField(max_length=100)
 
-    def __init__(self, data: QueryDict, kind: Kind) -> None:
+    def __init__(self, data: QueryDict, kind: ProviderKind) -> None:
         super().__init__(data)
         self.kind = kind
 
@@ -64,19 +64,19 @@ def _pace_in_words(pace: float | None) -> str:
     return f"{count:,.1f} {unit}"
 
 
-def _card(standing: Standing, now: datetime) -> dict[str, Any]:
-    provider = standing.provider
+def _card(status: ProviderStatus, now: datetime) -> dict[str, Any]:
+    provider = status.provider
     rates = recent_rates(provider.name, now)
     return {
         "name": provider.name,
         # Named one by one, so that the page can reach no secret.
         **{name: getattr(provider.kind, name) for name in ("kind", "channel", "rate", "connections")},
-        "state": standing.state,
-        "pace": _pace_in_words(standing.pace),
-        "due": standing.due,
+        "state": status.state,
+        "pace": _pace_in_words(status.pace),
+        "due": status.due,
         "retrying": waiting_to_retry(digests_through(provider), now).count(),
-        "paused_tenants": Tenant.objects.filter(pk__in=standing.paused_tenants).order_by("key")[:20],
-        "paused_hosts": standing.paused_hosts[:20],
+        "paused_tenants": Tenant.objects.filter(pk__in=status.paused_tenants).order_by("key")[:20],
+        "paused_hosts": status.paused_hosts[:20],
         "tenants": _tenants_of(provider).count(),
         "first_tenant": _tenants_of(provider).first(),
         "last_error": last_error(provider.name),
@@ -89,7 +89,7 @@ def _card(standing: Standing, now: datetime) -> dict[str, Any]:
     }
 
 
-def _test(request: HttpRequest, provider: Known) -> None:
+def _test(request: HttpRequest, provider: LoadedProvider) -> None:
     form = TestForm(request.POST, provider.kind)
     if not form.is_valid():
         faults = (f"{name.capitalize()}: {' '.join(map(str, errors))}" for name, errors in form.errors.items())
@@ -106,7 +106,7 @@ def _test(request: HttpRequest, provider: Known) -> None:
         )
 
 
-def _retry(request: HttpRequest, provider: Known, now: datetime) -> HttpResponse:
+def _retry(request: HttpRequest, provider: LoadedProvider, now: datetime) -> HttpResponse:
     if answer_to(request) is None:
         asked = {"title": f"Retry {provider.name} now?", "action": "retry", "provider": provider.name}
         asked |= {"asked_at": now.isoformat(), "newest": "0", "eligible": "1"}
@@ -122,7 +122,7 @@ def providers(request: HttpRequest) -> HttpResponse:
     if not scope.all_tenants or (request.method == "POST" and not scope.may_write):
         raise PermissionDenied
     if request.method != "POST":
-        cards = [_card(standing, now) for standing in standings(now)]
+        cards = [_card(status, now) for status in provider_statuses(now)]
         context = {"title": "Providers", "cards": cards, "may_operate": scope.may_write}
         return TemplateResponse(request, "admin/console/providers.html", admin.site.each_context(request) | context)
 

@@ -1,6 +1,6 @@
 """The time, by the database's clock.
 
-Leases, due times and pauses are written by one machine and read by another. By its own clock, a worker that is a
+Leases, due times and backoffs are written by one machine and read by another. By its own clock, a worker that is a
 minute ahead would take over every lease, and send everything early.
 """
 

@@ -86,7 +86,7 @@ class Postgres:
         }
 
     @contextmanager
-    def running(self, server_settings: Mapping[str, str] = SERVER_SETTINGS) -> Iterator[supervisor.Child]:
+    def running(self, server_settings: Mapping[str, str] = SERVER_SETTINGS) -> Iterator[supervisor.ChildProcess]:
         """The caller holds the data folder's lock."""
         with self.started(server_settings) as server:
             with psycopg.connect(self.url(SUPERUSER, "postgres"), autocommit=True) as connection:
@@ -95,14 +95,14 @@ class Postgres:
             yield server
 
     @contextmanager
-    def started(self, server_settings: Mapping[str, str] = SERVER_SETTINGS) -> Iterator[supervisor.Child]:
+    def started(self, server_settings: Mapping[str, str] = SERVER_SETTINGS) -> Iterator[supervisor.ChildProcess]:
         """Only the server, with none of Messages' roles and databases."""
         binaries = self._prepare()
         self._clear_leftover()
         options = [f"--{name}={value}" for name, value in {**server_settings, "port": self.port}.items()]
         self.log.touch(mode=0o600)
         with self.log.open("ab") as log:
-            server = supervisor.Child(
+            server = supervisor.ChildProcess(
                 "PostgreSQL",
                 [str(binaries / "postgres"), "-D", str(self.data), *options],
                 programs.as_server_account() | {"stdout": log, "stderr": log},
@@ -159,7 +159,7 @@ class Postgres:
                 time.sleep(0.1)
             pid_file.unlink()
 
-    def _connect_when_ready(self, server: supervisor.Child) -> psycopg.Connection:
+    def _connect_when_ready(self, server: supervisor.ChildProcess) -> psycopg.Connection:
         deadline = time.monotonic() + START_SECONDS
         while server.is_running and time.monotonic() < deadline:
             with suppress(psycopg.OperationalError):

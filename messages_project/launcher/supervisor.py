@@ -14,7 +14,7 @@ from typing import Any
 import messages_project
 
 _PR_SET_PDEATHSIG = 1
-RESTART_PAUSE_SECONDS = 1
+RESTART_DELAY_SECONDS = 1
 STOP_SECONDS = 20
 # -P keeps the current folder off the import path.
 MESSAGES = [sys.executable, "-P", "-m", "messages_project"]
@@ -27,7 +27,7 @@ def import_path() -> str:
 
 
 @dataclass
-class Child:
+class ChildProcess:
     name: str
     command: Sequence[str]
     options: dict[str, Any] = field(default_factory=dict)
@@ -59,12 +59,12 @@ class Child:
         return self._process.poll() if self._process else None
 
     def restart_if_dead(self) -> None:
-        if self._process and not self.is_running and time.monotonic() > self._started + RESTART_PAUSE_SECONDS:
+        if self._process and not self.is_running and time.monotonic() > self._started + RESTART_DELAY_SECONDS:
             print(f"{self.name} ended with status {self._process.returncode}; restarting it.", file=sys.stderr)
             self.start()
 
 
-def stop(children: Sequence[Child]) -> None:
+def stop(children: Sequence[ChildProcess]) -> None:
     """Asks them all at once, and kills whichever has not finished its work in time."""
     running = [(child, child._process) for child in children if child._process]
     for child, process in running:

@@ -15,7 +15,7 @@ from messages_project.core.startup import CannotStart, Superseded
 from messages_project.launcher.data_folder import DataFolder
 from messages_project.launcher.environment import PRIVILEGED_URLS, for_role, unprivileged
 from messages_project.launcher.postgres import Postgres
-from messages_project.launcher.supervisor import MESSAGES, Child, import_path, stop
+from messages_project.launcher.supervisor import MESSAGES, ChildProcess, import_path, stop
 
 READY_SECONDS = 120
 # A stuck mail server or subscriber never shares a process with the inboxes.
@@ -104,19 +104,19 @@ def _run(folder: DataFolder, is_stopping: threading.Event, *, port: int, demo: b
                 child.restart_if_dead()
 
 
-def _children(port: int, environment: Mapping[str, str]) -> list[Child]:
+def _children(port: int, environment: Mapping[str, str]) -> list[ChildProcess]:
     commands = {"web": ["serve", f"--port={port}"], "beat": ["beat"]}
     commands |= {name: ["worker", f"--queues={queues}"] for name, queues in WORKER_QUEUES.items()}
     if environment["CELERY_BROKER_URL"].startswith(("amqp", "pyamqp")):
         commands["consumer"] = ["consume"]
-    return [Child(name, [*MESSAGES, *command], {"env": environment}) for name, command in commands.items()]
+    return [ChildProcess(name, [*MESSAGES, *command], {"env": environment}) for name, command in commands.items()]
 
 
-def _maintainer(environment: Mapping[str, str], *, prune: bool) -> list[Child]:
+def _maintainer(environment: Mapping[str, str], *, prune: bool) -> list[ChildProcess]:
     """None with an outside database whose maintenance role was not given."""
     if url := environment.get("MAINTENANCE_DATABASE_URL"):
         own = unprivileged(environment) | {"MAINTENANCE_DATABASE_URL": url}
-        return [Child("maintainer", [*MESSAGES, "maintain", *(["--prune"] if prune else [])], {"env": own})]
+        return [ChildProcess("maintainer", [*MESSAGES, "maintain", *(["--prune"] if prune else [])], {"env": own})]
     if prune:
         raise CannotStart("With an outside DATABASE_URL, --prune needs MAINTENANCE_DATABASE_URL too.")
     print("MAINTENANCE_DATABASE_URL is not set, so run `messages maintain` for erasures and sensitive content.")
@@ -133,7 +133,7 @@ def _prepare(environment: Mapping[str, str]) -> str:
     return result.stdout
 
 
-def _await_ready(port: int, *, web: Child) -> None:
+def _await_ready(port: int, *, web: ChildProcess) -> None:
     deadline = time.monotonic() + READY_SECONDS
     while web.is_running and time.monotonic() < deadline:
         with suppress(OSError), closing(http.client.HTTPConnection("127.0.0.1", port, timeout=5)) as probe:

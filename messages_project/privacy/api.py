@@ -3,7 +3,7 @@ from rest_framework.request import Request
 
 from audiences.models import Erasure
 from audiences.schemas import NamedPerson
-from audiences.views import TenantView
+from audiences.views import TenantAPIView
 from messages_project.core import clock
 from messages_project.core.problems import NotFound
 from messages_project.core.web.api import operation
@@ -12,7 +12,7 @@ from messages_project.privacy.export import dossier
 from messages_project.privacy.schemas import ErasureRequest, ErasureView, PersonExport
 
 
-class _ErasingView(TenantView):
+class _ErasingView(TenantAPIView):
     grant = "erase"
 
 

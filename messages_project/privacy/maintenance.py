@@ -39,14 +39,14 @@ def routines(*, prunes: bool) -> list[Routine]:
 
 def repeat(routine: Routine, report: Callable[[str], object], stopping: Event) -> None:
     """Runs it now, and then at its interval. One that fails is soon tried again."""
-    pause = timedelta(0)
-    while not stopping.wait(pause.total_seconds()):
+    wait = timedelta(0)
+    while not stopping.wait(wait.total_seconds()):
         try:
             for line in routine.sweep(now=clock.now()):
                 report(line)
-            pause = routine.interval
+            wait = routine.interval
         except Exception:
             logger.exception("%s failed and will be tried again", routine.name)
-            pause = OFTEN
+            wait = OFTEN
         finally:
             connection.close()

@@ -14,7 +14,7 @@ from messages_project.core import clock
 from messages_project.core.caching import forget_configuration
 from messages_project.core.problems import Fault, Invalid, Location
 from messages_project.core.validation import Name, Shape, validate
-from messages_project.setup.lost_channels import Loss, losses_since, provided_channels
+from messages_project.setup.lost_channels import LostChannel, losses_since, provided_channels
 from messages_project.setup.tenant_settings import apply_tenant
 from messages_project.setup.tenant_templates import TemplateSetup, apply_template
 from publications.configuration import PublisherSetup, SubscriberSetup, apply_publishers, apply_subscriber
@@ -66,7 +66,7 @@ def _apply_providers(setup: Setup) -> list[str]:
     return changes
 
 
-def _refusal(setup: Setup, loss: Loss) -> Fault:
+def _refusal(setup: Setup, loss: LostChannel) -> Fault:
     key = loss.tenant.key
     place: Location = ("tenants", key, "providers")
     if key not in setup.tenants or "providers" not in setup.tenants[key].model_fields_set:
@@ -77,7 +77,7 @@ def _refusal(setup: Setup, loss: Loss) -> Fault:
     return Fault(place, f"{detail} Keep the provider until none does, or give --discard-waiting.")
 
 
-def _discarded(loss: Loss) -> str:
+def _discarded(loss: LostChannel) -> str:
     waiting = f"{loss.waiting:,} message{pluralize(loss.waiting)}"
     return f"discarded {waiting} that waited on {loss.channel} in tenant {loss.tenant}"
 

@@ -8,7 +8,7 @@ from audiences.routing.channels import CHANNELS
 from digests.buffering.upcoming import standing_entries
 
 
-class Loss(NamedTuple):
+class LostChannel(NamedTuple):
     tenant: Tenant
     channel: str
     waiting: int
@@ -23,10 +23,10 @@ def provided_channels() -> dict[int, set[str]]:
     return {pk: {channels[name] for name in names if name in channels} for pk, names in listed}
 
 
-def losses_since(before: Mapping[int, set[str]]) -> Iterator[Loss]:
+def losses_since(before: Mapping[int, set[str]]) -> Iterator[LostChannel]:
     after = provided_channels()
     for pk, channels in sorted(before.items()):
         for channel in sorted(channels - after.get(pk, set())):
             entries = standing_entries().filter(digest__tenant=pk, digest__channel=channel, digest__finished_at=None)
             if waiting := entries.count():
-                yield Loss(Tenant.objects.get(pk=pk), channel, waiting)
+                yield LostChannel(Tenant.objects.get(pk=pk), channel, waiting)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from messages_project.core.validation import Line, Name, Shape, Zone
+from messages_project.core.validation import Name, OneLine, Shape, Zone
 from messages_project.setup.applying import NEVER_OVERRIDABLE, TenantSetup
 
 
@@ -21,7 +21,7 @@ class OwnSettings(TenantSetup):
 
 class TenantRequest(Shape):
     template: Name
-    name: Line = ""
+    name: OneLine = ""
     timezone: Zone = "UTC"
     settings: OwnSettings | None = Field(
         None, description="They lie over the template's, and replace those given before. Left out, those are kept."

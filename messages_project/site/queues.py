@@ -12,7 +12,7 @@ import audiences.tasks
 import digests.tasks
 import inbox.tasks
 import publications.tasks
-from digests.sending.shares import MOST_SHARES, shares
+from digests.sending.provider_threads import MOST_BUSY_PROVIDERS, provider_threads
 from messages_project.core import clock
 from messages_project.core.queue.wakeups import Queue, wake
 from messages_project.core.queue.work import Step, step_errors
@@ -36,7 +36,7 @@ THREADS = {
     Queue.DISCOVERY: 1,
     Queue.UPKEEP: 1,
     Queue.DIGESTS: 2,
-    Queue.MAIL: settings.MAIL_CONNECTIONS * MOST_SHARES,
+    Queue.MAIL: settings.MAIL_CONNECTIONS * MOST_BUSY_PROVIDERS,
     Queue.OUTBOX: 8,
     Queue.DIRECTORIES: 2,
 }
@@ -89,7 +89,7 @@ class Runner:
     def run(self) -> None:
         """The body of the queue's Celery task."""
         with self._lock:
-            if self._busy >= (shares.threads if self.queue == Queue.MAIL else THREADS[self.queue]):
+            if self._busy >= (provider_threads.threads if self.queue == Queue.MAIL else THREADS[self.queue]):
                 self._missed_wake_up = True
                 return
             self._busy += 1

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from audiences.locks import try_to_lock_people
 from audiences.models import Person, Tenant
 from audiences.routing.cohorts import Cohort, cohorts_of
-from audiences.routing.rules import Facts, Rule, Skip, route
+from audiences.routing.rules import PublicationFacts, Rule, Skip, route
 from messages_project.core.database.sql import Prepared, execute, fetch
 from messages_project.core.queue.wakeups import Queue
 from publications.delivery.batches import BatchStep, NextBatch, SetAside, batches_numbered, people_in
@@ -68,7 +68,7 @@ def _lock_and_deliver(deliveries: Sequence[Delivery], aside: SetAside, *, now: d
 def _deliver(batches: Sequence[NextBatch], cohorts: Mapping[int, Cohort], now: datetime) -> None:
     deliveries = [batch.delivery for batch in batches]
     rows = fetch(_FACTS, ids=[delivery.pk for delivery in deliveries])
-    facts = {pk: Facts(*row) for pk, _, *row in rows}
+    facts = {pk: PublicationFacts(*row) for pk, _, *row in rows}
     subjects = {pk: subject for pk, subject, *_ in rows if subject}
     muting = who_muted(set(subjects.values()), cohorts)
 

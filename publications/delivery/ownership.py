@@ -15,7 +15,7 @@ from publications.models import Delivery
 from publications.models.ledger import TO_EXPIRE, TO_STEP
 
 # While a directory changes all the time, an incomplete delivery looks again at most this often.
-RETRY_PAUSE = timedelta(seconds=2)
+RETRY_INTERVAL = timedelta(seconds=2)
 
 _SAVE = Prepared(f"""
     UPDATE publications_delivery delivery
@@ -104,4 +104,4 @@ def move_on(delivery: Delivery, now: datetime) -> None:
         delivery.state, delivery.step, delivery.due_at = Delivery.State.INCOMPLETE, None, None
     else:
         delivery.state, delivery.step = Delivery.State.INCOMPLETE, Delivery.NextStep.AWAIT_DIRECTORY
-        delivery.due_at = now + RETRY_PAUSE
+        delivery.due_at = now + RETRY_INTERVAL

@@ -12,7 +12,7 @@ from django.db.models.fields.json import KT
 
 from audiences.models import Tenant
 from audiences.routing.channels import CHANNELS, INBOX
-from audiences.routing.rules import Facts
+from audiences.routing.rules import PublicationFacts
 from messages_project.core.database.tables import UNCHECKED
 from messages_project.core.queue.turns import Line
 from messages_project.core.queue.work import Work
@@ -121,10 +121,10 @@ class Publication(models.Model):
     def title_for_operators(self) -> str:
         return PLACEHOLDER if self.is_sensitive else self.title
 
-    def facts_in(self, tenant_id: int) -> Facts:
+    def facts_in(self, tenant_id: int) -> PublicationFacts:
         is_by_tenant = isinstance(channels := self.sensitive_on, dict)
         sensitive_on = channels.get(str(tenant_id), list(CHANNELS)) if is_by_tenant else channels
-        return Facts(self.type, self.priority, self.is_resolved, sensitive_on)
+        return PublicationFacts(self.type, self.priority, self.is_resolved, sensitive_on)
 
     @property
     def origin(self) -> "Publication":

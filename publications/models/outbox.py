@@ -18,7 +18,7 @@ class Subscriber(models.Model):
     previous_secret = models.TextField(blank=True, db_default="", default="")
     queue = models.TextField(blank=True)
 
-    # Nobody calls it before this: the end of a worker's lease, or of a pause.
+    # Nobody calls it before this: the end of a worker's lease, or of a backoff.
     due_at = models.DateTimeField("next turn", null=True, editable=False)
     failures = models.PositiveIntegerField(db_default=0, default=0, editable=False)
     error = models.TextField("last error", db_default="", default="", editable=False)

@@ -60,7 +60,7 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
         return done(request, "Their pending notifications are being sent again.")
 
 
-class StateFilter(admin.SimpleListFilter):
+class NotificationStateFilter(admin.SimpleListFilter):
     title = parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
@@ -77,7 +77,7 @@ class NotificationAdmin(LedgerAdmin[Notification]):
     link_lookups = ("subscriber",)
     list_display = ("event_id", "tells_of", "subscriber", "armed_at", "settled_at", "failures", "retry_at", "error")
     fields = (*list_display, "generation")
-    list_filter = (StateFilter,)
+    list_filter = (NotificationStateFilter,)
     search_fields = ("publication__event_id", "refusal__event_id")
     search_help_text = "The id of the published event, in full."
 

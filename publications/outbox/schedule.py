@@ -1,7 +1,7 @@
 """Whose turn it is, what a turn holds, and when the next one comes.
 
 One worker at a time has a subscriber, by a lease. A failed notification waits by itself, and a subscriber that
-takes nothing is paused as a whole.
+takes nothing backs off as a whole.
 """
 
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ from publications.models import Notification, Subscriber
 from publications.outbox.messages import IS_UNSETTLED, AskedToWait, OutboxMessage, Results
 
 LEASE = timedelta(seconds=40)
-FIRST_PAUSE = timedelta(seconds=5)
-LONGEST_PAUSE = timedelta(minutes=5)
+FIRST_BACKOFF = timedelta(seconds=5)
+LONGEST_BACKOFF = timedelta(minutes=5)
 TURN_SIZE = 500
 
 _RECORD = f"""
@@ -33,8 +33,8 @@ _RECORD = f"""
 """
 
 
-def pause_after(failures: int) -> timedelta:
-    return min(FIRST_PAUSE * (1 << min(failures - 1, 16)), LONGEST_PAUSE)
+def backoff_after(failures: int) -> timedelta:
+    return min(FIRST_BACKOFF * (1 << min(failures - 1, 16)), LONGEST_BACKOFF)
 
 
 def _untried(subscriber: Any) -> QuerySet[Notification]:
@@ -78,15 +78,15 @@ def choose_notifications(subscriber: Subscriber, now: datetime) -> list[int]:
 def end_turn(
     subscriber: Subscriber, messages: Sequence[OutboxMessage], results: Results, *, now: datetime, took: timedelta
 ) -> None:
-    """Owns its transaction. A pause counts from the end of the turn, which may have hung."""
+    """Owns its transaction. A backoff counts from the end of the turn, which may have hung."""
     tried = [message for message in messages if message.id in results]
     errors = [results[message.id] for message in tried]
     failures, due_at = 0, now
     if tried and all(errors):
-        # Retries alone say little about the subscriber, and each has a growing pause of its own.
+        # Retries alone say little about the subscriber, and each has a growing backoff of its own.
         is_news = not subscriber.failures or any(not message.failures for message in tried)
         failures = subscriber.failures + is_news
-        due_at = now + took + pause_after(failures if is_news else 1)
+        due_at = now + took + backoff_after(failures if is_news else 1)
     if waits := [error.wait for error in errors if isinstance(error, AskedToWait)]:
         failures, due_at = max(failures, 1), max(due_at, now + took + max(waits))
     # Only while the lease is still ours, and before its notifications, as in `retry_now`.
@@ -98,14 +98,16 @@ def end_turn(
         ids=[message.notification for message in tried],
         generations=[message.generation for message in tried],
         errors=errors,
-        retries=[now + took + pause_after(message.failures + 1) if results[message.id] else None for message in tried],
+        retries=[
+            now + took + backoff_after(message.failures + 1) if results[message.id] else None for message in tried
+        ],
         now=now,
     )
 
 
 @transaction.atomic(savepoint=False)
 def retry_now(subscriber: Subscriber) -> None:
-    """Joins its caller's transaction, if there is one. Ends every pause of the subscriber."""
+    """Joins its caller's transaction, if there is one. Ends every backoff of the subscriber."""
     Subscriber.objects.filter(pk=subscriber.pk).update(due_at=None, failures=0)
     Notification.objects.filter(subscriber=subscriber, retry_at__isnull=False).update(retry_at=None)
     wake_after_commit(Queue.OUTBOX)

@@ -2,7 +2,7 @@ from rest_framework.request import Request
 
 from audiences.queries import person_named
 from audiences.schemas import NamedPerson
-from audiences.views import OwnView, TenantView
+from audiences.views import OwnView, TenantAPIView
 from messages_project.core import clock
 from messages_project.core.web.api import operation
 from messages_project.core.web.cursors import Paging
@@ -19,7 +19,7 @@ from publications.subjects.schemas import (
 from publications.subjects.watchers import change_watchers, list_watchers
 
 
-class Watchers(TenantView):
+class Watchers(TenantAPIView):
     grant = "directory"
 
     @operation("listWatchers")
@@ -33,7 +33,7 @@ class Watchers(TenantView):
         return change_watchers(self.tenant, body, now=clock.now())
 
 
-class PersonMutes(TenantView):
+class PersonMutes(TenantAPIView):
     grant = "directory"
 
     @operation("listPersonMutes")

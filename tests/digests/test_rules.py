@@ -90,8 +90,8 @@ def test_a_profile_is_the_default_file_under_the_tenants_own_keys():
     Profiles.model_validate(DEFAULTS)
     own = {"all": {"backoff": ["1s", "2s"], "max_send_attempts": 3}, "daily": {"max_send_attempts": 5}}
 
-    assert profile_for({}, "instant").pause_after(1) == timedelta(seconds=10)
-    assert [profile_for(own, "instant").pause_after(n).seconds for n in (1, 2, 3)] == [1, 2, 2]
+    assert profile_for({}, "instant").backoff_after(1) == timedelta(seconds=10)
+    assert [profile_for(own, "instant").backoff_after(n).seconds for n in (1, 2, 3)] == [1, 2, 2]
     assert [profile_for(own, mode).max_send_attempts for mode in ("daily", "weekly")] == [5, 3]
 
 

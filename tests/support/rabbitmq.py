@@ -11,7 +11,7 @@ from pathlib import Path
 import amqp
 
 from messages_project.launcher.postgres import free_port
-from messages_project.launcher.supervisor import Child, stop
+from messages_project.launcher.supervisor import ChildProcess, stop
 
 # Debian's wrapper on PATH insists on the system's own account and folders.
 SERVER = shutil.which("/usr/lib/rabbitmq/bin/rabbitmq-server") or shutil.which("rabbitmq-server")
@@ -31,8 +31,8 @@ class RabbitMQ:
         self.folder.mkdir(exist_ok=True)
         self._write_configuration({"admin": EVERYTHING, **(users or {})}, policies, settings)
         options = {"env": self._environment(), "cwd": self.folder}
-        self._epmd = Child("epmd", ["epmd"], options)
-        self._server = Child("rabbitmq", [SERVER], options | {"stdout": subprocess.DEVNULL})
+        self._epmd = ChildProcess("epmd", ["epmd"], options)
+        self._server = ChildProcess("rabbitmq", [SERVER], options | {"stdout": subprocess.DEVNULL})
 
     def _write_configuration(self, users, policies, settings):
         definitions = {

@@ -13,7 +13,7 @@ from django.core.management import call_command
 from django.db import connection
 
 from audiences.models import Person
-from inbox.stream.reading import Subscription, need_attention
+from inbox.stream.reading import StreamPosition, need_attention
 from messages_project.core.queue.wakeups import Queue
 from messages_project.core.web.callers import PersonCaller
 from messages_project.launcher.postgres import SUPERUSER
@@ -138,7 +138,7 @@ def test_no_statement_reads_a_whole_table(pile, billing, backend, workers, clock
         read()
         workers.drain(allow_errors=True)
         ok(reader.post("/inbox/mark", {"as": "read"}))
-        need_attention([Subscription(caller, None, "", True) for caller in callers])
+        need_attention([StreamPosition(caller, None, "", True) for caller in callers])
         ok(backend.get(f"{backend.tenant}/trace", person="p7"))
         Scim(backend.token).group("many", *({"id": person} for person in people))
 

@@ -8,23 +8,23 @@ from audiences.directory.writing import CHUNK, ensure_groups, write_people
 from audiences.models import Group, ScimUser, Tenant
 from audiences.names import fold
 from audiences.schemas import PersonRecord, WriteCounts
-from audiences.scim.identity import TIE_COLUMNS, Tie, Unplaceable, place
-from audiences.scim.pull.remote import Incomplete, Outcome, Reading
+from audiences.scim.identity import LINK_COLUMNS, Unplaceable, UserLink, place
+from audiences.scim.pull.remote import IncompletePull, Outcome, Reading
 from audiences.scim.user_details import IdAttribute, UserDetails
 from messages_project.core.database.sql import execute
 
 # Relies on an_id_names_one_person.
-_STORE_TIES = """
+_STORE_LINKS = """
     INSERT INTO audiences_scimuser (
         tenant_id, person_id, source, scim_id, external_id, claim, deleted,
         key, document, folded, notes, created_at, modified_at
     )
-    SELECT %(tenant)s, (SELECT id FROM audiences_person p WHERE tenant_id = %(tenant)s AND p.external_id = tie.person),
+    SELECT %(tenant)s, (SELECT id FROM audiences_person p WHERE tenant_id = %(tenant)s AND p.external_id = link.person),
            source, scim_id, external_id, claim, deleted, '', '{}', '{}', '', %(now)s, %(now)s
     FROM unnest(
         %(person_id)s::text[], %(source)s::text[], %(scim_id)s::text[], %(external_id)s::text[], %(claim)s::text[],
         %(deleted)s::boolean[]
-    ) tie (person, source, scim_id, external_id, claim, deleted)
+    ) link (person, source, scim_id, external_id, claim, deleted)
     ON CONFLICT (person_id) DO UPDATE
         SET (source, scim_id, external_id, claim, deleted, key, document, folded, notes, modified_at) = (
             excluded.source, excluded.scim_id, excluded.external_id, excluded.claim, excluded.deleted,
@@ -38,12 +38,13 @@ def mirror(
 ) -> WriteCounts:
     """Joins the caller's transaction, which holds the directory's lock. Adds what it leaves out to `notes`."""
     stored = [
-        Tie(*row) for row in ScimUser.objects.filter(tenant=tenant).order_by("modified_at").values_list(*TIE_COLUMNS)
+        UserLink(*row)
+        for row in ScimUser.objects.filter(tenant=tenant).order_by("modified_at").values_list(*LINK_COLUMNS)
     ]
-    ties = _tie_users(stored, reading.users, source, id_attribute, notes)
-    people = {tie.scim_id: tie.person_id for tie in ties if tie.source == source and not tie.deleted}
+    links = _link_users(stored, reading.users, source, id_attribute, notes)
+    people = {link.scim_id: link.person_id for link in links if link.source == source and not link.deleted}
     if reading.users and not people:
-        raise Incomplete(Outcome.EMPTY, f"None of the {len(reading.users)} users can be a person. {notes[0]}")
+        raise IncompletePull(Outcome.EMPTY, f"None of the {len(reading.users)} users can be a person. {notes[0]}")
 
     names = _group_names(reading, notes)
     groups_of = defaultdict(list)
@@ -60,30 +61,30 @@ def mirror(
         records.append(PersonRecord.model_construct(id=person_id, groups=groups_of[scim_id], **fields))
     counts = write_people(tenant, records, replace=True)
 
-    changed = sorted(set(ties) - set(stored))
+    changed = sorted(set(links) - set(stored))
     for start in range(0, len(changed), CHUNK):
         columns = map(list, zip(*changed[start : start + CHUNK], strict=True))
-        execute(_STORE_TIES, tenant=tenant.pk, now=now, **dict(zip(Tie._fields, columns, strict=True)))
+        execute(_STORE_LINKS, tenant=tenant.pk, now=now, **dict(zip(UserLink._fields, columns, strict=True)))
     return counts
 
 
-def _tie_users(
-    stored: list[Tie], users: dict[str, UserDetails], source: str, id_attribute: IdAttribute, notes: list[str]
-) -> list[Tie]:
-    """The ties as they should be now."""
+def _link_users(
+    stored: list[UserLink], users: dict[str, UserDetails], source: str, id_attribute: IdAttribute, notes: list[str]
+) -> list[UserLink]:
+    """The links as they should be now."""
 
-    def tie_to(person_id: str, user: UserDetails, claim: str) -> Tie:
-        return Tie(person_id, source, user.scim_id, user.external_id, claim, deleted=False)
+    def link_to(person_id: str, user: UserDetails, claim: str) -> UserLink:
+        return UserLink(person_id, source, user.scim_id, user.external_id, claim, deleted=False)
 
     by_person, by_claim, known = {}, defaultdict(list), set()
-    for tie in stored:
-        if tie.source == source and (user := users.get(tie.scim_id)):
-            tie = tie_to(tie.person_id, user, user.claim or tie.claim)
-            known.add(tie.scim_id)
-        elif tie.source == source:
-            tie = tie._replace(deleted=True)
-        by_person[tie.person_id] = tie
-        by_claim[tie.claim].append(tie.person_id)
+    for link in stored:
+        if link.source == source and (user := users.get(link.scim_id)):
+            link = link_to(link.person_id, user, user.claim or link.claim)
+            known.add(link.scim_id)
+        elif link.source == source:
+            link = link._replace(deleted=True)
+        by_person[link.person_id] = link
+        by_claim[link.claim].append(link.person_id)
 
     newcomers = [user for scim_id, user in users.items() if scim_id not in known]
     claims = Counter(user.claim for user in newcomers)
@@ -93,7 +94,7 @@ def _tie_users(
                 raise Unplaceable(f"Several users have the {id_attribute} {user.person_id!r}. Give each their own.")
             namesakes = [by_person[person_id] for person_id in by_claim.get(user.claim, ())]
             person_id = place(user, source, id_attribute, namesakes=namesakes, holder=by_person.get(user.person_id))
-            by_person[person_id] = tie_to(person_id, user, user.claim)
+            by_person[person_id] = link_to(person_id, user, user.claim)
         except Unplaceable as error:
             notes.append(f"User {user.scim_id} was left out. {error}")
     return list(by_person.values())

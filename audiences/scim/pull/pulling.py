@@ -12,7 +12,7 @@ from audiences.directory.settings import DirectorySettings, Pull
 from audiences.directory.writing import lock_directory, raise_version
 from audiences.models import Directory, Observation, Person
 from audiences.scim.pull.mirroring import mirror
-from audiences.scim.pull.remote import Incomplete, Outcome, Reader, Reading
+from audiences.scim.pull.remote import DirectoryReader, IncompletePull, Outcome, Reading
 from messages_project.core import clock
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.queue.work import describe, step_errors, storable
@@ -38,7 +38,7 @@ def pull_due(*, now: datetime) -> int:
         return lapsed
     settings = DirectorySettings.model_validate(observation.tenant.directory)
     assert settings.pull
-    reader = Reader(settings.pull, settings.person_id, _Lease(observation).renew)
+    reader = DirectoryReader(settings.pull, settings.person_id, _Lease(observation).renew)
     try:
         try:
             reading = reader.read_twice()
@@ -48,10 +48,10 @@ def pull_due(*, now: datetime) -> int:
         observation.groups = sum(bool(group.members) for group in reading.groups.values())
         _complete(observation, reading, settings, settings.pull)
     except Exception as error:
-        if not isinstance(error, Incomplete):
+        if not isinstance(error, IncompletePull):
             logger.exception("The pull of %s failed, and will be tried again", observation.tenant)
             step_errors.get([]).append(error)
-            error = Incomplete(Outcome.FAILED, describe(error))
+            error = IncompletePull(Outcome.FAILED, describe(error))
         with transaction.atomic(durable=True):
             _end_incomplete(lock_directory(observation.tenant_id), observation, error, clock.now())
     return 1
@@ -96,7 +96,7 @@ class _Lease:
     def renew(self) -> None:
         if time.monotonic() >= self._renewed_at + RENEW_SECONDS:
             if not self._row.update(lease_until=clock.now() + LEASE):
-                raise Incomplete(Outcome.INTERRUPTED, "The lease has lapsed.")
+                raise IncompletePull(Outcome.INTERRUPTED, "The lease has lapsed.")
             self._renewed_at = time.monotonic()
 
 
@@ -105,7 +105,9 @@ def _end_lapsed(now: datetime) -> int:
     """A worker that is writing the mirror renews no lease, but it holds the directory's lock."""
     lapsed = _running().filter(lease_until__lte=now)
     directories = list(_unclaimed(Directory.objects.filter(tenant__in=lapsed.values("tenant"))))
-    reason = Incomplete(Outcome.INTERRUPTED, "The worker stopped without a word: it was killed, or lost the database.")
+    reason = IncompletePull(
+        Outcome.INTERRUPTED, "The worker stopped without a word: it was killed, or lost the database."
+    )
     for directory in directories:
         for observation in lapsed.filter(tenant=directory.pk):
             _end_incomplete(directory, observation, reason, now)
@@ -118,22 +120,22 @@ def _end(observation: Observation, outcome: Outcome, detail: str, now: datetime)
     return bool(_running().filter(pk=observation.pk).update(outcome=outcome, detail=detail, ended_at=now, **counts))
 
 
-def _end_incomplete(directory: Directory, observation: Observation, reason: Incomplete, now: datetime) -> None:
+def _end_incomplete(directory: Directory, observation: Observation, reason: IncompletePull, now: datetime) -> None:
     pull = DirectorySettings.model_validate(observation.tenant.directory).pull
     detail = str(reason).replace(pull.token, "[token]") if pull and pull.token else str(reason)
     if _end(observation, reason.outcome, storable(detail), now):
         logger.warning("The pull of %s is incomplete: %s", observation.tenant, storable(detail))
-        pause = FIRST_RETRY * 2 ** min(directory.incomplete_pulls, 10)
+        backoff = FIRST_RETRY * 2 ** min(directory.incomplete_pulls, 10)
         if pull is None or (reason.outcome == Outcome.INTERRUPTED and not directory.incomplete_pulls):
-            pause = timedelta(0)
-        directory.next_pull_at = directory.next_pull_at or now + (min(pause, pull.every) if pull else pause)
+            backoff = timedelta(0)
+        directory.next_pull_at = directory.next_pull_at or now + (min(backoff, pull.every) if pull else backoff)
         directory.incomplete_pulls += 1
         directory.save(update_fields=["next_pull_at", "incomplete_pulls"])
 
 
 def _refuse_if_suddenly_empty(observation: Observation) -> None:
     if not observation.users and Person.objects.filter(tenant=observation.tenant_id, active=True).exists():
-        raise Incomplete(
+        raise IncompletePull(
             Outcome.EMPTY,
             "The directory lists no users, and the tenant has people. Check what the token may read. "
             "If that is meant, leave one user in it, even an inactive one.",
@@ -141,7 +143,7 @@ def _refuse_if_suddenly_empty(observation: Observation) -> None:
     if not observation.groups:
         earlier = Observation.objects.filter(tenant=observation.tenant_id, outcome=Outcome.COMPLETE)
         if (last := earlier.order_by("pk").last()) and last.url == observation.url and (last.groups or 0) > 1:
-            raise Incomplete(
+            raise IncompletePull(
                 Outcome.EMPTY,
                 f"The directory lists no group with members, and it had {last.groups}. Check what the token may read. "
                 "If that is meant, leave one member in one group for one pull.",
@@ -154,7 +156,7 @@ def _complete(observation: Observation, reading: Reading, settings: DirectorySet
     directory = lock_directory(tenant.pk)
     current = DirectorySettings.model_validate(directory.tenant.directory)
     if (current.pull and current.pull.url, current.person_id) != (pull.url, settings.person_id):
-        raise Incomplete(Outcome.INTERRUPTED, "The tenant's settings changed during the pull.")
+        raise IncompletePull(Outcome.INTERRUPTED, "The tenant's settings changed during the pull.")
     if not _running().filter(pk=observation.pk).exists():
         return
     _refuse_if_suddenly_empty(observation)

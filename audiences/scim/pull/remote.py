@@ -30,7 +30,7 @@ Outcome = Observation.Outcome
 stopping = threading.Event()
 
 
-class Incomplete(Exception):
+class IncompletePull(Exception):
     def __init__(self, outcome: Outcome, detail: str) -> None:
         super().__init__(detail)
         self.outcome = outcome
@@ -58,10 +58,10 @@ def _text(value: Any) -> str:
 def _require_agreement(name: str, first: Mapping[str, object], second: Mapping[str, object]) -> None:
     if differing := sorted(key for key in first.keys() | second.keys() if first.get(key) != second.get(key)):
         detail = f"Two passes disagree on {len(differing)} of the {name}, such as {differing[0]}."
-        raise Incomplete(Outcome.CHANGING, detail)
+        raise IncompletePull(Outcome.CHANGING, detail)
 
 
-class Reader:
+class DirectoryReader:
     """`heartbeat` is called several times a second, and may raise."""
 
     def __init__(self, pull: Pull, id_attribute: IdAttribute, heartbeat: Callable[[], None]) -> None:
@@ -90,7 +90,7 @@ class Reader:
         # Some servers list members only when asked.
         for scim_id, group in self._list("Groups", count=GROUP_PAGE_SIZE, attributes="displayName,members"):
             if not isinstance(members := group.get("members") or [], list):
-                raise Incomplete(Outcome.FAILED, f"The members of the group {scim_id} are not a list.")
+                raise IncompletePull(Outcome.FAILED, f"The members of the group {scim_id} are not a list.")
             ids = frozenset(_text(attributes(member).get("value")) for member in members)
             reading.groups[scim_id] = RemoteGroup(_text(group.get("displayname")), ids)
         return reading
@@ -101,24 +101,26 @@ class Reader:
         while total is None or len(seen) < total:
             stated, resources = self._page(endpoint, query | {"startIndex": len(seen) + 1})
             if total not in (None, stated):
-                raise Incomplete(Outcome.CHANGING, f"/{endpoint} went from {total} to {stated} between two pages.")
+                raise IncompletePull(Outcome.CHANGING, f"/{endpoint} went from {total} to {stated} between two pages.")
             total = stated
             if total > len(seen) and not resources:
-                raise Incomplete(Outcome.CUT_SHORT, f"/{endpoint} ended after {len(seen)} of its {total}.")
+                raise IncompletePull(Outcome.CUT_SHORT, f"/{endpoint} ended after {len(seen)} of its {total}.")
             if len(seen) + len(resources) > total:
-                raise Incomplete(Outcome.FAILED, f"/{endpoint} lists more than its totalResults of {total}.")
+                raise IncompletePull(Outcome.FAILED, f"/{endpoint} lists more than its totalResults of {total}.")
             for resource in map(attributes, resources):
                 if not (scim_id := _text(resource.get("id"))):
-                    raise Incomplete(Outcome.FAILED, f"/{endpoint} lists a resource with no usable id.")
+                    raise IncompletePull(Outcome.FAILED, f"/{endpoint} lists a resource with no usable id.")
                 if scim_id in seen:
                     detail = f"/{endpoint} lists {scim_id} twice: its order shifted, or it ignores startIndex."
-                    raise Incomplete(Outcome.CHANGING, detail)
+                    raise IncompletePull(Outcome.CHANGING, detail)
                 seen.add(scim_id)
                 yield scim_id, resource
 
     def _page(self, endpoint: str, query: dict[str, str | int]) -> tuple[int, list[Any]]:
         if self.pages >= MOST_PAGES:
-            raise Incomplete(Outcome.CUT_SHORT, f"The pull reached its limit of {MOST_PAGES:,} pages. Push instead.")
+            raise IncompletePull(
+                Outcome.CUT_SHORT, f"The pull reached its limit of {MOST_PAGES:,} pages. Push instead."
+            )
         status, body = self._fetch(endpoint, query)
         self.pages += 1
         if endpoint == "Groups" and query["startIndex"] == 1 and status in (404, 501):
@@ -127,14 +129,14 @@ class Reader:
             # The answer's own words stay out of the record: they may repeat the token.
             cure = "Check `token`." if status in (401, 403) else "Check `url` and the server."
             cure = "Redirects are not followed: put the final address in `url`." if status // 100 == 3 else cure
-            raise Incomplete(Outcome.FAILED, f"/{endpoint} answered {status}. {cure}")
+            raise IncompletePull(Outcome.FAILED, f"/{endpoint} answered {status}. {cure}")
         try:
             page = attributes(json.loads(body))
         except (ValueError, RecursionError):
             page = {}
         total, resources = page.get("totalresults"), page.get("resources") or []
         if type(total) is not int or not isinstance(resources, list):
-            raise Incomplete(Outcome.FAILED, f"/{endpoint} did not answer with a SCIM list. Check `url`.")
+            raise IncompletePull(Outcome.FAILED, f"/{endpoint} did not answer with a SCIM list. Check `url`.")
         return total, resources
 
     def _fetch(self, endpoint: str, query: dict[str, str | int]) -> tuple[int, bytes]:
@@ -152,15 +154,17 @@ class Reader:
             is_done = wait([download], GLANCE_SECONDS).done
             self._heartbeat()
             if stopping.is_set():
-                raise Incomplete(Outcome.INTERRUPTED, "The worker was shut down. Another will pull again.")
+                raise IncompletePull(Outcome.INTERRUPTED, "The worker was shut down. Another will pull again.")
             if time.monotonic() > self._deadline:
-                raise Incomplete(Outcome.CUT_SHORT, f"The pull reached its limit of {MOST_SECONDS:g} s. Push instead.")
+                raise IncompletePull(
+                    Outcome.CUT_SHORT, f"The pull reached its limit of {MOST_SECONDS:g} s. Push instead."
+                )
             if is_done:
                 return download.result()
 
     def _download(self, endpoint: str, query: dict[str, str | int]) -> tuple[int, bytes]:
         limits = f"{MOST_PAGE_BYTES // MIB} MiB a page or {MOST_BYTES // MIB} MiB in all"
-        too_much = Incomplete(Outcome.CUT_SHORT, f"/{endpoint} sent more than {limits}.")
+        too_much = IncompletePull(Outcome.CUT_SHORT, f"/{endpoint} sent more than {limits}.")
         try:
             response = self._session.get(f"{self._pull.url}/{endpoint}", params=query)
         except requests.RequestException as error:
@@ -169,10 +173,10 @@ class Reader:
                     return error.status, b""
                 if error.timed_out:
                     detail = f"A page of /{endpoint} took over {MOST_PAGE_SECONDS:g} s."
-                    raise Incomplete(Outcome.CUT_SHORT, detail) from None
+                    raise IncompletePull(Outcome.CUT_SHORT, detail) from None
                 if isinstance(error, outbound.TooLong):
                     raise too_much from None
-            raise Incomplete(Outcome.FAILED, f"/{endpoint} could not be read: {error}") from None
+            raise IncompletePull(Outcome.FAILED, f"/{endpoint} could not be read: {error}") from None
         self._bytes += len(response.content)
         if self._bytes > MOST_BYTES:
             raise too_much

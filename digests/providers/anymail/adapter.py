@@ -17,7 +17,7 @@ from django.http import HttpRequest
 from digests.channels import Outgoing, Result
 from digests.channels.mime import envelope, headers_of
 from digests.providers.anymail.feedback import read_webhook
-from digests.providers.kinds import Kind, Report
+from digests.providers.kinds import ProviderKind, Report
 from messages_project.core.outbound import CallFailed, Client, NotSent, send_through
 from messages_project.core.problems import Invalid
 from messages_project.core.queue.work import describe
@@ -30,7 +30,7 @@ _NOT_SIGNED_IN = "The mail service refused the credentials."
 _OF_WEBHOOKS = ("webhook_", "signing_secret", "auto_confirm_sns_subscriptions", "tracking_webhook_")
 
 
-class AnymailKind(Kind):
+class AnymailKind(ProviderKind):
     channel: Literal["email"] = "email"
     service: str
     settings: dict[str, Any] = {}

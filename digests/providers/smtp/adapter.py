@@ -14,8 +14,8 @@ from urllib3.util import wait_for_read
 from digests.channels import Outgoing, Result
 from digests.channels.mime import as_mail, envelope
 from digests.composing.mail import mail_domain
-from digests.pacing import Fault
-from digests.providers.kinds import Kind
+from digests.pacing import FailureKind
+from digests.providers.kinds import ProviderKind
 from digests.providers.smtp.replies import classify
 from digests.providers.smtp.sign_in import OAuth, sign_in_with_oauth, sign_in_with_password
 from messages_project.core.queue.work import describe
@@ -40,7 +40,7 @@ def _smtp_url(text: str) -> str:
     )
 
 
-class SmtpKind(Kind):
+class SmtpKind(ProviderKind):
     channel: Literal["email"] = "email"
     url: Annotated[str, AfterValidator(_smtp_url)]
     oauth: OAuth | None = None
@@ -120,7 +120,7 @@ class SmtpAdapter:
         except smtplib.SMTPResponseException as refusal:
             code, text = refusal.smtp_code, _text(refusal.smtp_error)
             result = classify(code, text, is_signed_in=self._is_signed_in, has_named_recipient=has_named_recipient)
-            self._reset(can_go_on=code != _CLOSING and result.fault != Fault.UNREACHABLE)
+            self._reset(can_go_on=code != _CLOSING and result.failure != FailureKind.UNREACHABLE)
             return result
         except _NotOffered as reason:
             self._reset(can_go_on=True)

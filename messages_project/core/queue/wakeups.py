@@ -11,8 +11,8 @@ from django.db import transaction
 
 logger = logging.getLogger(__name__)
 
-PAUSE_SECONDS = 0.05
-PAUSE_AFTER_FAILURE_SECONDS = 2
+INTERVAL_SECONDS = 0.05
+BACKOFF_SECONDS = 2
 
 
 class Queue(StrEnum):
@@ -74,5 +74,5 @@ def _keep_sending(send: Callable[[Queue], object]) -> None:
                 send(queue)
         except Exception as error:
             logger.warning("The broker took no wake-up; the work waits in the database: %s", error)
-            time.sleep(PAUSE_AFTER_FAILURE_SECONDS)
-        time.sleep(PAUSE_SECONDS)
+            time.sleep(BACKOFF_SECONDS)
+        time.sleep(INTERVAL_SECONDS)

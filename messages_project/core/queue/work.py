@@ -110,5 +110,5 @@ def _back_off(due: models.QuerySet[W], row: W, error: Exception, now: datetime) 
     described = describe(error).partition("\n")[0]
     stored = due.filter(pk=row.pk)
     for failures in stored.values_list("failures", flat=True):
-        pause = timedelta(seconds=min(2**failures, LONGEST_BACKOFF_SECONDS))
-        stored.update(failures=failures + 1, error=described, due_at=now + pause)
+        backoff = timedelta(seconds=min(2**failures, LONGEST_BACKOFF_SECONDS))
+        stored.update(failures=failures + 1, error=described, due_at=now + backoff)

@@ -111,7 +111,7 @@ def http_url(text: str) -> str:
     raise ValueError("Give a whole http or https address, with no spaces.")
 
 
-Line = Annotated[str, Field(max_length=255), AfterValidator(require_one_line)]
+OneLine = Annotated[str, Field(max_length=255), AfterValidator(require_one_line)]
 Name = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(require_one_line)]
 Zone = Annotated[str, AfterValidator(known_zone)]
 WallTime = Annotated[str, _if_typed(standard_wall_time), AfterValidator(_wall_time), Field(examples=["08:00"])]

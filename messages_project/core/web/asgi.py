@@ -34,7 +34,7 @@ Identify = Callable[[HttpRequest], Sender]
 _TENANT_IN_PATH = re.compile(r"(?:/tenants|^/scim/v2)/([^/]+)")
 
 
-class Answer(NamedTuple):
+class FinishedResponse(NamedTuple):
     start: Message
     body: bytes
     response: HttpResponseBase
@@ -52,7 +52,7 @@ class DjangoThreads:
         # Whose a credential turned out to be. It picks a lane, and authenticates nobody.
         self._known: LRUCache[int, Parties] = LRUCache(10_000)
 
-    async def answer(self, scope: Message, body: Body | None = None) -> Answer:
+    async def answer(self, scope: Message, body: Body | None = None) -> FinishedResponse:
         """Identifies the sender, takes the body, and runs Django once. Raises a problem if the body cannot be had."""
         credential, unchecked = _credential(scope)
         parties = self._known.get(credential, unchecked)
@@ -89,7 +89,7 @@ class DjangoThreads:
                 logger.exception("The sender of a request could not be identified")
             return None
 
-    def _answer(self, scope: Message, body: Body | None) -> Answer:
+    def _answer(self, scope: Message, body: Body | None) -> FinishedResponse:
         start: Message = {"type": "http.response.start"}
 
         def start_response(status: str, headers: list[tuple[str, str]]) -> None:
@@ -98,7 +98,7 @@ class DjangoThreads:
 
         response: Any = self._django(_environ(scope, body), cast(Any, start_response))
         with closing(response):
-            return Answer(start, b"".join(response), response)
+            return FinishedResponse(start, b"".join(response), response)
 
 
 def _credential(scope: Message) -> tuple[int, Parties]:

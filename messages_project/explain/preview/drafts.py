@@ -7,8 +7,8 @@ from uuid import UUID
 
 from audiences.models import Person, Tenant
 from audiences.routing.cohorts import Cohort
-from audiences.routing.rules import Facts
-from digests.buffering.entries import Waiting
+from audiences.routing.rules import PublicationFacts
+from digests.buffering.entries import WaitingEntry
 from digests.composing.rendering import render_for_its_reader
 from digests.models import Digest, Entry, Render
 from messages_project.core.problems import Invalid
@@ -25,7 +25,7 @@ UNSTORED = 0
 
 class Draft(NamedTuple):
     publication: Publication
-    facts: Facts
+    facts: PublicationFacts
     expires_at: datetime | None
 
     def has_expired(self, moment: datetime) -> bool:
@@ -56,10 +56,10 @@ def draft_of(tenant: Tenant, value: Any, *, now: datetime) -> Draft:
     return Draft(publication, publication.facts_in(tenant.pk), event.expires_at or by_default)
 
 
-def entry_of(draft: Draft, channel: str) -> Waiting:
+def entry_of(draft: Draft, channel: str) -> WaitingEntry:
     publication, actor = draft.publication, draft.publication.actor or {}
     copied = ("type", "subject", "source", "dedup_key", "priority", "sensitive_on")
-    return Waiting(
+    return WaitingEntry(
         pk=UNSTORED,
         digest_id=UNSTORED,
         person_id=UNSTORED,

@@ -11,7 +11,7 @@ from digests.buffering.prospects import FINAL, GOES, OBSTACLES, WAITS, prospects
 from digests.buffering.upcoming import first_chance
 from digests.buffering.waiting import is_delayed
 from digests.models import Attempt, Digest, Entry
-from digests.sending.sent_texts import Copy, copies_in, is_corrected, is_latest, last_text, view_of_text
+from digests.sending.sent_texts import SentCopy, copies_in, is_corrected, is_latest, last_text, view_of_text
 from digests.states import State
 from messages_project.explain.trace.explanations import cause_of, explain_early_expiry, explain_skip, in_utc, is_urgent
 from messages_project.explain.trace.providers import explain_feedback, explain_wait
@@ -30,7 +30,7 @@ def _last_words(digest: Digest) -> str:
     return f" Attempt {attempt.number}, to {attempt.to}: {attempt.detail}" if attempt else ""
 
 
-def _texts(publication: Publication, copies: Sequence[Copy]) -> Iterator[str]:
+def _texts(publication: Publication, copies: Sequence[SentCopy]) -> Iterator[str]:
     """Which text each message had, where that is not simply the title that the trace shows."""
     for copy in {(copy.is_shown, copy.text): copy for copy in copies}.values():
         verb = "had" if copy.attempt.outcome == Attempt.Outcome.SENT else "may have arrived with"
@@ -90,7 +90,7 @@ class EntryExplainer:
             sent_text=view_of_text(text, publication) if text else None,
         )
 
-    def _unsent(self, entry: Entry, outcome: str, copies: Sequence[Copy]) -> str:
+    def _unsent(self, entry: Entry, outcome: str, copies: Sequence[SentCopy]) -> str:
         digest, name = entry.digest, _name_of(entry.digest)
         if outcome in ("buffered", "pending"):
             return self._waiting(entry)

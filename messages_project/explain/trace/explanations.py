@@ -10,7 +10,7 @@ from digests.buffering.upcoming import would_leave
 from inbox.models import Item
 from messages_project.core.validation import format_duration
 from messages_project.explain.trace.absence import Absence, Mention, missing
-from messages_project.explain.trace.search import Reach
+from messages_project.explain.trace.search import SearchExtent
 from publications.delivery.sinks import Share
 from publications.models import Delivery, Publication
 
@@ -187,7 +187,7 @@ def crediting_operator(explanation: str, delivery: Delivery) -> str:
     return explanation.replace("The publisher retracted it", f"The {delivery.retracted_by} retracted it")
 
 
-def explain_reach(reach: Reach) -> str:
+def explain_reach(reach: SearchExtent) -> str:
     if reach.back_to is None:
         return "The tenant has no events."
     if reach.is_complete:

@@ -29,11 +29,11 @@ def explain_wait(digest: Digest) -> str:
     for name, host in dict.fromkeys((each.provider, each.host) for each in destinations):
         whole, own = states.get(Scope(name)), states.get(Scope(name, tenant=digest.tenant_id))
         of_host = states.get(Scope(name, host=host))
-        if whole and whole.paused_until:
+        if whole and whole.circuit_open_until:
             sentences.append(f" The provider {name} is paused until it answers again. Waiting costs no attempt.")
-        elif of_host and of_host.paused_until:
+        elif of_host and of_host.circuit_open_until:
             sentences.append(f" The provider {name} is paused for {host}. Waiting costs no attempt.")
-        elif own and own.paused_until:
+        elif own and own.circuit_open_until:
             sentences.append(f" The provider {name} is paused for this tenant, after many refusals in a row.")
         elif whole and (pace := whole.pace(provider_named(name).limits, now)):
             sentences.append(f" It waits for its turn at the provider {name}, which takes {pace * 3600:,.0f} an hour.")

@@ -41,7 +41,7 @@ _AUDIENCES = """
 """
 
 
-class Reach(NamedTuple):
+class SearchExtent(NamedTuple):
     """How much a search read."""
 
     publications: int
@@ -92,7 +92,7 @@ def _waiting(tenant: Tenant, before: int | None) -> list[int]:
 
 def search(
     tenant: Tenant, people: Sequence[Person], directory: DirectorySettings, since: datetime | None
-) -> tuple[set[int], Reach]:
+) -> tuple[set[int], SearchExtent]:
     """Takes people whose memberships were prefetched."""
     latest, is_all = _latest(tenant, since)
     names = [name for person in people for name in (person.external_id, person.email) if name]
@@ -113,4 +113,4 @@ def search(
     if since and (back_to is None or back_to < since):
         back_to, is_all = since, True
     read = sum(not since or at >= since for at in accepted.values())
-    return {*found, *_reached(people)}, Reach(read, pruned, back_to, is_all)
+    return {*found, *_reached(people)}, SearchExtent(read, pruned, back_to, is_all)

@@ -7,7 +7,7 @@ from messages_project.core.problems import Problem
 from messages_project.monitoring.health import schema_fault
 
 
-class Chore(BaseCommand):
+class DatabaseCommand(BaseCommand):
     """A command that works on the database, and turns a refusal into a plain message."""
 
     requires_system_checks: list[str] = []
@@ -33,7 +33,7 @@ class Chore(BaseCommand):
             raise CommandError(problem.detail) from None
 
 
-class Service(Chore):
+class ServiceCommand(DatabaseCommand):
     """A long-running process."""
 
     def check_ready(self) -> None:

@@ -2,7 +2,7 @@ import pytest
 
 from audiences.routing.channels import CHANNELS
 from audiences.routing.modes import Category, Modes, Preferences, TenantChoices
-from audiences.routing.rules import Facts, Recipient, route
+from audiences.routing.rules import PublicationFacts, Recipient, route
 from tests.support.clients import ok, pointers
 from tests.support.world import configure
 
@@ -13,7 +13,9 @@ def test_the_first_that_speaks_decides_the_mode():
 
     def mode(priority="normal", channel="email"):
         choices = TenantChoices(Modes(**tenant["default"]), {"note": Category(**tenant["category"])})
-        return route(Facts("note", priority), Recipient(choices, Preferences(**person)), CHANNELS[channel]).mode
+        return route(
+            PublicationFacts("note", priority), Recipient(choices, Preferences(**person)), CHANNELS[channel]
+        ).mode
 
     assert (mode(), mode(channel="inbox"), mode("urgent")) == ("batched", "instant", "instant")
     person["default"] = {"email": "weekly", "inbox": "off"}

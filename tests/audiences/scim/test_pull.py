@@ -306,7 +306,7 @@ def test_a_waiting_pull_holds_its_lease_and_no_transaction(directory, held, cloc
 def test_a_worker_that_goes_silent_is_replaced_and_writes_nothing_if_it_wakes(directory, clock, monkeypatch, everyone):
     directory.user("ada")
     lin = directory.user("lin")
-    gate = Gate(monkeypatch, remote.Reader, "read_twice")
+    gate = Gate(monkeypatch, remote.DirectoryReader, "read_twice")
     silent = gate.hold(step)
     directory.delete(lin)
 

@@ -98,7 +98,7 @@ def test_each_answer_is_one_call_and_has_its_consequence(
     [attempt], pacing = backend.digest()["attempts"], states_in_force(clock.now).get(Scope("relay"))
     seen = {
         "suppressed": suppressed(backend),
-        "paused": pacing and pacing.paused_until,
+        "paused": pacing and pacing.circuit_open_until,
         "slowed": pacing and pacing.slowed_to,
     }
     assert (attempt["outcome"], len(api.calls)) == (outcome, bool(answer))

@@ -6,7 +6,7 @@ import pytest
 
 from audiences.routing.channels import CHANNELS, EMAIL, Channel
 from audiences.routing.modes import Category, Modes, Preferences, TenantChoices
-from audiences.routing.rules import Facts, Recipient, route
+from audiences.routing.rules import PublicationFacts, Recipient, route
 from digests.channels import Result
 from digests.models import Render
 from digests.providers.registry import adapter_for
@@ -119,7 +119,7 @@ def test_an_unknown_channel_is_refused_everywhere(ada, backend):
 def test_routing_names_the_rule_that_decided(category, default, person, expected):
     recipient = Recipient(TenantChoices(Modes(**default), {"note": Category(**category)}), Preferences(**person))
 
-    assert route(Facts("note"), recipient, EMAIL)[:2] == expected
+    assert route(PublicationFacts("note"), recipient, EMAIL)[:2] == expected
 
 
 def test_a_channel_is_treated_by_its_record_and_not_by_its_name(

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("instant")
 
 
 @pytest.mark.parametrize(
-    ("reply", "fault"),
+    ("reply", "failure"),
     [
         (NO_SUCH_USER, "gone"),
         ("550 5.1.10 RESOLVER.ADR.RecipientNotFound", "gone"),
@@ -43,10 +43,10 @@ pytestmark = pytest.mark.usefixtures("instant")
         ("530 5.7.0 Authentication required", "unreachable"),
     ],
 )
-def test_a_refusal_is_classified_by_its_enhanced_code(reply, fault):
+def test_a_refusal_is_classified_by_its_enhanced_code(reply, failure):
     result = classify(int(reply[:3]), reply[4:], is_signed_in=True, has_named_recipient=True)
 
-    assert (result.outcome, result.fault, result.detail) == ("failed", fault, reply)
+    assert (result.outcome, result.failure, result.detail) == ("failed", failure, reply)
 
 
 def test_a_dead_address_fails_at_once_and_is_not_tried_again_until_it_is_corrected(billing, backend, workers, smtp):

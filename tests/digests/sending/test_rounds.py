@@ -6,7 +6,7 @@ import pytest
 
 from audiences.routing.channels import CHANNELS, Channel
 from digests.channels import Destination, Result
-from digests.providers.kinds import KINDS, Kind
+from digests.providers.kinds import KINDS, ProviderKind
 from digests.providers.registry import providers_of
 from digests.sending.loop import send_due
 from messages_project.core.queue.wakeups import Queue
@@ -36,7 +36,7 @@ class Lofts:
         LOFTS.remove(attempt.to)
 
 
-class Flock(Kind):
+class Flock(ProviderKind):
     channel: Literal["dove"] = "dove"
 
     def make_adapter(self):

@@ -10,7 +10,7 @@ from django.core.management import call_command
 from audiences.models import Address
 from digests.models import Attempt, Digest
 from digests.sending import loop
-from digests.sending.shares import shares
+from digests.sending.provider_threads import provider_threads
 from messages_project.core.queue.wakeups import Queue
 from messages_project.setup.applying import apply_setup
 from tests.messages_project.monitoring.test_metrics import scrape
@@ -179,7 +179,7 @@ def test_a_provider_that_hangs_gets_only_its_share_of_the_threads(serve, billing
     try:
         eventually(lambda: len(working.calls) == 3 and len(hanging.calls) >= 2)
         eventually(lambda: any(thread.done() for thread in threads))
-        assert len(hanging.calls) == 2 < shares.threads
+        assert len(hanging.calls) == 2 < provider_threads.threads
     finally:
         hanging.released.set()
         for thread in threads:

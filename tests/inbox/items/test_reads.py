@@ -103,7 +103,7 @@ def test_a_stream_loads_only_what_it_writes(billing, workers, monkeypatch):
     loaded, present = [], queries.present
     monkeypatch.setattr(queries, "present", lambda items: loaded.append(len(items)) or present(items))
     ada = caller("ada")
-    subscription = reading.Subscription(ada, None, queries.feed_cursor(ada, 0), client_knows_cursor=True)
+    subscription = reading.StreamPosition(ada, None, queries.feed_cursor(ada, 0), client_knows_cursor=True)
 
     while not subscription.caught_up_at:
         _, subscription = reading.next_events(subscription)

@@ -69,7 +69,7 @@ def key_server(world, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.keys, server.status = {"one": KEY}, 200
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(key_sets, "PAUSE_SECONDS", 0)
+        monkeypatch.setattr(key_sets, "REFETCH_SECONDS", 0)
         key_sets.key_set.cache_clear()
         trust(jwks_url=f"http://127.0.0.1:{server.server_port}/keys")
         yield server

@@ -7,7 +7,7 @@ from django.db import connection
 
 from audiences.identity.authentication import person_for_token
 from inbox.items.queries import feed_cursor
-from inbox.stream.reading import Subscription, next_events
+from inbox.stream.reading import StreamPosition, next_events
 from messages_client import Action, Audience, Publication, Translation
 from messages_project.monitoring.audit import audit
 from messages_project.setup.applying import apply_setup
@@ -131,7 +131,7 @@ def test_every_way_of_reading_gives_the_readers_language(billing, backend, ada, 
     assert [change["item"] for change in Follower(ada).catch_up()] == [item, summary]
     assert [thread["latest"] for thread in ada.all("/inbox/threads", q="مرحبا")] == [item]
     assert (ada.items(words="مجموع"), ada.items(words="sum")) == ([summary], [])
-    streamed, _ = next_events(Subscription(caller, None, feed_cursor(caller, 0), True))
+    streamed, _ = next_events(StreamPosition(caller, None, feed_cursor(caller, 0), True))
     assert "مرحبا" in streamed.decode()
     browser = Visitor().sign_in("ada")
     assert 'lang="ar" dir="rtl"' in (page := browser.get("/inbox/").text) and "مرحبا" in page

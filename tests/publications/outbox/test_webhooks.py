@@ -153,7 +153,7 @@ def test_a_dead_subscriber_is_not_hammered_and_then_gets_its_backlog(clock, bill
 
 @pytest.mark.parametrize(("failures", "seconds"), [(1, 5), (2, 10), (6, 160), (7, 300), (10**9, 300)])
 def test_a_pause_doubles_up_to_five_minutes(failures, seconds):
-    assert schedule.pause_after(failures) == timedelta(seconds=seconds)
+    assert schedule.backoff_after(failures) == timedelta(seconds=seconds)
 
 
 def test_notifications_that_are_always_refused_do_not_block_the_others(clock, billing, hook, run_for):

@@ -8,10 +8,10 @@ from digests.composing.templates import template_faults
 from messages_project.core.problems import Invalid
 from messages_project.setup.applying import apply_setup
 from messages_project.setup.reading import SetupFile, UnreadableSetup
-from messages_project.site.management.base import Chore
+from messages_project.site.management.base import DatabaseCommand
 
 
-class Command(Chore):
+class Command(DatabaseCommand):
     help = "Make the configuration match a set-up file, all or nothing, and print what changed."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -3,10 +3,10 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from messages_project.monitoring.audit import audit
-from messages_project.site.management.base import Chore
+from messages_project.site.management.base import DatabaseCommand
 
 
-class Command(Chore):
+class Command(DatabaseCommand):
     help = "Check the guarantees against the database. Exit 1, with the offending rows, if one is broken."
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -4,12 +4,12 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from messages_project.site.celery import start_waking
-from messages_project.site.management.base import Service
+from messages_project.site.management.base import ServiceCommand
 from publications import rabbitmq
 from publications.ingress.consumer import Consumer
 
 
-class Command(Service):
+class Command(ServiceCommand):
     help = "Accept publications from RabbitMQ. Several may run at once."
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -5,10 +5,10 @@ from django.core.management.base import CommandError, CommandParser
 from audiences.queries import person_named, tenant_named
 from messages_project.core import clock
 from messages_project.privacy.erasure import erase_people, erase_tenant
-from messages_project.site.management.base import Chore
+from messages_project.site.management.base import DatabaseCommand
 
 
-class Command(Chore):
+class Command(DatabaseCommand):
     help = "Forget one person, or a whole tenant. It cannot be undone."
 
     def add_arguments(self, parser: CommandParser) -> None:

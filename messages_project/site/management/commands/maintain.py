@@ -6,10 +6,10 @@ from django.core.management.base import CommandParser
 from django.db import connection
 
 from messages_project.privacy.maintenance import repeat, routines
-from messages_project.site.management.base import Chore
+from messages_project.site.management.base import DatabaseCommand
 
 
-class Command(Chore):
+class Command(DatabaseCommand):
     help = "Carry out erasures and remove spent sensitive content, until stopped. A second one is harmless."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -13,12 +13,12 @@ from audiences.models import Tenant
 from audiences.queries import all_people, tenant_named
 from messages_project.core.problems import MOST_FAULTS_SHOWN, Invalid
 from messages_project.privacy.export import dossier
-from messages_project.site.management.base import Chore
+from messages_project.site.management.base import DatabaseCommand
 
 LONG_IMPORT = 10_000
 
 
-class Command(Chore):
+class Command(DatabaseCommand):
     help = "Import or export a tenant's people as CSV, or show all that is held on one."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -6,10 +6,10 @@ from django.core.management.base import CommandParser
 
 from messages_project.launcher import demo
 from messages_project.monitoring.health import refuse_if_superseded
-from messages_project.site.management.base import Service
+from messages_project.site.management.base import ServiceCommand
 
 
-class Command(Service):
+class Command(ServiceCommand):
     help = "All that `messages up` does before it starts its processes, in one start of Django."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -2,10 +2,10 @@ from typing import Any
 
 from messages_project.core import clock
 from messages_project.privacy.retention import prune
-from messages_project.site.management.base import Chore
+from messages_project.site.management.base import DatabaseCommand
 
 
-class Command(Chore):
+class Command(DatabaseCommand):
     help = "Remove what is older than each tenant's `retention`. It can run while the service does."
 
     def handle(self, *args: Any, **options: Any) -> str:

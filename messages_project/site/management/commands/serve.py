@@ -12,7 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from messages_project.site.asgi import application, streams
 from messages_project.site.celery import start_waking
-from messages_project.site.management.base import Service
+from messages_project.site.management.base import ServiceCommand
 
 HEADERS_SECONDS = 20.0
 # Other requests wait this long for a busy one, such as an import, at each of their reads and writes.
@@ -67,7 +67,7 @@ def _allow_many_sockets() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-class Command(Service):
+class Command(ServiceCommand):
     help = "Run the web server."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -5,11 +5,11 @@ from django.core.management.base import CommandError, CommandParser
 from audiences.identity.tokens import issue_person_token, issue_publisher_token
 from audiences.queries import person_named, tenant_named
 from messages_project.core.validation import parse_duration
-from messages_project.site.management.base import Chore
+from messages_project.site.management.base import DatabaseCommand
 from publications.models import Publisher
 
 
-class Command(Chore):
+class Command(DatabaseCommand):
     help = "Print a token from the built-in issuer."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -6,10 +6,10 @@ from django.db import connection
 
 from messages_project.core.queue.wakeups import Queue
 from messages_project.site.celery import app
-from messages_project.site.management.base import Service
+from messages_project.site.management.base import ServiceCommand
 
 
-class Command(Service):
+class Command(ServiceCommand):
     help = "Run a worker."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -27,12 +27,12 @@ def key_set(url):
 
 
 def scim_pull(url):
-    with suppress(remote.Incomplete):
-        return remote.Reader(Pull(url=url), "userName", lambda: None).read_twice()
+    with suppress(remote.IncompletePull):
+        return remote.DirectoryReader(Pull(url=url), "userName", lambda: None).read_twice()
 
 
 def sign_in(url):
-    with suppress(oidc.Failed), oidc._talking_to(Issuer(issuer=url, oidc={"client_id": "inbox"})) as client:
+    with suppress(oidc.SignInFailed), oidc._talking_to(Issuer(issuer=url, oidc={"client_id": "inbox"})) as client:
         return client.fetch_access_token(code="code")
 
 

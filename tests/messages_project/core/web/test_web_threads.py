@@ -296,7 +296,7 @@ def outside_token(silent_server, ada):
 
 @pytest.fixture
 def patient(monkeypatch):
-    for name in ("PATIENCE_SECONDS", "CALL_SECONDS", "PAUSE_SECONDS"):
+    for name in ("PATIENCE_SECONDS", "CALL_SECONDS", "REFETCH_SECONDS"):
         monkeypatch.setattr(key_sets, name, 100)
 
 

@@ -1,4 +1,4 @@
-"""Each provider's share of a worker's threads, so that one that hangs holds up no other."""
+"""How many of a worker's threads each provider gets, so that one that hangs holds up no other."""
 
 import threading
 from collections import Counter
@@ -6,10 +6,10 @@ from collections import Counter
 from django.conf import settings
 
 # So many providers can each have all their calls under way before a further one waits for a thread.
-MOST_SHARES = 4
+MOST_BUSY_PROVIDERS = 4
 
 
-class Shares:
+class ProviderThreads:
     def __init__(self) -> None:
         self.providers = 1  # How many there were when a step last looked.
         self._under_way: Counter[str] = Counter()
@@ -17,7 +17,7 @@ class Shares:
 
     @property
     def threads(self) -> int:
-        return settings.MAIL_CONNECTIONS * min(self.providers, MOST_SHARES)
+        return settings.MAIL_CONNECTIONS * min(self.providers, MOST_BUSY_PROVIDERS)
 
     def under_way(self) -> Counter[str]:
         with self._lock:
@@ -28,4 +28,4 @@ class Shares:
             self._under_way[provider] += calls
 
 
-shares = Shares()
+provider_threads = ProviderThreads()
