@@ -47,6 +47,7 @@ def demo():
         yield running
 
 
+@pytest.mark.long
 def test_the_printed_curl_reaches_the_inbox_page_and_a_digest_file(demo):
     needs.program("curl")
     curl = re.search(r"(?m)^curl .*", demo.output)[0]
