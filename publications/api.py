@@ -58,7 +58,7 @@ class Publications(_Accepting):
 
         202 means newly accepted, and 200 a replay. A batch answers 200 with a result for each event.
         In binary mode the attributes are `ce-` headers, and the body is `data`.
-        If another transaction is still writing the same source and id after 2 s, the whole request gets 503.
+        If another transaction is still writing the same source and id after 1 s, the whole request gets 503.
         Send it again after `Retry-After`.
         """
         return self.accept(request, broadcast=False)

@@ -37,10 +37,10 @@ from publications.schemas import Acceptance, Progress, ReceiptView
 logger = logging.getLogger(__name__)
 
 # How long a request waits for an identity that another transaction is writing.
-LOCKED_SECONDS = 2.0
+LOCKED_SECONDS = 1.0
 # How long an insert waits where others would wait behind it.
 BRIEF_SECONDS = 0.05
-# Hashes of the identities of requests that waited in vain. Their repeats wait only briefly, and so tie up no threads.
+# Hashes of the identities of requests that waited in vain. Their repeats do not wait, and so tie up no threads.
 _lately_locked: deque[int] = deque(maxlen=100)
 
 
@@ -260,7 +260,7 @@ _insert_together = GroupCommit(_insert)
 
 def _insert_alone(rows: list[dict[str, Any]]) -> list[_Written | None]:
     if _identities(rows) in _lately_locked:
-        return _insert(rows)
+        return _insert(rows, seconds=0.001)
     try:
         return _insert(rows, LOCKED_SECONDS)
     except IdentityLocked:
