@@ -48,9 +48,11 @@ _ENTRIES = f"""(
         SELECT FROM digests_entry WHERE digest_id = digests_digest.id LIMIT {ENTRIES_PER_TRANSACTION}
     ) entries
 )"""
+# A thread with a full claim may be busy for seconds, and the wake-up that it answered may have been for other work.
+_turns = partial(Turns, budget=ENTRIES_PER_TRANSACTION, when_full=lambda: wake(Queue.DIGESTS))
 _TURNS = {
-    State.BUFFERING: Turns(replace(TO_CLOSE, size=_ENTRIES)),
-    State.CLOSED: Turns(replace(TO_RENDER, size=_ENTRIES), is_slow=True),
+    State.BUFFERING: _turns(replace(TO_CLOSE, size=_ENTRIES)),
+    State.CLOSED: _turns(replace(TO_RENDER, size=_ENTRIES), is_slow=True),
 }
 
 
@@ -97,9 +99,7 @@ def lock_people_of(digest_ids: list[int], count: int) -> list[int]:
     return [digest_id for (digest_id,) in fetch(_LOCK_PEOPLE, digests=digest_ids, count=count)]
 
 
-def work_on_due(
-    state: State, do: Callable[[list[Digest]], object], *, now: datetime, limit: int, leave_backlogs: bool = False
-) -> int:
+def work_on_due(state: State, do: Callable[[list[Digest]], object], *, now: datetime, limit: int) -> int:
     """Owns its transactions. Takes such digests in turn, passing over people whose locks are held."""
 
     def lock(ids: list[int], count: int) -> list[Digest]:
@@ -112,16 +112,6 @@ def work_on_due(
         return digests
 
     def claim(among: list[int] | None) -> list[Digest]:
-        if among is not None:
-            return lock(among, limit)
-        return _TURNS[state].claim(
-            lock,
-            now=now,
-            limit=limit,
-            budget=ENTRIES_PER_TRANSACTION,
-            leave_backlogs=leave_backlogs,
-            # This thread may be busy for seconds, and the wake-up that it answered may have been for other work.
-            when_full=partial(wake, Queue.DIGESTS),
-        )
+        return _TURNS[state].claim(lock, now=now, limit=limit) if among is None else lock(among, limit)
 
     return work_on(Digest.objects.filter(state=state, due_at__lte=now), claim=claim, do=do, now=now).claimed

@@ -2,9 +2,9 @@
 
 import hashlib
 import hmac
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import islice
 
 from django.conf import settings
@@ -30,21 +30,10 @@ from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.content import load_content, load_translations
 from publications.models import Publication
 
-# One thread of a process runs Python at a time. So one renders the backlogs, and the other stays free for the rest.
-_rendering_threads: set[int] = set()
-
 
 def render_due(*, now: datetime, limit: int = 50) -> int:
     """Owns its transaction. Relies on digest_to_render."""
-
-    def render(digests: Sequence[Digest]) -> None:
-        _rendering_threads.add(threading.get_ident())
-        try:
-            _render_closed(digests, now=now)
-        finally:
-            _rendering_threads.discard(threading.get_ident())
-
-    return work_on_due(State.CLOSED, render, now=now, limit=limit, leave_backlogs=bool(_rendering_threads))
+    return work_on_due(State.CLOSED, partial(_render_closed, now=now), now=now, limit=limit)
 
 
 def _render_closed(digests: Sequence[Digest], *, now: datetime) -> None:

@@ -1,5 +1,6 @@
 """The ownership lock on a delivery, and the writing of its progress. It is taken before any person's lock."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -56,20 +57,22 @@ class StepLine:
         *,
         limit: int = 1,
         size: str = "1",
-        budget: int | None = None,
+        budget: float = math.inf,
         large: bool = False,
     ) -> None:
-        self.step, self._limit, self._budget = step, limit, budget
-        self._turns = Turns(replace(TO_STEP, size=size), step=step.value, large=large)
+        self.step, self._limit = step, limit
+        self._turns = Turns(replace(TO_STEP, size=size), budget=budget, step=step.value, large=large)
 
     def claim(
         self, among: list[int] | None = None, *, now: datetime, set_aside: Collection[int] = ()
     ) -> list[Delivery]:
         """Joins the caller's transaction. Takes the next in turn, or those of `among` that are due and free."""
-        lock = partial(_lock_free, _LOCK_FOR_STEP, step=self.step.value, now=now)
-        if among is not None:
-            return lock(among, len(among))
-        return self._turns.claim(lock, now=now, limit=self._limit, budget=self._budget, set_aside=set_aside)
+
+        def lock(ids: list[int], count: int) -> list[Delivery]:
+            wanted = [pk for pk in ids if pk not in set_aside]
+            return _lock_free(_LOCK_FOR_STEP, wanted, count, step=self.step.value, now=now)
+
+        return self._turns.claim(lock, now=now, limit=self._limit) if among is None else lock(among, len(among))
 
     def due(self, now: datetime) -> QuerySet[Delivery]:
         return Delivery.objects.filter(step=self.step, due_at__lte=now)

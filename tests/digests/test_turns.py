@@ -9,7 +9,6 @@ from django.db import transaction
 from audiences.queries import tenant_named
 from digests import transitions
 from digests.buffering.closing import close_due
-from digests.composing import rendering
 from digests.composing.rendering import render_due
 from digests.models import Digest
 from digests.sending.claims import claim_due
@@ -127,7 +126,7 @@ def test_closing_and_rendering_take_tenants_in_turn(billing, rival, crowd, worke
 
 
 def test_a_full_buffer_ends_the_claim(billing, workers, clock, monkeypatch):
-    monkeypatch.setattr(transitions, "ENTRIES_PER_TRANSACTION", 5)
+    monkeypatch.setattr(transitions._TURNS["buffering"], "budget", 5)
     billing.send_all([event(people=["ada", "grace"]) for _ in range(5)])
     workers.fan_out()
     clock.advance(days=1)
@@ -136,7 +135,7 @@ def test_a_full_buffer_ends_the_claim(billing, workers, clock, monkeypatch):
 
 
 def test_a_thread_that_takes_a_full_buffer_calls_another(billing, workers, clock, monkeypatch):
-    monkeypatch.setattr(transitions, "ENTRIES_PER_TRANSACTION", 5)
+    monkeypatch.setattr(transitions._TURNS["buffering"], "budget", 5)
     monkeypatch.setattr(transitions, "wake", (called := []).append)
     for entries, calls in ((4, []), (5, [Queue.DIGESTS])):
         billing.send_all([event() for _ in range(entries)])
@@ -163,16 +162,3 @@ def test_a_lone_digest_is_not_rendered_with_a_whole_batch_of_a_backlog(billing, 
 
     assert [render_due(now=clock.now, limit=10) for _ in range(2)] == [2, 10]
     assert states_of("globex") == {"rendered": 1}
-
-
-def test_a_second_thread_leaves_the_backlog_and_renders_the_rest(billing, rival, crowd, workers, clock, monkeypatch):
-    billing.send(people=crowd)
-    rival.send(tenant="globex")
-    close_everything(workers, clock)
-    monkeypatch.setattr(rendering, "_rendering_threads", {0})
-
-    assert [render_due(now=clock.now, limit=10) for _ in range(2)] == [2, 0]
-    assert states_of("globex") == {"rendered": 1}
-
-    rendering._rendering_threads.remove(0)
-    assert render_due(now=clock.now, limit=10) == 10

@@ -1,10 +1,11 @@
 """The order in which due rows are claimed: urgent ones first, then tenants in turn, then a tenant's oldest.
 
-A line's index is ordered by priority, slot, tenant and due time. A row that was written for a later time has the
-minute of that time as its slot, and all other rows share one slot. A claim visits only the slots that have begun, and
-hops from tenant to tenant in each. So it reads neither a backlog nor the tenants whose work is due later.
+A line's index is ordered by priority, slot, tenant and due time. The slot of a scheduled row is the minute for which it
+was scheduled, and all other rows have one slot that is always due. A claim reads only the slots that are due, and jumps
+from tenant to tenant in each. So it reads neither a backlog nor the tenants whose work is for later.
 """
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -72,7 +73,7 @@ _WAITING = """
         FROM unnest(slots, firsts) AS heads(begins, since), LATERAL (
             SELECT {id}, {size}, {due} FROM {table}
             WHERE {where} AND ({urgent}) = is_urgent AND {slot} = begins AND {tenant} = shared.tenant
-              AND {due} BETWEEN since AND %(now)s AND {id} <> ALL(%(set_aside)s::bigint[])
+              AND {due} BETWEEN since AND %(now)s AND {id} <> ALL(%(taken)s::bigint[])
             ORDER BY {order} LIMIT share
         ) due(id, size, at) LIMIT share
     ) oldest
@@ -122,11 +123,21 @@ class _Waiting(NamedTuple):
 class Turns:
     """Remembers whose turn it is in a line. Each process goes round on its own, so workers share no row for it."""
 
-    def __init__(self, line: Line, *, is_slow: bool = False, **parameters: Any) -> None:
+    def __init__(
+        self,
+        line: Line,
+        *,
+        budget: float = math.inf,
+        when_full: Callable[[], object] = lambda: None,
+        is_slow: bool = False,
+        **parameters: Any,
+    ) -> None:
         """The parameters are those of the line's `where`.
 
+        A claim ends at the row with which the sizes reach `budget`, and then calls `when_full`.
         If the work on each row `is_slow`, a tenant that has few rows shares its claim with as few of any other's.
         """
+        self.budget, self._when_full = budget, when_full
         self._line, self._is_slow, self._parameters = line, is_slow, parameters
         self._served_last = {True: 0, False: 0}  # The tenant, for urgent and for ordinary work.
         self._urgent_in_a_row = 0
@@ -137,28 +148,19 @@ class Turns:
         *,
         now: datetime,
         limit: int,
-        budget: int | None = None,
         only: Collection[int] | None = None,
         without: Collection[int] = (),
-        set_aside: Collection[int] = (),
-        leave_backlogs: bool = False,
-        when_full: Callable[[], object] | None = None,
     ) -> list[Row]:
-        """Up to `limit` rows. It stops at the one with which their sizes reach `budget`, and then calls `when_full`.
+        """Up to `limit` rows, of `only` these tenants or of all `without` those.
 
         `lock(ids, count)` locks and returns the first `count` of those rows that are free and still due.
-        `only` and `without` name tenants, and `set_aside` names rows to leave out.
-        With `leave_backlogs`, it takes nothing if every tenant that waits has a backlog.
         """
         wanted = {"only": only if only is None else sorted(only), "without": list(without), "now": now}
         claimed: list[Row] = []
-        tried, depth, room = list(set_aside), limit, budget or float("inf")
-        while waiting := self._look(depth=depth, set_aside=tried, **wanted):
+        depth, room = limit, self.budget
+        while waiting := self._look(depth=depth, taken=[row.pk for row in claimed], **wanted):
             if self._is_slow and any(each.has_more_behind for each in waiting):
-                if few := _until_one_runs_out(waiting):
-                    limit = min(limit, len(claimed) + few)
-                elif leave_backlogs:
-                    break
+                limit = min(limit, len(claimed) + (_until_one_runs_out(waiting) or limit))
             ordered = {each.id: each for each in self._in_order(waiting)}
             before_each = accumulate((each.size for each in ordered.values()), initial=0)
             count = min(limit - len(claimed), sum(size < room for size in before_each))
@@ -175,10 +177,9 @@ class Turns:
                 if not claimed:  # The next claim begins with other tenants.
                     self._served_last |= {each.is_urgent: each.tenant for each in waiting}
                 break
-            tried += locked
             depth = min(depth * 8, MOST_PASSED)
-        if room <= 0 and when_full:
-            when_full()
+        if room <= 0:
+            self._when_full()
         return claimed
 
     def _look(self, **parameters: Any) -> list[_Waiting]:
