@@ -2,11 +2,8 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 from django.db.models import F, QuerySet
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from audiences.identity.tokens import VerifiedToken, verify
@@ -14,6 +11,7 @@ from audiences.languages.speaking import own_language
 from audiences.models import Issuer, Person
 from messages_project.core.problems import Unauthenticated
 from messages_project.core.web.callers import PersonCaller, bearer_token
+from messages_project.core.web.openapi import Authentication
 
 _END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
@@ -78,14 +76,8 @@ def person_for_token(token: str) -> PersonCaller:
     return person_for_claims(verify(token, Issuer.Kind.PEOPLE))
 
 
-class PersonAuthentication(BaseAuthentication):
+class PersonAuthentication(Authentication):
+    scheme_name = "personToken"
+
     def authenticate(self, request: Request) -> tuple[None, PersonCaller]:
         return None, person_for_token(bearer_token(request.META.get("HTTP_AUTHORIZATION", "")))
-
-
-class PersonScheme(OpenApiAuthenticationExtension):
-    target_class = PersonAuthentication
-    name = "personToken"
-
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}

@@ -2,9 +2,7 @@ import base64
 import hmac
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.types import OpenApiTypes
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
@@ -28,12 +26,16 @@ from messages_project.core import clock
 from messages_project.core.problems import Invalid, NotFound, Unauthenticated, Unavailable
 from messages_project.core.web import cursors
 from messages_project.core.web.api import ApiView, media_type, operation
+from messages_project.core.web.openapi import Authentication
 
 RETURNED_MAIL = "message/rfc822"
 
 
-class FeedbackAuthentication(BaseAuthentication):
+class FeedbackAuthentication(Authentication):
     """Any user name will do. A provider that does not exist, or has no secret, is refused as a wrong secret is."""
+
+    scheme_name = "feedbackSecret"
+    scheme = {"type": "http", "scheme": "basic"}
 
     def authenticate(self, request: Request) -> tuple[None, LoadedProvider]:
         name = (request.parser_context or {})["kwargs"]["name"]
@@ -47,14 +49,6 @@ class FeedbackAuthentication(BaseAuthentication):
         refusal = Unauthenticated("Give the provider's `feedback_secret` as the password of Basic authentication.")
         refusal.headers = {"WWW-Authenticate": 'Basic realm="feedback"'}  # Amazon SNS sends none until it is asked.
         raise refusal
-
-
-class FeedbackScheme(OpenApiAuthenticationExtension):
-    target_class = FeedbackAuthentication
-    name = "feedbackSecret"
-
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "basic"}
 
 
 class ProviderFeedback(ApiView):

@@ -4,10 +4,8 @@ from typing import Any
 
 from django.conf import settings
 from django.http import StreamingHttpResponse
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from pydantic import Field
-from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from audiences.identity.authentication import PersonAuthentication
@@ -19,27 +17,23 @@ from inbox.stream.reading import StreamPosition
 from messages_project.core.validation import Shape
 from messages_project.core.web.api import operation
 from messages_project.core.web.callers import PersonCaller
+from messages_project.core.web.openapi import Authentication
 
 EVENT_STREAM = "text/event-stream"
 LAST_EVENT_ID = "Last-Event-ID"
 
 
-class PageSessionAuthentication(BaseAuthentication):
+class PageSessionAuthentication(Authentication):
     """For this site's own pages, whose EventSource cannot set a header."""
+
+    scheme_name = "pageSession"
+    scheme = {"type": "apiKey", "in": "cookie", "name": settings.SESSION_COOKIE_NAME}
 
     def authenticate(self, request: Request) -> tuple[None, PersonCaller] | None:
         if "Authorization" in request.headers or foreign_origin(request):
             return None
         person = sessions.person_of(request.session)
         return (None, person) if person else None
-
-
-class PageSessionScheme(OpenApiAuthenticationExtension):
-    target_class = PageSessionAuthentication
-    name = "pageSession"
-
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "apiKey", "in": "cookie", "name": settings.SESSION_COOKIE_NAME}
 
 
 class StreamStart(Shape):

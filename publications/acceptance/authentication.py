@@ -4,8 +4,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from audiences.identity.tokens import verify
@@ -13,6 +11,7 @@ from audiences.models import Issuer
 from messages_project.core.caching import briefly_cached
 from messages_project.core.problems import Unauthenticated
 from messages_project.core.web.callers import PublisherCaller, bearer_token
+from messages_project.core.web.openapi import Authentication
 from publications.models import Grant, Publisher
 from publications.rate_limits import count_request
 
@@ -39,22 +38,12 @@ def _is_revoked(claims: dict[str, Any], valid_after: datetime | None) -> bool:
     return valid_after is not None and float(claims.get("iat", "-inf")) < valid_after.timestamp()
 
 
-def publisher_for_token(token: str) -> PublisherCaller:
-    verified = verify(token, Issuer.Kind.PUBLISHERS)
-    publisher = _active_publisher(verified.issuer.pk if verified.issuer else None, verified.name("sub"))
-    if _is_revoked(verified.claims, publisher.tokens_valid_after):
-        raise Unauthenticated("The token was revoked. Get a new one.")
-    return caller_for(publisher)
+class PublisherAuthentication(Authentication):
+    scheme_name = "publisherToken"
 
-
-class PublisherAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, PublisherCaller]:
-        return None, publisher_for_token(bearer_token(request.META.get("HTTP_AUTHORIZATION", "")))
-
-
-class PublisherScheme(OpenApiAuthenticationExtension):
-    target_class = PublisherAuthentication
-    name = "publisherToken"
-
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
+        verified = verify(bearer_token(request.META.get("HTTP_AUTHORIZATION", "")), Issuer.Kind.PUBLISHERS)
+        publisher = _active_publisher(verified.issuer.pk if verified.issuer else None, verified.name("sub"))
+        if _is_revoked(verified.claims, publisher.tokens_valid_after):
+            raise Unauthenticated("The token was revoked. Get a new one.")
+        return None, caller_for(publisher)

@@ -1,12 +1,13 @@
-"""How a pydantic model is described in the OpenAPI file. Importing this module registers it."""
+"""How pydantic models and ways to authenticate are described in the OpenAPI file. Importing this registers them."""
 
 from typing import Any
 
-from drf_spectacular.extensions import OpenApiSerializerExtension
+from drf_spectacular.extensions import OpenApiAuthenticationExtension, OpenApiSerializerExtension
 from drf_spectacular.plumbing import ComponentIdentity, ResolvedComponent
 from drf_spectacular.utils import Direction
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import WithDefaultSchema
+from rest_framework.authentication import BaseAuthentication
 
 
 class _Plainly(GenerateJsonSchema):
@@ -54,3 +55,22 @@ class ModelDescription(OpenApiSerializerExtension):
             component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, ComponentIdentity(schema))
             auto_schema.registry.register_on_missing(component)
         return own
+
+
+class Authentication(BaseAuthentication):
+    """Names and defines its own security scheme."""
+
+    scheme_name: str
+    scheme = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
+
+
+class SchemeDescription(OpenApiAuthenticationExtension):
+    target_class = Authentication
+    match_subclasses = True
+
+    def __init__(self, target: Authentication) -> None:
+        super().__init__(target)
+        self.name = target.scheme_name
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return dict(self.target.scheme)
