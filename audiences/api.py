@@ -46,12 +46,10 @@ class People(TenantAPIView):
     @operation("listPeople")
     def get(self, request: Request, query: PeopleFilter) -> PeoplePage:
         """List a tenant's people"""
-        people = people_of(self.tenant).order_by("pk")
+        people = people_of(self.tenant)
         if query.email:
             people = with_address(people, query.email)
-        if query.cursor:
-            people = people.filter(pk__gt=cursors.decode("people", query.cursor))
-        page, following = cursors.cut_page(list(people[: query.limit + 1]), query.limit, "people", lambda p: p.pk)
+        page, following = cursors.page_of(people, query, "people", newest_first=False)
         return PeoplePage(items=list(map(PersonView.of, page)), next=following)
 
     @operation("writePeople", request={"application/json": PersonRecords, "text/csv": str})

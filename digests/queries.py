@@ -64,10 +64,7 @@ def list_digests(tenant: Tenant, query: DigestFilter) -> DigestPage:
         digests = digests.filter(person__tenant=tenant, person__external_id=query.person)
     if query.since:
         digests = digests.filter(Q(finished_at__gte=query.since) | Q(finished_at=None, cutoff__gte=query.since))
-    if query.cursor:
-        digests = digests.filter(pk__lt=cursors.decode("digests", query.cursor))
-    rows = list(digests.order_by("-pk")[: query.limit + 1])
-    page, following = cursors.cut_page(rows, query.limit, "digests", lambda digest: digest.pk)
+    page, following = cursors.page_of(digests, query, "digests", newest_first=True)
     return DigestPage(items=list(map(view_of, page)), next=following)
 
 

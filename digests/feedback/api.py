@@ -107,10 +107,7 @@ class Suppressions(OperatorView):
     def get(self, request: Request, query: SuppressionFilter) -> SuppressionPage:
         """List the addresses that get nothing because they bounced, newest first"""
         found = suppressions_of(self.tenant, query.address)
-        if query.cursor:
-            found = found.filter(pk__lt=cursors.decode("suppressions", query.cursor))
-        rows = list(found.order_by("-pk")[: query.limit + 1])
-        page, following = cursors.cut_page(rows, query.limit, "suppressions", lambda row: row.pk)
+        page, following = cursors.page_of(found, query, "suppressions", newest_first=True)
         return SuppressionPage(items=list(map(view_of, page)), next=following)
 
 

@@ -31,10 +31,7 @@ class Tenants(PublisherView):
     @operation("listTenants")
     def get(self, request: Request, query: cursors.Paging) -> TenantPage:
         """List the tenants that were made from templates of yours, oldest first"""
-        made = provisioned_for(self.caller).order_by("pk")
-        if query.cursor:
-            made = made.filter(pk__gt=cursors.decode("tenants", query.cursor))
-        page, following = cursors.cut_page(list(made[: query.limit + 1]), query.limit, "tenants", lambda row: row.pk)
+        page, following = cursors.page_of(provisioned_for(self.caller), query, "tenants", newest_first=False)
         return TenantPage(items=list(map(_view_of, page)), next=following)
 
 

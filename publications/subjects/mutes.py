@@ -48,8 +48,6 @@ def who_muted(subjects: Collection[str], people: Collection[int]) -> dict[str, s
 
 def list_mutes(person_id: int, query: cursors.Paging) -> MutePage:
     """Newest first."""
-    mutes, scope = Mute.objects.filter(person=person_id).order_by("-pk"), f"mutes:{person_id}"
-    if query.cursor:
-        mutes = mutes.filter(pk__lt=cursors.decode(scope, query.cursor))
-    page, following = cursors.cut_page(list(mutes[: query.limit + 1]), query.limit, scope, lambda mute: mute.pk)
+    mutes = Mute.objects.filter(person=person_id)
+    page, following = cursors.page_of(mutes, query, f"mutes:{person_id}", newest_first=True)
     return MutePage(items=[MuteView(subject=mute.subject, since=mute.since) for mute in page], next=following)

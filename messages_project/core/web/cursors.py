@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
 
+from django.db.models import Model, QuerySet
 from pydantic import Field
 
 from messages_project.core.database.restores import NEVER_RESTORED, last_restore
@@ -12,6 +13,7 @@ from messages_project.core.problems import CursorExpired, Invalid
 from messages_project.core.validation import Shape
 
 Row = TypeVar("Row")
+M = TypeVar("M", bound=Model)
 Limit = Annotated[int, Field(ge=1, le=100)]
 
 _CURSOR = re.compile(r"(?P<scope>.+):(?P<position>[0-9]{1,18})(@(?P<restore>[0-9]{1,18}))?")
@@ -52,3 +54,11 @@ def cut_page(
 ) -> tuple[Sequence[Row], str | None]:
     """Takes up to `limit + 1` rows; the extra one only shows that there is a next page."""
     return rows[:limit], encode(scope, position(rows[limit - 1])) if len(rows) > limit else None
+
+
+def page_of(rows: QuerySet[M], paging: Paging, scope: str, *, newest_first: bool) -> tuple[Sequence[M], str | None]:
+    """One page in the order of their ids, and the cursor of the next."""
+    order, beyond = ("-pk", "pk__lt") if newest_first else ("pk", "pk__gt")
+    if paging.cursor:
+        rows = rows.filter(**{beyond: decode(scope, paging.cursor)})
+    return cut_page(list(rows.order_by(order)[: paging.limit + 1]), paging.limit, scope, lambda row: row.pk)

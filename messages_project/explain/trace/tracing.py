@@ -52,9 +52,7 @@ def _narrowed(publications: QuerySet[Publication], query: TraceFilter) -> QueryS
         publications = publications.filter(type=query.type)
     if query.since:
         publications = publications.filter(receipt__accepted_at__gte=query.since)
-    if query.cursor:
-        publications = publications.filter(pk__lt=cursors.decode("trace", query.cursor))
-    return publications.select_related("amended", "parent__amended", "delivery", "receipt").order_by("-pk")
+    return publications.select_related("amended", "parent__amended", "delivery", "receipt").defer(*Publication.BULKY)
 
 
 def _said(outcome: str, explanation: str = "") -> ChannelTrace:
@@ -138,8 +136,7 @@ def trace(tenant: Tenant, query: TraceFilter) -> TracePage:
         ids, reach = search(tenant, people, directory, query.since)
         searched = Searched(back_to=reach.back_to, complete=reach.is_complete, explanation=explain_reach(reach))
     publications = _narrowed(publications_for(tenant).filter(pk__in=ids), query)
-    rows = list(publications.defer(*Publication.BULKY)[: query.limit + 1])
-    page, following = cursors.cut_page(rows, query.limit, "trace", lambda publication: publication.pk)
+    page, following = cursors.page_of(publications, query, "trace", newest_first=True)
     load_amendments(page)
     items = [item for each in page for item in _items(each, people, directory, explainer, by_id=bool(query.id))]
     return TracePage(items=items, next=following, searched=searched)
