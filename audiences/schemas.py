@@ -9,7 +9,7 @@ from audiences.languages.tags import LanguageOrNone
 from audiences.models import Group, Person
 from audiences.names import MailAddress
 from audiences.routing.modes import Preferences
-from messages_project.core.validation import Name, OneLine, Shape
+from messages_project.core.validation import Name, OneLine, Shape, absent_if_none
 from messages_project.core.web.cursors import Paging
 from messages_project.core.zones import known_zone
 
@@ -97,10 +97,8 @@ class WriteCounts(BaseModel):
     updated: int = 0
     unchanged: int = 0
     deactivated: int = 0
-    ignored_columns: list[str] | SkipJsonSchema[None] = Field(
-        None,
-        description="Only for a people file: the headings that were not read.",
-        exclude_if=lambda columns: columns is None,
+    ignored_columns: list[str] | SkipJsonSchema[None] = absent_if_none(
+        "Only for a people file: the headings that were not read."
     )
     notes: list[str] = Field(
         [],

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from audiences.routing.channels import ChannelName
-from messages_project.core.validation import CalendarInstant, Instant, Name, Shape
+from messages_project.core.validation import CalendarInstant, Instant, Name, Shape, absent_if_none
 from messages_project.core.web.cursors import Paging
 
 StateName = Literal["buffering", "closed", "rendered", "deferred", "send_pending", "sent", "failed", "skipped_empty"]
@@ -56,7 +56,7 @@ class EntryView(BaseModel):
     id: str
     outcome: str
     detail: str
-    sent_text: SentText | None = Field(None, exclude_if=lambda value: value is None)
+    sent_text: SentText | None = absent_if_none()
 
 
 class FeedbackView(BaseModel):

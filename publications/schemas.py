@@ -1,17 +1,13 @@
 """What publishers send and are told, beside the event itself."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, RootModel
 
-from messages_project.core.validation import Name, Shape
+from messages_project.core.validation import Name, Shape, absent_if_none
 from messages_project.core.web.api import ProblemDocument
-
-
-def _absent_if_none(description: str) -> Any:
-    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Identity(Shape):
@@ -37,10 +33,10 @@ class Progress(BaseModel):
     audience: int = 0
     processed: int = 0
     unknown: UnknownNames = UnknownNames()
-    already_sent: dict[str, int] | None = _absent_if_none(
+    already_sent: dict[str, int] | None = absent_if_none(
         "Only for a correction: by channel, how many people were sent an earlier text. Final once it is complete."
     )
-    resolved_at: datetime | None = _absent_if_none("Only once a later event has resolved it.")
+    resolved_at: datetime | None = absent_if_none("Only once a later event has resolved it.")
 
 
 class Child(BaseModel):
@@ -54,14 +50,14 @@ class ReceiptView(BaseModel):
     tenant: str | None
     sensitive: bool = Field(description="Whether it holds a secret, so that you should keep no copy either.")
     acceptance: Acceptance
-    delivery: Progress | None = _absent_if_none("Only for a caller with the `receipt` capability.")
-    children: list[Child] | None = _absent_if_none("Only for a broadcast.")
+    delivery: Progress | None = absent_if_none("Only for a caller with the `receipt` capability.")
+    children: list[Child] | None = absent_if_none("Only for a broadcast.")
 
 
 class BatchResult(BaseModel):
     status: int
-    receipt: ReceiptView | None = _absent_if_none("With the status 200 or 202.")
-    problem: ProblemDocument | None = _absent_if_none("With any other status.")
+    receipt: ReceiptView | None = absent_if_none("With the status 200 or 202.")
+    problem: ProblemDocument | None = absent_if_none("With any other status.")
 
 
 class BatchResults(BaseModel):

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from messages_project.core.validation import Instant, Name, OneLine, Shape
+from messages_project.core.validation import Instant, Name, OneLine, Shape, absent_if_none
 from messages_project.core.web.cursors import Limit, Paging
 
 Status = Literal["unread", "read", "archived", "snoozed"]
@@ -107,14 +107,10 @@ class ItemView(Content):
     read_at: datetime | None
     archived_at: datetime | None
     snoozed_until: datetime | None
-    entries: list[Content] | None = Field(None, exclude_if=lambda value: value is None)
-    more: int | None = Field(
-        None,
-        description="How many of a summary's entries are only at its `url`.",
-        exclude_if=lambda v: v is None,
-    )
-    more_url: str | None = Field(None, description="Opens at the first of those.", exclude_if=lambda v: v is None)
-    spilled: Spilled | None = Field(None, exclude_if=lambda value: value is None)
+    entries: list[Content] | None = absent_if_none()
+    more: int | None = absent_if_none("How many of a summary's entries are only at its `url`.")
+    more_url: str | None = absent_if_none("Opens at the first of those.")
+    spilled: Spilled | None = absent_if_none()
 
 
 class ItemPage(BaseModel):
@@ -130,11 +126,7 @@ class Counts(BaseModel):
 
 class Marked(Counts):
     marked: int
-    undo: str | None = Field(
-        None,
-        description="For `/inbox/undo`. Only if the mark was `undoable`, and changed something.",
-        exclude_if=lambda value: value is None,
-    )
+    undo: str | None = absent_if_none("For `/inbox/undo`. Only if the mark was `undoable`, and changed something.")
 
 
 class Undone(Counts):

@@ -148,3 +148,8 @@ def validate(shape: type[M], value: Any, *, from_text: bool = False, from_query:
         return shape.model_validate(value, strict=not (from_text or from_query), context=_TYPED if from_text else None)
     except ValidationError as error:
         raise Invalid(map(_fault, error.errors(include_url=False, include_input=False))) from None
+
+
+def absent_if_none(description: str | None = None) -> Any:
+    """The field of a member that an answer leaves out, rather than giving null."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from messages_project.core.validation import Name, Shape
+from messages_project.core.validation import Name, Shape, absent_if_none
 from publications.schemas import UnknownNames
 
 
@@ -29,6 +29,4 @@ class PreviewView(BaseModel):
     channels: dict[str, dict[str, int]] = Field(
         description="By channel: how many would take it in each mode, or be skipped for each reason."
     )
-    person: dict[str, ChannelPreview] | None = Field(
-        None, description="By channel. Only if the query names a person.", exclude_if=lambda value: value is None
-    )
+    person: dict[str, ChannelPreview] | None = absent_if_none("By channel. Only if the query names a person.")

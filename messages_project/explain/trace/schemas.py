@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from digests.schemas import SentText
-from messages_project.core.validation import Instant, Name
+from messages_project.core.validation import Instant, Name, absent_if_none
 from messages_project.core.web.cursors import Paging
 
 
@@ -28,7 +28,7 @@ class ChannelTrace(BaseModel):
     )
     explanation: str
     digest: str | None = None
-    sent_text: SentText | None = Field(None, exclude_if=lambda value: value is None)
+    sent_text: SentText | None = absent_if_none()
 
 
 class TraceItem(BaseModel):
