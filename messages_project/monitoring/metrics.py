@@ -1,8 +1,9 @@
 """/metrics. Each scrape reads the database, so every web process gives the same answer for the whole installation."""
 
 import hmac
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import product
 
 from django.conf import settings
@@ -28,6 +29,9 @@ from messages_project.monitoring.models import StepTotal
 from publications.models import Delivery
 from publications.outbox import metrics as outbox_metrics
 
+# By the values of their labels.
+Samples = dict[tuple[str, ...], float]
+
 _UNFINISHED = [state for state in State if state not in TERMINAL]
 _BUFFERED_MODES = ("batched", "daily", "weekly")
 
@@ -36,7 +40,7 @@ def _family(
     family_type: type[GaugeMetricFamily | CounterMetricFamily],
     name: str,
     meaning: str,
-    values: Mapping[tuple[str, ...], float],
+    values: Samples,
     **labels: Iterable[str],
 ) -> Metric:
     """Every combination of labels has a sample, so that a rate sees the first failure."""
@@ -46,98 +50,66 @@ def _family(
     return family
 
 
+_gauge, _counter = partial(_family, GaugeMetricFamily), partial(_family, CounterMetricFamily)
+
+
 def _seconds_since(instant: datetime | None, now: datetime) -> float:
     return max((now - (instant or now)).total_seconds(), 0)
 
 
 def collect_open_digests(now: datetime) -> Iterator[Metric]:
-    counts: dict[tuple[str, ...], float] = {}
-    overdue: dict[tuple[str, ...], float] = {}
-    ages: dict[tuple[str, ...], float] = {}
+    counts: Samples = {}
+    overdue: Samples = {}
+    ages: Samples = {}
     groups = backlog.unfinished_digests().values_list("channel", "state", "mode")
     for channel, state, mode, count, due, opened in groups.annotate(Count("pk"), Min("due_at"), Min("opened_at")):
         counts[channel, state] = counts.get((channel, state), 0) + count
         overdue[channel, state] = max(overdue.get((channel, state), 0), _seconds_since(due, now))
         if state == State.BUFFERING:
             ages[channel, mode] = _seconds_since(opened, now)
-    yield _family(GaugeMetricFamily, "digests", "Unfinished digests.", counts, channel=CHANNELS, state=_UNFINISHED)
-    yield _family(
-        GaugeMetricFamily,
-        "digest_overdue_seconds",
-        "How long the most overdue digest has waited for its next step.",
-        overdue,
-        channel=CHANNELS,
-        state=_UNFINISHED,
-    )
-    yield _family(
-        GaugeMetricFamily,
-        "buffer_age_seconds",
-        "The age of the oldest open buffer.",
-        ages,
-        channel=CHANNELS,
-        mode=_BUFFERED_MODES,
-    )
+    yield _gauge("digests", "Unfinished digests.", counts, channel=CHANNELS, state=_UNFINISHED)
+    meaning = "How long the most overdue digest has waited for its next step."
+    yield _gauge("digest_overdue_seconds", meaning, overdue, channel=CHANNELS, state=_UNFINISHED)
+    meaning = "The age of the oldest open buffer."
+    yield _gauge("buffer_age_seconds", meaning, ages, channel=CHANNELS, mode=_BUFFERED_MODES)
 
 
 def collect_held_digests(now: datetime) -> Iterator[Metric]:
     kinds = {"pause": Q(state=State.BUFFERING, mode=PAUSED), "delay": Q(state=State.CLOSED, mode="instant")}
     held = backlog.unfinished_digests().filter(cutoff__gt=now)
-    counts: dict[tuple[str, ...], float] = {
+    counts: Samples = {
         (channel, by): count
         for by, condition in kinds.items()
         for channel, count in held.filter(condition).values_list("channel").annotate(Count("pk"))
     }
     meaning = "Digests that wait for a person's pause to end, or for a category's delay."
-    yield _family(GaugeMetricFamily, "held_digests", meaning, counts, channel=CHANNELS, by=kinds)
+    yield _gauge("held_digests", meaning, counts, channel=CHANNELS, by=kinds)
 
 
 def collect_finished_work(now: datetime) -> Iterator[Metric]:
     totals = tallies.totals(now)
 
-    def of(measure: str) -> dict[tuple[str, ...], float]:
+    def of(measure: str) -> Samples:
         return {key[1:]: count for key, count in totals.items() if key[0] == measure}
 
-    yield _family(
-        CounterMetricFamily,
-        "digests_finished",
-        "Digests that reached a terminal state.",
-        of("digests"),
-        channel=CHANNELS,
-        state=TERMINAL,
-    )
-    yield _family(
-        CounterMetricFamily,
-        "send_attempts",
-        "Calls to a provider that have ended.",
-        of("attempts"),
-        channel=CHANNELS,
-        outcome=Attempt.Outcome.values,
-    )
-    yield _family(
-        CounterMetricFamily,
-        "feedback",
-        "Messages that a provider reported as delivered, bounced or complained about.",
-        of("feedback"),
-        channel=CHANNELS,
-        kind=Feedback.Kind.values,
-    )
-    yield _family(
-        CounterMetricFamily,
-        "spilled_events",
-        "Entries moved from a full daily buffer to the weekly one.",
-        {key[:1]: count for key, count in of("entries").items()},
-        channel=CHANNELS,
+    meaning = "Digests that reached a terminal state."
+    yield _counter("digests_finished", meaning, of("digests"), channel=CHANNELS, state=TERMINAL)
+    meaning = "Calls to a provider that have ended."
+    yield _counter("send_attempts", meaning, of("attempts"), channel=CHANNELS, outcome=Attempt.Outcome.values)
+    meaning = "Messages that a provider reported as delivered, bounced or complained about."
+    yield _counter("feedback", meaning, of("feedback"), channel=CHANNELS, kind=Feedback.Kind.values)
+    meaning = "Entries moved from a full daily buffer to the weekly one."
+    yield _counter(
+        "spilled_events", meaning, {key[:1]: count for key, count in of("entries").items()}, channel=CHANNELS
     )
 
 
 def collect_deliveries(now: datetime) -> Iterator[Metric]:
     unfinished = backlog.unfinished_deliveries()
-    counts: dict[tuple[str, ...], float] = {
-        (state,): count for state, count in unfinished.values_list("state").annotate(Count("pk"))
-    }
+    counts: Samples = {(state,): count for state, count in unfinished.values_list("state").annotate(Count("pk"))}
     counts["incomplete",] = backlog.incomplete_deliveries().count()
     states = [Delivery.State.SCHEDULED, Delivery.State.PENDING, Delivery.State.DELIVERING, Delivery.State.INCOMPLETE]
-    yield _family(GaugeMetricFamily, "deliveries", "Deliveries that have not reached everyone.", counts, state=states)
+    yield _gauge("deliveries", "Deliveries that have not reached everyone.", counts, state=states)
     oldest = unfinished.aggregate(oldest=Min("publication__effective_at"))["oldest"]
     yield GaugeMetricFamily(
         "messages_delivery_lag_seconds",
@@ -157,13 +129,8 @@ def collect_faults(now: datetime) -> Iterator[Metric]:
         "Entries that could not be rendered, and that nobody has released or dismissed.",
         backlog.quarantined_entries().count(),
     )
-    yield _family(
-        GaugeMetricFamily,
-        "raising_rows",
-        "Rows whose last step raised an exception.",
-        {("delivery",): backlog.raising_deliveries().count(), ("digest",): backlog.raising_digests().count()},
-        kind=["delivery", "digest"],
-    )
+    raising = {("delivery",): backlog.raising_deliveries().count(), ("digest",): backlog.raising_digests().count()}
+    yield _gauge("raising_rows", "Rows whose last step raised an exception.", raising, kind=["delivery", "digest"])
 
 
 def collect_erasures(now: datetime) -> Iterator[Metric]:
