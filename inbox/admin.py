@@ -1,14 +1,14 @@
 from collections.abc import Iterable
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.http import HttpRequest
 
 from audiences.admin.search import people_matching
 from inbox.models import Item
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.display import badge_column, link_column, time_column
-from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publications_called, with_titles
+from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, WITH_TITLES, publications_called
 
 
 @admin.register(Item)
@@ -26,13 +26,11 @@ class ItemAdmin(LedgerAdmin[Item]):
         *("person", "publication", "status"),
         *("created_at", "seen_at", "read_at", "archived_at", "snoozed_until", "removed_at"),
     ]
+    prefetched = ["person__tenant", WITH_TITLES]
     list_filter = [TenantFilter]
     link_lookups = ("person", "publication")
     search_fields = ["person__external_id"]
     search_help_text = PERSON_OR_EVENT
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Item]:
-        return super().get_queryset(request).prefetch_related("person__tenant", with_titles())
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         return [Q(person__in=people_matching(request, term)), Q(publication__in=publications_called(term))]

@@ -9,7 +9,6 @@ from django.http import HttpRequest
 from audiences.models import Group, Issuer
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.display import links, list_url
-from messages_project.core.admin.search import name_matches
 
 
 @admin.register(Group)
@@ -24,7 +23,7 @@ class GroupAdmin(LedgerAdmin[Group]):
     search_help_text = "Words of a name."
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
-        return [name_matches(self.get_queryset(request), term)]
+        return [self.name_matches(request, term)]
 
     def members(self, group: Group) -> str:
         return links({"Members": list_url("audiences_person", memberships__group=group.pk)})

@@ -25,8 +25,8 @@ from messages_project.core.web.cursors import parse_id
 from publications.admin.ledger import (
     PERSON_OR_EVENT,
     PUBLICATION_COLUMN,
+    WITH_TITLES,
     publications_called,
-    with_titles,
 )
 
 # A mail keeps its inline styles, and can run nothing and fetch nothing, even if it is opened outside its frame.
@@ -136,13 +136,11 @@ class DigestAdmin(_ByDigest):
         text_column("attempts_made", "attempts"),
         "note",
     ]
+    prefetched = ["person", "tenant"]
     list_filter = [AttentionFilter, DigestStateFilter, FinishedFilter, ModeFilter, ChannelFilter, TenantFilter]
     link_lookups = ("person", "cause")
     search_help_text = "A person’s id or address, a digest’s number, a send token or a Message-ID."
     actions = [carry_over, close_now, retry_now]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Digest]:
-        return super().get_queryset(request).prefetch_related("person", "tenant")
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         token = term.removeprefix("<").partition("@")[0]
@@ -178,13 +176,14 @@ class EntryAdmin(_ByDigest):
         "channel",
         text_column("detail", "detail"),
     ]
+    prefetched = ["person", "digest", WITH_TITLES]
     list_filter = ["outcome", TenantFilter]
     link_lookups = ("detail", "publication")
     search_help_text = PERSON_OR_EVENT
     actions = [release]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
-        entries = super().get_queryset(request).prefetch_related("person", "digest", with_titles())
+        entries = super().get_queryset(request)
         # A publication's entries are found through one_last_entry, as in a search.
         return entries.exclude(outcome__in=Entry.SUCCEEDED) if "publication" in request.GET else entries
 

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from messages_project.console.site import POLICY
+from messages_project.core.admin.base import POLICY
 
 _WORDS = {
     400: ("That cannot be read", "The address or the form holds something that the console does not understand."),

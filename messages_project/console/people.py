@@ -27,7 +27,6 @@ from messages_project.core.admin.base import LargeAdmin, TenantFilter
 from messages_project.core.admin.display import links, list_url, moment
 from messages_project.core.admin.forms import EditForm, shaped
 from messages_project.core.admin.merging import merge_patch
-from messages_project.core.admin.search import name_matches
 
 _PROFILE = ["email", "name", "timezone", "language", "active", "guest"]
 
@@ -77,7 +76,7 @@ class PersonAdmin(LargeAdmin[Person]):
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         found = people_matching(request, term)
-        return [Q(pk__in=found) if found or "@" in term else name_matches(self.get_queryset(request), term)]
+        return [Q(pk__in=found) if found or "@" in term else self.name_matches(request, term)]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Person | None = None) -> list[str]:
         return ["tenant", "external_id", "being_erased", "see_also", "member_of", "chosen"] if obj else []

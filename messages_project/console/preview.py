@@ -13,11 +13,14 @@ from audiences.models import Person, Tenant
 from audiences.queries import with_address
 from audiences.routing.channels import CHANNELS
 from messages_project.core import clock, strict_json
+from messages_project.core.admin.base import POLICY
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid, Problem
 from messages_project.explain.preview.forecast import preview as preview_of
 from publications.events import check_size
 
+# A mail that is not stored has no address. It is written into its frame, which has the page's policy.
+_HEADERS = {"Content-Security-Policy": POLICY.replace("style-src", "style-src 'unsafe-inline'")}
 _EXAMPLE = {
     "specversion": "1.0",
     "source": "/billing",
@@ -75,5 +78,6 @@ def preview(request: HttpRequest) -> HttpResponse:
     if not scope_of(request).covers("tenant"):
         raise PermissionDenied
     form = EventForm(request)
-    context = {"title": "Preview an event", "form": form} | (_answer(form) if form.is_valid() else {})
-    return TemplateResponse(request, "admin/console/preview.html", admin.site.each_context(request) | context)
+    context = admin.site.each_context(request) | {"title": "Preview an event", "form": form}
+    context |= _answer(form) if form.is_valid() else {}
+    return TemplateResponse(request, "admin/console/preview.html", context, headers=_HEADERS)

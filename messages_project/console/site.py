@@ -13,13 +13,10 @@ from messages_project.console.providers import providers
 from messages_project.console.sign_in import ThrottledSignIn
 from messages_project.console.why import why
 from messages_project.core import clock
+from messages_project.core.admin.base import POLICY
 from messages_project.core.admin.display import EMPTY
 from messages_project.core.admin.scope import scope_of
 
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-)
 _APP_ORDER = ["digests", "publications", "inbox", "audiences", "auth"]
 
 
@@ -36,17 +33,6 @@ def _guarded(view: Callable[..., HttpResponse]) -> Any:
     return guarded
 
 
-def _showing_a_mail(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """A mail that is not stored has no address. It is written into its frame, which has the page's policy."""
-
-    def showing(request: HttpRequest) -> HttpResponse:
-        response = view(request)
-        response.headers["Content-Security-Policy"] = POLICY.replace("style-src", "style-src 'unsafe-inline'")
-        return response
-
-    return showing
-
-
 class Console(admin.AdminSite):
     site_header = site_title = "Messages"
     index_title = "Overview"
@@ -59,12 +45,8 @@ class Console(admin.AdminSite):
         return _guarded(super().admin_view(view, cacheable))
 
     def get_urls(self) -> list[Any]:
-        own = {"why": why, "providers": providers}
-        return [
-            path("preview/", self.admin_view(_showing_a_mail(preview)), name="preview"),
-            *(path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()),
-            *super().get_urls(),
-        ]
+        own = {"preview": preview, "why": why, "providers": providers}
+        return [path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()] + super().get_urls()
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}

@@ -7,7 +7,6 @@ from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group, User
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
@@ -80,6 +79,7 @@ class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
     form = UserForm
     inlines = [ReachInline]
     list_display = ["username", "email", "is_active", "reach", "last_login"]
+    prefetched = ["operator__tenants"]
     list_filter = ["is_active", "is_superuser"]
     readonly_fields = ["new_password", "last_login"]
     fieldsets = [
@@ -90,9 +90,6 @@ class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
 
     def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return request.user.is_active and request.user.is_superuser
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).prefetch_related("operator__tenants")
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_staff or not change

@@ -25,11 +25,8 @@ MOST_LISTED = 50
 
 PERSON_OR_EVENT = "A person’s id or address, or an event’s id."
 PUBLICATION_COLUMN = link_column("publication", "publication", attrgetter("title_for_operators"))
-
-
-def with_titles() -> "Prefetch[Any]":
-    """A list fetches what its rows point at afterwards, since joins can lead the planner away from its index."""
-    return Prefetch("publication", Publication.objects.only("title", "sensitive_on", "source", "event_id"))
+# A list fetches what its rows point at afterwards, since joins can lead the planner away from its index.
+WITH_TITLES = Prefetch("publication", Publication.objects.only("title", "sensitive_on", "source", "event_id"))
 
 
 def publications_called(event_id: str) -> list[int]:
@@ -111,13 +108,13 @@ class PublicationAdmin(_ByPublication[Publication]):
         text_column("type", "type", 40),
         time_column("receipt.accepted_at", "accepted"),
     ]
+    prefetched = ["tenant", "delivery", "receipt", "parent"]
     list_filter = [TenantFilter]
     link_lookups = ("parent",)
     actions = [retract]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Publication]:
-        publications = super().get_queryset(request).defer(*Publication.BULKY, "body", "attributes_json")
-        return publications.prefetch_related("tenant", "delivery", "receipt", "parent")
+        return super().get_queryset(request).defer(*Publication.BULKY, "body", "attributes_json")
 
 
 @admin.register(Receipt)
@@ -130,10 +127,8 @@ class ReceiptAdmin(_ByPublication[Receipt]):
         text_column("hash_for_operators", "content hash", 24),
         time_column("accepted_at", "accepted"),
     ]
+    prefetched = [WITH_TITLES]
     list_filter = [TenantFilter]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Receipt]:
-        return super().get_queryset(request).prefetch_related(with_titles())
 
 
 @admin.register(Delivery)
@@ -148,10 +143,8 @@ class DeliveryAdmin(_ByPublication[Delivery]):
         text_column("step", "next step"),
         text_column("error", "error"),
     ]
+    prefetched = ["tenant", WITH_TITLES]
     list_filter = [TenantFilter, "state", "reason"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
-        return super().get_queryset(request).prefetch_related("tenant", with_titles())
 
     def reached(self, delivery: Delivery) -> str:
         return f"{delivery.processed:,} of {delivery.audience:,}"

@@ -19,6 +19,5 @@ class RefusalAdmin(LedgerAdmin[Refusal]):
         *("times", "first_refused_at", "last_refused_at"),
     )
 
-    @admin.display
     def detail(self, refusal: Refusal) -> str:
         return Truncator(refusal.problem["detail"]).chars(300)

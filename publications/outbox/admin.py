@@ -30,12 +30,10 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Subscriber]:
         return with_backlog(super().get_queryset(request))
 
-    @admin.display
     def destination(self, subscriber: Subscriber) -> str:
         """Any part of a URL but its host may be a secret."""
         return f"queue {subscriber.queue}" if subscriber.queue else f"webhook at {urlsplit(subscriber.url).hostname}"
 
-    @admin.display
     def backlog(self, subscriber: Any) -> str:
         notifications = reverse("admin:publications_notification_changelist")
         query = f"state=pending&subscriber={subscriber.pk}"
@@ -45,7 +43,6 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
     def oldest(self, subscriber: Any) -> str | None:
         return timesince(subscriber.oldest, clock.now()) if subscriber.oldest else None
 
-    @admin.display
     def paused_until(self, subscriber: Subscriber) -> datetime | None:
         return subscriber.due_at if subscriber.failures else None
 
@@ -89,7 +86,6 @@ class NotificationAdmin(LedgerAdmin[Notification]):
             .defer(*(f"publication__{column}" for column in Publication.BULKY), "refusal__problem")
         )
 
-    @admin.display
     def tells_of(self, notification: Notification) -> str:
         if refusal := notification.refusal:
             return f"rejected: {refusal.source} {refusal.event_id or ''} ({refusal.code})"

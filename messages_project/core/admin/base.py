@@ -1,9 +1,10 @@
 """What every page of the admin builds on: an operator's scope, and lists that stay quick."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.contrib import admin
@@ -19,10 +20,15 @@ from django.utils.text import capfirst
 
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.database.sql import execute
+from messages_project.core.search import named_with_words
 from messages_project.core.web.cursors import parse_id
 
 M = TypeVar("M", bound=Model)
 
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
 MOST_COUNTED = 10_000
 # What Django's own filters add to the name of their field.
 _FILTER_SUFFIX = re.compile(r"__(id__exact|exact|isnull|isempty|gte|lt)$")
@@ -69,10 +75,13 @@ class ScopedAdmin(admin.ModelAdmin[M]):
     tenant_path: str | None = None
     # The lookups that links may use, besides the filters'. Any other could be used to guess a hidden column.
     link_lookups: tuple[str, ...] = ()
+    # What is fetched after the rows, as for `prefetch_related`.
+    prefetched: Sequence[Any] = ()
     show_facets = admin.ShowFacets.NEVER
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[M]:
-        return scope_of(request).confine(super().get_queryset(request), self.tenant_path)
+        rows = super().get_queryset(request).prefetch_related(*self.prefetched)
+        return scope_of(request).confine(rows, self.tenant_path)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
@@ -160,6 +169,10 @@ class LargeAdmin(ScopedAdmin[M]):
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         """The ways in which a row can match a search. Each should have an index."""
         return [Q(**{field: term}) for field in self.search_fields]
+
+    def name_matches(self, request: HttpRequest, term: str) -> Q:
+        """For a model that has a `name`: the rows in which that has all the words."""
+        return Q(pk__in=list(islice(named_with_words(self.get_queryset(request), term), MOST_COUNTED + 1)))
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[M], search_term: str
