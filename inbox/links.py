@@ -6,8 +6,10 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core import signing
+from django.utils.crypto import constant_time_compare
 
 from audiences.models import Person
+from messages_project.core.web.cursors import parse_id
 
 
 def inbox_url() -> str:
@@ -43,6 +45,12 @@ def category_query(category: str | None) -> str:
 
 def mute_url(person_id: int, key: UUID, subject: str) -> str:
     return f"{inbox_url()}mute/{person_id}/{key.hex}?subject={quote(subject, safe='')}"
+
+
+def person_with_key(person_id: str, key: str) -> Person | None:
+    """Whose link to unsubscribe or to mute it is."""
+    person = Person.objects.select_related("tenant").filter(pk=parse_id(person_id) or 0).first()
+    return person if person and constant_time_compare(key, person.unsubscribe_key.hex) else None
 
 
 def _item_signer() -> signing.Signer:

@@ -3,7 +3,6 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
 from audiences.models import Person
@@ -11,23 +10,14 @@ from audiences.preferences import own_mail_mode, patch_preferences, subscribe_ag
 from audiences.routing.channels import EMAIL
 from inbox.frame import READ, notice, page
 from inbox.languages import speaking_to
-from inbox.links import category_query, own_preferences_url
+from inbox.links import category_query, own_preferences_url, person_with_key
 from messages_project.core import clock
 from messages_project.core.problems import Invalid
-from messages_project.core.web.cursors import parse_id
 
 
 def _does_not_work(request: HttpRequest) -> HttpResponse:
     text = _("It may have been cut short. Open it again from the mail, or copy all of it.")
     return notice(request, 404, _("This unsubscribe link does not work"), text)
-
-
-def _answer(request: HttpRequest, person_id: str, key: str, *, unsubscribed: bool) -> HttpResponse:
-    person = Person.objects.select_related("tenant").filter(pk=parse_id(person_id) or 0).first()
-    if person is None or not constant_time_compare(key, person.unsubscribe_key.hex):
-        return _does_not_work(request)
-    with speaking_to(request, person.tenant, person.own_language):
-        return _answer_to(request, person, key, unsubscribed=unsubscribed)
 
 
 def _change(person: Person, category: str, *, is_for_all: bool, unsubscribed: bool) -> None:
@@ -78,10 +68,8 @@ def _answer_to(request: HttpRequest, person: Person, key: str, *, unsubscribed: 
 
 
 @page(*READ, "POST", checks_csrf=False)
-def unsubscribe(request: HttpRequest, person: str, key: str) -> HttpResponse:
-    return _answer(request, person, key, unsubscribed=True)
-
-
-@page(*READ, "POST", checks_csrf=False)
-def resubscribe(request: HttpRequest, person: str, key: str) -> HttpResponse:
-    return _answer(request, person, key, unsubscribed=False)
+def unsubscribe(request: HttpRequest, person: str, key: str, unsubscribed: bool = True) -> HttpResponse:
+    if not (found := person_with_key(person, key)):
+        return _does_not_work(request)
+    with speaking_to(request, found.tenant, found.own_language):
+        return _answer_to(request, found, key, unsubscribed=unsubscribed)

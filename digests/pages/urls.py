@@ -12,5 +12,5 @@ urlpatterns = [
     path("read/<str:key>", push.mark_read),
     path("digests/<slug:token>", digest.digest),
     path("unsubscribe/<str:person>/<str:key>", unsubscribe.unsubscribe, name="unsubscribe"),
-    path("resubscribe/<str:person>/<str:key>", unsubscribe.resubscribe, name="resubscribe"),
+    path("resubscribe/<str:person>/<str:key>", unsubscribe.unsubscribe, {"unsubscribed": False}, name="resubscribe"),
 ]

@@ -5,14 +5,13 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
 from audiences.models import Person
 from inbox.frame import READ, notice, page
 from inbox.items.queries import visible_items
 from inbox.languages import speaking_to
-from inbox.links import own_preferences_url
+from inbox.links import own_preferences_url, person_with_key
 from inbox.models import Thread
 from inbox.pages.listing import Listing
 from inbox.sign_in.visitors import Reader, see_other, signed_in
@@ -20,7 +19,7 @@ from messages_project.core import clock
 from messages_project.core.problems import Invalid, Problem
 from messages_project.core.validation import validate
 from messages_project.core.web.callers import PersonCaller
-from messages_project.core.web.cursors import Paging, parse_id
+from messages_project.core.web.cursors import Paging
 from publications.content import content_of, load_amendments, load_translations, with_content
 from publications.models import Mute
 from publications.subjects.mutes import list_mutes, set_mute
@@ -67,13 +66,13 @@ def mutes(request: HttpRequest, reader: Reader) -> HttpResponse:
 @page(*READ, "POST", checks_csrf=False)
 def mute_from_mail(request: HttpRequest, person: str, key: str) -> HttpResponse:
     """As for unsubscribing, the key in the address is the only proof. Opening the page changes nothing."""
-    found = Person.objects.select_related("tenant").filter(pk=parse_id(person) or 0).first()
+    found = person_with_key(person, key)
     try:
         wanted = {"subject": request.GET.get("subject"), "muted": request.POST.get("do") != "unmute"}
         choice = validate(MuteChoice, wanted)
     except Invalid:
         choice = None
-    if not (found and choice and constant_time_compare(key, found.unsubscribe_key.hex)):
+    if not (found and choice):
         text = _("It may have been cut short. Open it again from the mail, or copy all of it.")
         return notice(request, 404, _("This link does not work"), text)
     with speaking_to(request, found.tenant, found.own_language):
