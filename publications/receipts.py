@@ -32,10 +32,6 @@ def progress_of(delivery: Delivery) -> Progress:
     )
 
 
-def acceptance_of(publication: Publication) -> Acceptance:
-    return Acceptance.model_validate(publication.receipt, from_attributes=True)
-
-
 def receipt_of(publication: Publication, *, with_delivery: bool) -> ReceiptView:
     """Takes a publication that was loaded `with_receipt`."""
     receipt = ReceiptView(
@@ -43,7 +39,7 @@ def receipt_of(publication: Publication, *, with_delivery: bool) -> ReceiptView:
         id=publication.event_id,
         tenant=publication.tenant.key if publication.tenant else None,
         sensitive=publication.is_sensitive,
-        acceptance=acceptance_of(publication),
+        acceptance=Acceptance.model_validate(publication.receipt, from_attributes=True),
     )
     if publication.tenant is None:
         receipt.children = _children(publication.delivery)

@@ -1,5 +1,6 @@
 """Appends entries to people's buffers, opening those that they lack. The caller holds the people's locks."""
 
+import hashlib
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,7 +12,6 @@ from django.conf import settings
 
 from audiences.routing.channels import PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort
-from digests.buffering import selection
 from digests.cutoffs import SCHEDULED_MODES, Period, Schedule
 from digests.models import Entry
 from digests.profiles import profile_for
@@ -62,7 +62,8 @@ def own_period(cutoff: datetime) -> Period:
 
 
 def send_token(person_id: int, channel: str, mode: str, period: str) -> str:
-    return selection.send_token(settings.SECRET_KEY, person_id, channel, mode, period)
+    key = hashlib.sha256(settings.SECRET_KEY.encode()).digest()
+    return hashlib.blake2b(f"{person_id} {channel} {mode} {period}".encode(), key=key, digest_size=16).hexdigest()
 
 
 def schedule_of(cohort: Cohort, mode: str) -> Schedule:

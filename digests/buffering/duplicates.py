@@ -1,17 +1,26 @@
 """Which entries of a digest a newer one has superseded."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
 
 from audiences.routing.rules import Skip
 from digests.buffering.entries import Outcome, WaitingEntry
-from digests.buffering.selection import dedup_identity
 from digests.profiles import Profile
+from publications.events import canonical_form
 from publications.models import Publication
 
 # An entry supersedes its older duplicates even once it has ended or moved on. What spilled took them along.
 SUPERSEDING = {*Outcome, *get_args(Skip)} - {Outcome.RETRACTED, Outcome.SPILLED}
+
+
+def _identity(entry: WaitingEntry, keys: Sequence[str], attributes: Mapping[str, Any]) -> bytes | None:
+    """Entries that share it fold into the newest. One that lacks any key has none, and never folds."""
+    values = [
+        attributes.get(key.removeprefix("attributes.")) if key.startswith("attributes.") else getattr(entry, key)
+        for key in keys
+    ]
+    return canonical_form(values) if values and None not in values else None
 
 
 def duplicates_among(entries: Sequence[WaitingEntry], profile: Profile) -> list[list[WaitingEntry]]:
@@ -29,7 +38,6 @@ def duplicates_among(entries: Sequence[WaitingEntry], profile: Profile) -> list[
     last = {entry.publication_id: entry for entry in entries if entry.withdrawn_as != Outcome.RETRACTED}
     alike = defaultdict(list)
     for pk, entry in last.items():
-        fields = {name: getattr(entry, name) for name in ("type", "subject", "source", "dedup_key")}
-        if identity := dedup_identity(profile.dedup_keys, fields, attributes.get(pk, {})):
+        if identity := _identity(entry, profile.dedup_keys, attributes.get(pk, {})):
             alike[identity].append(entry)
     return [duplicates for duplicates in alike.values() if len(duplicates) > 1]

@@ -5,7 +5,7 @@ from audiences.queries import person_named
 from audiences.views import TenantAPIView
 from inbox.sign_in import one_time_links
 from inbox.sign_in.schemas import SignedOut, SignInGrant, SignInRequest, SignOutRequest
-from inbox.sign_in.sign_out import end_sessions
+from inbox.sign_in.sessions import end_sessions
 from messages_project.core import clock
 from messages_project.core.problems import NotFound
 from messages_project.core.web.api import operation

@@ -3,9 +3,13 @@
 from dataclasses import replace
 
 from django.contrib.sessions.backends.base import SessionBase
+from django.db import transaction
+from django.db.models import F
 
 from audiences.identity.authentication import caller_among
+from audiences.locks import lock_people
 from audiences.models import Person, Provider
+from inbox.models import SignInLink
 from messages_project.core.web.callers import PersonCaller
 
 # Stored sessions hold these keys, so they cannot change.
@@ -51,3 +55,16 @@ def person_of(session: SessionBase) -> PersonCaller | None:
     members = Person.objects.filter(pk=session.get(_PERSON, 0), session_version=session.get(_VERSION, 0), active=True)
     found = caller_among(members)
     return replace(found, expires_at=session.get_expiry_date()) if found else None
+
+
+@transaction.atomic(durable=True)
+def end_sessions(person: Person) -> None:
+    """Owns its transaction. Ends all of their sessions and sign-in tokens, wherever they are.
+
+    An unused link goes too, since it could be in the history of a shared browser.
+    """
+    lock_people([person.pk])
+    Person.objects.filter(pk=person.pk).update(
+        session_version=F("session_version") + 1, token_version=F("token_version") + 1
+    )
+    SignInLink.objects.filter(person=person).delete()

@@ -8,7 +8,6 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from messages_project.core.startup import AlreadyRunning
@@ -36,9 +35,13 @@ def write_private(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-@dataclass(frozen=True)
 class DataFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.mail = path / "mail"
+        self.secrets = path / "secrets.json"
+        self._running = path / "running.json"
+        self._runtime = path / "runtime.json"
 
     @classmethod
     def from_environment(cls) -> "DataFolder":
@@ -49,22 +52,6 @@ class DataFolder:
             # PostgreSQL will not run as root, and its user may be unable to reach this folder.
             return cls(Path("/var/lib/messages", hashlib.sha256(os.fsencode(here)).hexdigest()[:12]))
         return cls(here / ".messages")
-
-    @property
-    def mail(self) -> Path:
-        return self.path / "mail"
-
-    @property
-    def secrets(self) -> Path:
-        return self.path / "secrets.json"
-
-    @property
-    def _running(self) -> Path:
-        return self.path / "running.json"
-
-    @property
-    def _runtime(self) -> Path:
-        return self.path / "runtime.json"
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -7,12 +7,10 @@ from typing import Any
 from django.db.models import QuerySet
 
 from audiences.models import Tenant
-from messages_project.core.problems import Fault, Invalid
+from messages_project.core.problems import Fault, Invalid, Location
 from publications.acceptance.access import Permission
 from publications.events import Event
 from publications.models import Delivery, Publication
-
-Location = tuple[str | int, ...]
 
 
 def _links(text: Mapping[str, Any], *at: str) -> Iterator[tuple[Location, str]]:
