@@ -99,9 +99,8 @@ def collect_finished_work(now: datetime) -> Iterator[Metric]:
     meaning = "Messages that a provider reported as delivered, bounced or complained about."
     yield _counter("feedback", meaning, of("feedback"), channel=CHANNELS, kind=Feedback.Kind.values)
     meaning = "Entries moved from a full daily buffer to the weekly one."
-    yield _counter(
-        "spilled_events", meaning, {key[:1]: count for key, count in of("entries").items()}, channel=CHANNELS
-    )
+    spilled = {key[:1]: count for key, count in of("entries").items()}
+    yield _counter("spilled_events", meaning, spilled, channel=CHANNELS)
 
 
 def collect_deliveries(now: datetime) -> Iterator[Metric]:
@@ -129,8 +128,9 @@ def collect_faults(now: datetime) -> Iterator[Metric]:
         "Entries that could not be rendered, and that nobody has released or dismissed.",
         backlog.quarantined_entries().count(),
     )
-    raising = {("delivery",): backlog.raising_deliveries().count(), ("digest",): backlog.raising_digests().count()}
-    yield _gauge("raising_rows", "Rows whose last step raised an exception.", raising, kind=["delivery", "digest"])
+    raising = {"delivery": backlog.raising_deliveries(), "digest": backlog.raising_digests()}
+    counts: Samples = {(kind,): rows.count() for kind, rows in raising.items()}
+    yield _gauge("raising_rows", "Rows whose last step raised an exception.", counts, kind=raising)
 
 
 def collect_erasures(now: datetime) -> Iterator[Metric]:

@@ -69,8 +69,7 @@ class SchemeDescription(OpenApiAuthenticationExtension):
     match_subclasses = True
 
     def __init__(self, target: Authentication) -> None:
-        super().__init__(target)
-        self.name = target.scheme_name
+        self.target, self.name = target, target.scheme_name
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return dict(self.target.scheme)
