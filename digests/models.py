@@ -188,9 +188,6 @@ class Render(models.Model):
     class Meta:
         indexes = [models.Index(fields=["id"], condition=Q(sensitive=True, pruned_at=None), name="render_sensitive")]
 
-    def __str__(self) -> str:
-        return self.hash
-
     def for_operators(self) -> "Render":
         """A sensitive one gives an unsaved stand-in, with a placeholder for all that it says."""
         if not self.sensitive:
@@ -260,9 +257,6 @@ class Feedback(models.Model):
         verbose_name_plural = "feedback"
         constraints = [models.UniqueConstraint(fields=["attempt", "kind"], name="feedback_counts_once")]
 
-    def __str__(self) -> str:
-        return f"{self.kind}: {self.attempt}"
-
 
 class ProviderState(models.Model):
     """The pace and the circuit of a provider, or of one tenant's or one host's use of it, for all workers."""
@@ -283,9 +277,6 @@ class ProviderState(models.Model):
         constraints = [models.UniqueConstraint(fields=["provider", "tenant_id", "host"], name="one_state_for_a_scope")]
         indexes = [models.Index(fields=["in_force_until"], name="provider_state_in_force")]
 
-    def __str__(self) -> str:
-        return f"state of {self.provider}"
-
 
 class Transition(models.Model):
     digest = models.ForeignKey(Digest, models.PROTECT, related_name="transitions")
@@ -295,9 +286,6 @@ class Transition(models.Model):
     cause = models.TextField()
     actor = models.TextField()
 
-    def __str__(self) -> str:
-        return f"{self.origin} to {self.target}"
-
 
 class Spill(models.Model):
     """The overflow of a daily buffer, moved to the weekly one."""
@@ -306,6 +294,3 @@ class Spill(models.Model):
     target = models.ForeignKey(Digest, models.PROTECT, related_name="spills_received")
     count = models.IntegerField()
     at = models.DateTimeField(db_index=True)
-
-    def __str__(self) -> str:
-        return f"{self.count} from digest {self.digest_id} to {self.target_id}"

@@ -22,9 +22,6 @@ class Counter(models.Model):
     # The last change that pruning has taken out of the feed.
     horizon = models.BigIntegerField(db_default=0)
 
-    def __str__(self) -> str:
-        return f"counter of {self.person_id}"
-
 
 class Item(models.Model):
     """A message if it has a publication, and otherwise a summary, or the tombstone of a pruned item."""
@@ -111,9 +108,6 @@ class Thread(models.Model):
         ]
         indexes = [models.Index(fields=["person", "listing", "arrival"], name="thread_list")]
 
-    def __str__(self) -> str:
-        return self.subject
-
 
 class Summary(models.Model):
     """Stores no text or total of its publications, so that a retraction takes them out of it."""
@@ -128,9 +122,6 @@ class Summary(models.Model):
     class Meta:
         verbose_name_plural = "summaries"
         constraints = [models.UniqueConstraint(fields=["token"], name="a_send_token_makes_one_summary")]
-
-    def __str__(self) -> str:
-        return self.token
 
 
 class SummaryEntry(models.Model):
@@ -147,9 +138,6 @@ class SummaryEntry(models.Model):
             models.Index(fields=["publication", "person"], name="summary_entry_by_publication"),
         ]
 
-    def __str__(self) -> str:
-        return f"publication {self.publication_id} in item {self.item_id}"
-
 
 class Edit(models.Model):
     """What one press of a button, or one call to the API, changed, and how to undo that."""
@@ -164,9 +152,6 @@ class Edit(models.Model):
     class Meta:
         indexes = [models.Index(fields=["person", "made_at"], name="edit_by_person")]
 
-    def __str__(self) -> str:
-        return self.button
-
 
 class SignInLink(models.Model):
     """Works once. Only a hash of its secret is stored."""
@@ -175,6 +160,3 @@ class SignInLink(models.Model):
     person = models.ForeignKey(Person, models.CASCADE)
     next = models.TextField()
     expires_at = models.DateTimeField(db_index=True)
-
-    def __str__(self) -> str:
-        return f"sign-in link for {self.person_id}"

@@ -34,9 +34,6 @@ class Directory(models.Model):
             )
         ]
 
-    def __str__(self) -> str:
-        return f"directory of {self.tenant}"
-
 
 class ScimResource(models.Model):
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False)

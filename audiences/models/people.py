@@ -104,6 +104,3 @@ class Membership(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["group", "person"], name="a_person_is_in_a_group_once")]
-
-    def __str__(self) -> str:
-        return f"{self.person} in {self.group}"

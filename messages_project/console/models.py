@@ -10,6 +10,3 @@ class SignInTries(models.Model):
 
     class Meta:
         app_label = "messages_site"
-
-    def __str__(self) -> str:
-        return f"{self.count} tries until {self.until}"

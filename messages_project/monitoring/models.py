@@ -19,9 +19,6 @@ class Tally(models.Model):
             )
         ]
 
-    def __str__(self) -> str:
-        return f"{self.measure} {self.outcome} on {self.day}"
-
 
 class TallyMark(models.Model):
     """One row. All that happened before it is in the tallies, and nothing else is."""
@@ -30,9 +27,6 @@ class TallyMark(models.Model):
 
     class Meta:
         app_label = "messages_site"
-
-    def __str__(self) -> str:
-        return f"tallied up to {self.up_to}"
 
 
 class StepTotal(models.Model):
@@ -48,9 +42,6 @@ class StepTotal(models.Model):
         app_label = "messages_site"
         constraints = [models.UniqueConstraint(fields=["queue", "step"], name="a_step_has_one_total")]
 
-    def __str__(self) -> str:
-        return f"{self.runs} runs of {self.step}"
-
 
 class Dismissal(models.Model):
     """An operator has seen a failed digest, a quarantined entry or an incomplete delivery, and lets it be."""
@@ -64,6 +55,3 @@ class Dismissal(models.Model):
     class Meta:
         app_label = "messages_site"
         constraints = [models.UniqueConstraint(fields=["kind", "row_id"], name="a_row_is_dismissed_once")]
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.row_id}, dismissed by {self.actor}"

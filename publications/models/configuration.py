@@ -109,6 +109,3 @@ class ProvisionedTenant(models.Model):
     template = models.ForeignKey(TenantTemplate, models.PROTECT)
     # Its own, which lie over the template's. The tenant's row holds the result.
     settings = models.JSONField(default=dict)
-
-    def __str__(self) -> str:
-        return f"{self.tenant} from {self.template}"

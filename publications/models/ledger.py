@@ -168,9 +168,6 @@ class Translation(models.Model):
         constraints = [models.UniqueConstraint(fields=["publication", "language"], name="one_text_in_each_language")]
         indexes = [models.Index(fields=["language"], name="translation_by_language")]
 
-    def __str__(self) -> str:
-        return f"publication {self.publication_id} in {self.language}"
-
 
 class Receipt(models.Model):
     """Proof that the acceptance was committed. The runtime cannot change it."""
@@ -285,9 +282,6 @@ class Amended(models.Model):
         verbose_name_plural = "amended"
         indexes = [models.Index(fields=["resolution", "publication"], name="amended_by_resolution")]
 
-    def __str__(self) -> str:
-        return f"amendments of publication {self.pk}"
-
 
 class Batch(models.Model):
     """Part of a frozen audience: the record of who was meant."""
@@ -303,9 +297,6 @@ class Batch(models.Model):
         verbose_name_plural = "batches"
         constraints = [models.UniqueConstraint(fields=["delivery", "number"], name="a_batch_is_made_once")]
         indexes = [models.Index(fields=["delivery"], condition=Q(processed_at=None), name="batch_unprocessed")]
-
-    def __str__(self) -> str:
-        return f"batch {self.number} of delivery {self.delivery_id}"
 
 
 class Skipped(models.Model):
@@ -326,9 +317,6 @@ class Skipped(models.Model):
             GinIndex(fields=["people"], condition=Q(channel=INBOX.name), name="skipped_in_inbox"),
         ]
 
-    def __str__(self) -> str:
-        return f"{self.reason} on {self.channel} in delivery {self.delivery_id}"
-
 
 class PrunedTotal(models.Model):
     """How many people had an outcome whose own row has been pruned or erased."""
@@ -340,6 +328,3 @@ class PrunedTotal(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["delivery", "channel", "outcome"], name="one_total_each")]
-
-    def __str__(self) -> str:
-        return f"{self.people} {self.outcome} on {self.channel}"
