@@ -1,7 +1,6 @@
 """Finds our own words in the source, and brings a catalogue in line with them. It needs no gettext program."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -12,7 +11,7 @@ from babel.messages.pofile import write_po
 from django.utils.translation.template import templatize
 
 from audiences.languages.catalogues import shipped_for
-from audiences.languages.po_files import forms_of, is_translated, read
+from audiences.languages.po_files import is_translated, read
 from audiences.languages.tags import language_tag
 
 _ROOT = Path(__file__).parents[2]
@@ -33,14 +32,6 @@ def source_words() -> Catalog:
         for _, text, notes, context in extract("python", BytesIO(code.encode()), _KEYWORDS, ["Translators:"]):
             words.add(text, locations=[(path.relative_to(_ROOT).as_posix(), 0)], auto_comments=notes, context=context)
     return words
-
-
-def gaps_in(path: Path) -> Iterator[str]:
-    """The words that it lacks, and those that Messages no longer says."""
-    has = {(tuple(forms_of(each.id)), each.context) for each in read(path) if each.id and is_translated(each)}
-    needs = {(tuple(forms_of(each.id)), each.context) for each in source_words() if each.id}
-    yield from sorted(f"{path}: “{forms[0]}” is not translated." for forms, _ in needs - has)
-    yield from sorted(f"{path}: “{forms[0]}” is no longer used." for forms, _ in has - needs)
 
 
 def update(path: Path) -> int:

@@ -79,21 +79,29 @@ _NEWEST = f"""
 """
 _SIZES = Prepared(f"SELECT id, publication_id, {_SIZE} FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])")
 
-# Every open stream reads this at each change. Relies on item_feed.
-_FEED = Prepared(f"""
+# Building such a query with Django takes longer than running it.
+_WITH_CONTENT = f"""
     SELECT has_next, status = 'removed' OR {_IS_HIDDEN}, {columns(Item, "item")},
            {columns(Publication, "own", Publication.BULKY)}, {columns(Publication, "parent", Publication.BULKY)},
            {columns(Amended, "amended")}
-    FROM (
+    FROM item
+    LEFT JOIN publications_publication own ON own.id = item.publication_id
+    LEFT JOIN publications_publication parent ON parent.id = own.parent_id
+    LEFT JOIN publications_amended amended ON amended.publication_id = coalesce(own.parent_id, own.id)
+"""
+_PAGE = Prepared(f"""
+    WITH item AS (SELECT *, false AS has_next FROM inbox_item WHERE id = ANY(%(ids)s::bigint[]))
+    {_WITH_CONTENT} ORDER BY arrival DESC
+""")
+# Every open stream reads this at each change. Relies on item_feed.
+_FEED = Prepared(f"""
+    WITH item AS (
         SELECT *, sum(size) OVER feed - size AS bytes_before, lead(id) OVER feed IS NOT NULL AS has_next FROM (
             SELECT *, {_SIZE} AS size FROM inbox_item item
             WHERE person_id = %(person)s AND changed > %(after)s ORDER BY changed LIMIT %(limit)s + 1
         ) candidate WINDOW feed AS (ORDER BY changed)
-    ) item
-    LEFT JOIN publications_publication own ON own.id = item.publication_id
-    LEFT JOIN publications_publication parent ON parent.id = own.parent_id
-    LEFT JOIN publications_amended amended ON amended.publication_id = coalesce(own.parent_id, own.id)
-    WHERE bytes_before < %(bytes)s ORDER BY changed LIMIT %(limit)s
+    )
+    {_WITH_CONTENT} WHERE bytes_before < %(bytes)s ORDER BY changed LIMIT %(limit)s
 """)
 _BOUNDS = Prepared("SELECT sequence, horizon FROM inbox_counter WHERE person_id = %(person)s")
 
@@ -199,11 +207,11 @@ def newest_items(
 def list_items(person: PersonCaller, query: ItemFilter) -> ItemPage:
     # Read before the rows, so that following it repeats a change rather than misses one.
     changes_cursor = feed_cursor(person, last_change(person))
-    items = visible_items(person)
-    rows = newest_items(matching(items, query).filter(arrival__lt=list_position(person, query.cursor)), query)
+    items = matching(visible_items(person), query)
+    rows = newest_items(items.filter(arrival__lt=list_position(person, query.cursor)), query)
     fitting = min(query.limit, count_fitting(row.size for row in rows))
     chosen, following = cursors.cut_page(rows, fitting, list_scope(person), lambda row: row.arrival)
-    page = list(with_content(items.filter(pk__in=[row.id for row in chosen])).order_by("-arrival"))
+    page = [item for item, is_gone, _ in _load(_PAGE, ids=[row.id for row in chosen]) if not is_gone]
     return ItemPage(items=present(page), next=following, changes_cursor=changes_cursor)
 
 
@@ -214,9 +222,9 @@ class Feed:
     more: bool
 
 
-def _changed_items(person: PersonCaller, after: int, limit: int, max_bytes: int) -> Iterator[tuple[Item, bool, bool]]:
+def _load(statement: Prepared, **parameters: Any) -> Iterator[tuple[Item, bool, bool]]:
     """Each with its content, whether it is gone, and whether another follows."""
-    for row in fetch(_FEED, person=person.id, after=after, limit=limit, bytes=max_bytes):
+    for row in fetch(statement, **parameters):
         values = iter(row)
         has_next, is_gone, item = next(values), next(values), instance(Item, values)
         if item.publication_id:
@@ -230,7 +238,7 @@ def _changed_items(person: PersonCaller, after: int, limit: int, max_bytes: int)
 
 def read_feed(person: PersonCaller, cursor: str | None, limit: int, max_bytes: int | None = None) -> Feed:
     position = feed_position(person, cursor) if cursor else 0
-    rows = list(_changed_items(person, position, limit, max_bytes or content.PAGE_BYTES))
+    rows = list(_load(_FEED, person=person.id, after=position, limit=limit, bytes=max_bytes or content.PAGE_BYTES))
 
     # Read after the rows: it only rises, so nothing that was pruned from under them is overlooked.
     [(sequence, horizon)] = fetch(_BOUNDS, person=person.id) or [(0, 0)]

@@ -10,8 +10,8 @@ from django.utils.translation import gettext, trans_real
 
 from audiences.languages import conventions
 from audiences.languages.catalogues import SHIPPED
-from audiences.languages.extraction import gaps_in
-from audiences.languages.po_files import faults_in
+from audiences.languages.extraction import source_words
+from audiences.languages.po_files import faults_in, forms_of, is_translated, read
 from audiences.languages.speaking import speaking, spoken_language
 from inbox.pages.edits import snoozes
 from inbox.threads.bylines import byline
@@ -21,6 +21,14 @@ from tests.support.visiting import Visitor
 
 TWELVE = ["ar", "de", "es", "fr", "it", "ja", "ko", "nl", "pl", "pt", "zh-Hans", "zh-Hant"]
 WEDNESDAY = datetime(2027, 3, 3, 14, 5, tzinfo=UTC)
+
+
+def gaps_in(path):
+    """The words that it lacks, and those that Messages no longer says."""
+    has = {(tuple(forms_of(each.id)), each.context) for each in read(path) if each.id and is_translated(each)}
+    needs = {(tuple(forms_of(each.id)), each.context) for each in source_words() if each.id}
+    yield from sorted(f"{path}: “{forms[0]}” is not translated." for forms, _ in needs - has)
+    yield from sorted(f"{path}: “{forms[0]}” is no longer used." for forms, _ in has - needs)
 
 
 @pytest.fixture
