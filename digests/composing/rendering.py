@@ -107,26 +107,16 @@ def render_for_its_reader(
     now: datetime,
 ) -> Render:
     """Stores nothing. Raises what the composer does."""
-    with speaking(digest.person.own_language, cohort.tenant.language):
-        return _render(digest, entries, cohort, publications, now)
-
-
-def _render(
-    digest: Digest,
-    entries: Sequence[WaitingEntry],
-    cohort: Cohort,
-    publications: Mapping[int, Publication],
-    now: datetime,
-) -> Render:
     most_shown = profile_for(cohort.tenant.digests, digest.mode).max_buffer_events
-    if composer := digest.channel_record.composer:
-        load_translations(publications[entry.publication_id] for entry in entries[:MOST_SHOWN])
-        render: Render = import_string(composer)(digest, cohort, entries, publications).compose(most_shown)
-    else:
-        render = Render(shown=min(len(entries), most_shown))
+    with speaking(digest.person.own_language, cohort.tenant.language):
+        if composer := digest.channel_record.composer:
+            load_translations(publications[entry.publication_id] for entry in entries[:MOST_SHOWN])
+            render: Render = import_string(composer)(digest, cohort, entries, publications).compose(most_shown)
+        else:
+            render = Render(shown=min(len(entries), most_shown))
+        render.inputs = inputs_of(digest, entries, cohort)
     render.digest, render.created_at = digest, now
     render.publications = [entry.publication_id for entry in entries]
-    render.inputs = inputs_of(digest, entries, cohort)
     content = to_json([render.publications, render.shown, render.sender, render.subject, render.text, render.html])
     render.sensitive = any(entry.is_sensitive for entry in entries)
     if render.sensitive:  # Operators see the hash, and could try every short code against a plain one.

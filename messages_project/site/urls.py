@@ -4,7 +4,11 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from messages_project.core.web.api import API_PREFIX
+from messages_project.explain.preview.api import Preview
+from messages_project.explain.trace.api import Trace
 from messages_project.monitoring import health, metrics
+from messages_project.privacy.api import Erasures, Export, OneErasure
+from messages_project.setup.api import OneTenant, Tenants
 from messages_project.site import errors
 
 api: list[URLPattern | URLResolver] = [
@@ -12,9 +16,13 @@ api: list[URLPattern | URLResolver] = [
     path("", include("inbox.urls")),
     path("", include("digests.urls")),
     path("", include("audiences.urls")),
-    path("", include("messages_project.explain.urls")),
-    path("", include("messages_project.setup.urls")),
-    path("", include("messages_project.privacy.urls")),
+    path("tenants", Tenants.as_view()),
+    path("tenants/<str:tenant>", OneTenant.as_view()),
+    path("tenants/<str:tenant>/preview", Preview.as_view()),
+    path("tenants/<str:tenant>/trace", Trace.as_view()),
+    path("tenants/<str:tenant>/erasures", Erasures.as_view()),
+    path("tenants/<str:tenant>/erasures/<str:id>", OneErasure.as_view()),
+    path("tenants/<str:tenant>/export", Export.as_view()),
     path("openapi.json", SpectacularJSONAPIView.as_view(), name="openapi"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="openapi"), name="docs"),
 ]

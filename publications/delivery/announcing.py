@@ -5,19 +5,21 @@ The walk is the amendment's own step, with its own checkpoint, since an original
 
 from collections import Counter
 from datetime import datetime
-from functools import partial
 
 from audiences.locks import try_to_lock_people
 from messages_project.core.database.sql import Prepared, fetch
-from messages_project.core.queue.wakeups import Queue, wake_later
-from messages_project.core.queue.work import work_on
-from publications.delivery.batches import MOST_CLAIMS, PEOPLE_PER_TRANSACTION, RETRY_SECONDS, SMALL_PER_TRANSACTION
+from messages_project.core.queue.wakeups import Queue
+from publications.delivery.batches import (
+    PEOPLE_PER_TRANSACTION,
+    SMALL_PER_TRANSACTION,
+    BatchStep,
+)
 from publications.delivery.discovery import BATCH_SIZE
-from publications.delivery.ownership import StepLine, save_progress
+from publications.delivery.ownership import save_progress
 from publications.delivery.sinks import Holders, sinks
 from publications.models import Delivery, Publication
 
-_LINE = StepLine(Delivery.NextStep.ANNOUNCE)
+_STEP = BatchStep(Delivery.NextStep.ANNOUNCE, Queue.UPKEEP)
 
 # The next batches after the checkpoint, which is (original, delivery, batch). A broadcast's deliveries are its
 # children's. `amended` is the original of a correction, or else a resolution, which stands for all that point at it.
@@ -56,16 +58,7 @@ _NEXT_BATCHES = Prepared(f"""
 
 def announce(*, now: datetime) -> int:
     """Owns its transactions. One whose people are held, as by an import, is set aside unchanged."""
-    aside: set[int] = set()
-    for _ in range(MOST_CLAIMS):
-        before = len(aside)
-        claim = partial(_LINE.claim, now=now, set_aside=aside)
-        worked = work_on(_LINE.due(now), claim=claim, do=lambda some: _announce(some[0], aside, now), now=now)
-        if len(aside) == before:
-            break
-    if aside:
-        wake_later(Queue.UPKEEP, RETRY_SECONDS)
-    return worked.claimed - (len(aside) - before)
+    return _STEP.run(lambda claimed, aside: _announce(claimed[0], aside.deliveries, now), now=now)
 
 
 def _announce(delivery: Delivery, aside: set[int], now: datetime) -> None:

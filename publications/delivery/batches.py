@@ -71,24 +71,25 @@ class SetAside:
 class BatchStep:
     """Small deliveries have a line of their own, so they wait for one batch of a large one at most."""
 
-    def __init__(self, step: Delivery.NextStep, queue: Queue, *, people: str) -> None:
-        """`people` is SQL for how many a small delivery has for this step."""
-        self._queue = queue
-        self._small = StepLine(step, limit=SMALL_PER_TRANSACTION, size=people, budget=PEOPLE_PER_TRANSACTION)
-        self._large = StepLine(step, large=True)
+    def __init__(self, step: Delivery.NextStep, queue: Queue, *, people: str | None = None) -> None:
+        """`people` is SQL for how many a small delivery has for this step. Without it, they are taken one by one."""
+        self._queue, self._lines = queue, [StepLine(step)]
+        if people:
+            small = StepLine(step, limit=SMALL_PER_TRANSACTION, size=people, budget=PEOPLE_PER_TRANSACTION)
+            self._lines = [small, StepLine(step, large=True)]
 
     def run(self, do: Callable[[list[Delivery], SetAside], object], *, now: datetime) -> int:
         """Owns its transactions. Returns how many deliveries it took and did not set aside."""
         aside = SetAside()
 
         def claim(among: list[int] | None) -> list[Delivery]:
-            lines = [self._small] if among else [self._small, self._large]
+            lines = self._lines[:1] if among else self._lines
             return [each for line in lines for each in line.claim(among, now=now, set_aside=aside.deliveries)]
 
         claimed = 0
         for _ in range(MOST_CLAIMS):
             before = len(aside.deliveries)
-            claimed += work_on(self._small.due(now), claim=claim, do=lambda some: do(some, aside), now=now).claimed
+            claimed += work_on(self._lines[0].due(now), claim=claim, do=lambda some: do(some, aside), now=now).claimed
             if len(aside.deliveries) == before:
                 break
         if aside.deliveries:
