@@ -72,12 +72,9 @@ def person_for_claims(verified: VerifiedToken) -> PersonCaller:
     raise Unauthenticated("The token's person is not an active member of its tenant.")
 
 
-def person_for_token(token: str) -> PersonCaller:
-    return person_for_claims(verify(token, Issuer.Kind.PEOPLE))
-
-
 class PersonAuthentication(Authentication):
     scheme_name = "personToken"
 
     def authenticate(self, request: Request) -> tuple[None, PersonCaller]:
-        return None, person_for_token(bearer_token(request.META.get("HTTP_AUTHORIZATION", "")))
+        token = bearer_token(request.META.get("HTTP_AUTHORIZATION", ""))
+        return None, person_for_claims(verify(token, Issuer.Kind.PEOPLE))

@@ -30,11 +30,11 @@ class Streams:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         start, body, response = await self._door.answer(scope)
-        subscription = response.subscription if isinstance(response, AdmittedStream) else None
+        position = response.position if isinstance(response, AdmittedStream) else None
         del response  # Or every open stream would keep its request.
         await send(start)
-        if subscription:
-            with self.hub.join(subscription) as reader:
+        if position:
+            with self.hub.join(position) as reader:
                 await self._hold_open(reader, receive, send)
         await send({"type": "http.response.body", "body": body})
 
@@ -43,7 +43,7 @@ class Streams:
             while (await receive())["type"] != "http.disconnect":
                 pass
 
-        expires_at = reader.subscription.person.expires_at
+        expires_at = reader.position.person.expires_at
         endings = (self._write(reader, send), until_the_client_leaves(), reader.dismissed.wait())
         tasks = [asyncio.create_task(ending) for ending in endings]
         try:

@@ -27,7 +27,7 @@ R = TypeVar("R")
 
 @dataclass(eq=False)
 class Listener:
-    subscription: StreamPosition
+    position: StreamPosition
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     dismissed: asyncio.Event = field(default_factory=asyncio.Event)
     in_a_crowd: bool = False
@@ -58,9 +58,9 @@ class Hub:
         self._closed = False
 
     @contextmanager
-    def join(self, subscription: StreamPosition) -> Iterator[Listener]:
+    def join(self, position: StreamPosition) -> Iterator[Listener]:
         self._tasks = self._tasks or [asyncio.create_task(self._listen()), asyncio.create_task(self._call_rolls())]
-        reader, person = Listener(subscription), subscription.person.id
+        reader, person = Listener(position), position.person.id
         (reader.dismissed if self._closed else reader.woken).set()
         self._readers.setdefault(person, set()).add(reader)
         try:
@@ -80,10 +80,10 @@ class Hub:
         async with self._turns if reader.in_a_crowd else nullcontext():
             reader.woken.clear()
             try:
-                events, reader.subscription = await self._ask(next_events, reader.subscription)
+                events, reader.position = await self._ask(next_events, reader.position)
             except (OperationalError, InterfaceError):
                 return b""
-        if reader.subscription.caught_up_at is None:
+        if reader.position.caught_up_at is None:
             reader.woken.set()
         return events
 
@@ -130,7 +130,7 @@ class Hub:
             if not (readers := self._everyone()):
                 continue
             try:
-                answers = await self._ask(need_attention, [reader.subscription for reader in readers])
+                answers = await self._ask(need_attention, [reader.position for reader in readers])
             except (OperationalError, InterfaceError) as error:
                 logger.warning("The streams cannot read the database, and will try again: %s", error)
             except Exception:

@@ -22,8 +22,8 @@ BYTES_PER_WRITE = 32 * 1024
 
 # The versions of a person's tokens and sessions, their counter row, and their language as chosen and in the directory.
 # While it stands still, their stream has nothing to say.
-Tally = tuple[Any, ...]
-_TALLIES = Prepared("""
+Marker = tuple[Any, ...]
+_MARKERS = Prepared("""
     SELECT id, token_version, session_version, sequence, unread, unseen, preferences ->> 'language', language
     FROM audiences_person LEFT JOIN inbox_counter ON person_id = id
     WHERE id = ANY(%(people)s::bigint[]) AND active
@@ -38,21 +38,21 @@ class StreamPosition:
     session_key: str | None
     cursor: str
     client_knows_cursor: bool
-    caught_up_at: Tally | None = None
+    caught_up_at: Marker | None = None
 
 
-def _tallies(people: Collection[int]) -> dict[int, Tally]:
+def _markers(people: Collection[int]) -> dict[int, Marker]:
     """Leaves out whoever is no longer a member."""
-    return {row[0]: row[1:] for row in fetch(_TALLIES, people=list(people))}
+    return {row[0]: row[1:] for row in fetch(_MARKERS, people=list(people))}
 
 
-def need_attention(subscriptions: Collection[StreamPosition]) -> list[bool]:
+def need_attention(positions: Collection[StreamPosition]) -> list[bool]:
     """For each, whether its feed has moved or its right to it has ended. Two queries, however many there are."""
-    tallies = _tallies({each.person.id for each in subscriptions})
-    keys = {each.session_key for each in subscriptions if each.session_key}
+    markers = _markers({each.person.id for each in positions})
+    keys = {each.session_key for each in positions if each.session_key}
     lasting = Session.objects.filter(pk__in=keys, expire_date__gt=clock.now())
     ended = keys - set(lasting.values_list("pk", flat=True))
-    return [tallies.get(each.person.id, ()) != each.caught_up_at or each.session_key in ended for each in subscriptions]
+    return [markers.get(each.person.id, ()) != each.caught_up_at or each.session_key in ended for each in positions]
 
 
 def _event(name: str, data: BaseModel, cursor: str | None) -> bytes:
@@ -61,32 +61,32 @@ def _event(name: str, data: BaseModel, cursor: str | None) -> bytes:
     return f"event: {name}\n{id_line}data: ".encode() + to_json(data, by_alias=True) + b"\n\n"
 
 
-def next_events(subscription: StreamPosition) -> tuple[bytes, StreamPosition]:
-    """One write's worth, and the subscription after it. Raises a problem if the stream must end."""
-    person, key = subscription.person, subscription.session_key
+def next_events(position: StreamPosition) -> tuple[bytes, StreamPosition]:
+    """One write's worth, and the position after it. Raises a problem if the stream must end."""
+    person, key = position.person, position.session_key
     # Read before the feed, so that a change in between is looked for again rather than missed.
-    tally = _tallies([person.id]).get(person.id)
+    marker = _markers([person.id]).get(person.id)
     if (
-        tally is None
-        or person.token_version not in (None, tally[0])
+        marker is None
+        or person.token_version not in (None, marker[0])
         or (key and not sessions.person_of(SessionStore(key)))
     ):
         raise Unauthenticated("The membership, the token or the session has ended.")
-    if tally == subscription.caught_up_at:
-        return b"", subscription
+    if marker == position.caught_up_at:
+        return b"", position
 
-    with speaking(own_language(*tally[-2:]), person.tenant_language):
-        feed = read_feed(person, subscription.cursor, CHANGES_PER_READ, BYTES_PER_WRITE)
+    with speaking(own_language(*marker[-2:]), person.tenant_language):
+        feed = read_feed(person, position.cursor, CHANGES_PER_READ, BYTES_PER_WRITE)
     events = b""
     for cursor, change in feed.changes:
         # The rest is not kept for later: it could be retracted while a slow reader takes this much.
         if len(events) >= BYTES_PER_WRITE:
             break
         events += _event("change", change, cursor)
-        subscription = replace(subscription, cursor=cursor, client_knows_cursor=True, caught_up_at=None)
-    if feed.more or (feed.changes and subscription.cursor != feed.cursor):
-        return events, subscription
+        position = replace(position, cursor=cursor, client_knows_cursor=True, caught_up_at=None)
+    if feed.more or (feed.changes and position.cursor != feed.cursor):
+        return events, position
 
     # A client that loses the connection before its first change still needs a place to resume from.
-    events += _event("counts", counts_of(person), None if subscription.client_knows_cursor else subscription.cursor)
-    return events, replace(subscription, client_knows_cursor=True, caught_up_at=tally)
+    events += _event("counts", counts_of(person), None if position.client_knows_cursor else position.cursor)
+    return events, replace(position, client_knows_cursor=True, caught_up_at=marker)

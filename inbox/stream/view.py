@@ -43,11 +43,11 @@ class StreamStart(Shape):
 class AdmittedStream(StreamingHttpResponse):
     """The headers of a stream, and what to follow them with."""
 
-    def __init__(self, subscription: StreamPosition) -> None:
+    def __init__(self, position: StreamPosition) -> None:
         # Proxies must neither keep, compress nor buffer it.
         headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
         super().__init__(content_type=EVENT_STREAM, headers=headers)
-        self.subscription = subscription
+        self.position = position
 
 
 class Stream(OwnView):

@@ -7,12 +7,12 @@ from django.db.models import Count, Max, Q
 from django.utils.timesince import timesince
 
 from audiences.routing.channels import PAUSED
-from digests.models import Digest
+from digests.models import Digest, Entry
 from digests.states import State
 from messages_project.console.charts import Chart
 from messages_project.core.admin.scope import OperatorScope
 from messages_project.monitoring import backlog, tallies
-from publications.models import Delivery
+from publications.models import Delivery, Notification
 
 DAYS_CHARTED = 14
 MOST_LISTED = 8
@@ -47,10 +47,10 @@ def _grouped(rows: Any, column: str, **figures: Any) -> dict[str, Any]:
 def _attention(scope: OperatorScope) -> dict[str, dict[str, Any]]:
     raising = [scope.confine(backlog.raising_deliveries()), scope.confine(backlog.raising_digests())]
     still_tried = Count("pk", filter=Q(step=Delivery.NextStep.AWAIT_DIRECTORY))
-    incomplete = backlog.needing_attention(Delivery.objects.all())
+    failed, quarantined, incomplete = (backlog.needing_attention(of.objects.all()) for of in (Digest, Entry, Delivery))
     return {
-        "failed": _grouped(scope.confine(backlog.unresolved_failures()), "cause", latest=Max("finished_at")),
-        "quarantined": _grouped(scope.confine(backlog.quarantined_entries(), "digest__tenant"), "detail"),
+        "failed": _grouped(scope.confine(failed), "cause", latest=Max("finished_at")),
+        "quarantined": _grouped(scope.confine(quarantined, "digest__tenant"), "detail"),
         "incomplete": _grouped(scope.confine(incomplete), "reason", still_tried=still_tried),
         "raising": {
             "total": sum(rows.count() for rows in raising),
@@ -61,7 +61,7 @@ def _attention(scope: OperatorScope) -> dict[str, dict[str, Any]]:
 
 def _waiting(scope: OperatorScope, now: datetime) -> dict[str, int]:
     digests, deliveries = scope.confine(backlog.unfinished_digests()), scope.confine(backlog.unfinished_deliveries())
-    failing = backlog.failing_notifications()
+    failing = Notification.objects.filter(settled_at=None, failures__gt=0)
     notifications = scope.confine(failing, "publication__tenant") | scope.confine(failing, "refusal__tenant")
     return {
         "notifications": notifications.count(),

@@ -10,7 +10,7 @@ from digests.models import Digest, Entry
 from digests.operations import can_be_carried_over
 from digests.states import SENDABLE, State
 from messages_project.monitoring.dismissals import not_dismissed
-from publications.models import Delivery, Notification
+from publications.models import Delivery
 
 # Sending an entry again does nothing once it is withdrawn, resolved or pruned, or its person has left.
 _STILL_WANTED = STANDING & Q(person__active=True)
@@ -40,14 +40,6 @@ def unfinished_digests() -> QuerySet[Digest]:
     )
 
 
-def unresolved_failures() -> QuerySet[Digest]:
-    return needing_attention(Digest.objects.all())
-
-
-def quarantined_entries() -> QuerySet[Entry]:
-    return needing_attention(Entry.objects.all())
-
-
 def raising_digests() -> QuerySet[Digest]:
     return Digest.objects.filter(failures__gt=0)
 
@@ -55,14 +47,6 @@ def raising_digests() -> QuerySet[Digest]:
 def unfinished_deliveries() -> QuerySet[Delivery]:
     states = [Delivery.State.SCHEDULED, Delivery.State.PENDING, Delivery.State.DELIVERING]
     return Delivery.objects.filter(step__isnull=False, state__in=states)
-
-
-def incomplete_deliveries() -> QuerySet[Delivery]:
-    return Delivery.objects.filter(state=Delivery.State.INCOMPLETE)
-
-
-def failing_notifications() -> QuerySet[Notification]:
-    return Notification.objects.filter(settled_at=None, failures__gt=0)
 
 
 def raising_deliveries() -> QuerySet[Delivery]:

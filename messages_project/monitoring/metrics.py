@@ -18,7 +18,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from audiences.models import Erasure
 from audiences.routing.channels import CHANNELS, PAUSED
 from audiences.scim import metrics as directory_metrics
-from digests.models import Attempt, Feedback
+from digests.models import Attempt, Digest, Entry, Feedback
 from digests.sending import metrics as provider_metrics
 from digests.states import TERMINAL, State
 from messages_project.core import clock
@@ -106,28 +106,20 @@ def collect_finished_work(now: datetime) -> Iterator[Metric]:
 def collect_deliveries(now: datetime) -> Iterator[Metric]:
     unfinished = backlog.unfinished_deliveries()
     counts: Samples = {(state,): count for state, count in unfinished.values_list("state").annotate(Count("pk"))}
-    counts["incomplete",] = backlog.incomplete_deliveries().count()
+    counts["incomplete",] = Delivery.objects.filter(state=Delivery.State.INCOMPLETE).count()
     states = [Delivery.State.SCHEDULED, Delivery.State.PENDING, Delivery.State.DELIVERING, Delivery.State.INCOMPLETE]
     yield _gauge("deliveries", "Deliveries that have not reached everyone.", counts, state=states)
     oldest = unfinished.aggregate(oldest=Min("publication__effective_at"))["oldest"]
-    yield GaugeMetricFamily(
-        "messages_delivery_lag_seconds",
-        "How long the oldest publication that is due has waited to reach its whole audience.",
-        _seconds_since(oldest, now),
-    )
+    meaning = "How long the oldest publication that is due has waited to reach its whole audience."
+    yield GaugeMetricFamily("messages_delivery_lag_seconds", meaning, _seconds_since(oldest, now))
 
 
 def collect_faults(now: datetime) -> Iterator[Metric]:
-    yield GaugeMetricFamily(
-        "messages_failed_digests",
-        "Failed digests that nobody has carried over or dismissed.",
-        backlog.unresolved_failures().count(),
-    )
-    yield GaugeMetricFamily(
-        "messages_quarantined_entries",
-        "Entries that could not be rendered, and that nobody has released or dismissed.",
-        backlog.quarantined_entries().count(),
-    )
+    failed, quarantined = (backlog.needing_attention(model.objects.all()).count() for model in (Digest, Entry))
+    meaning = "Failed digests that nobody has carried over or dismissed."
+    yield GaugeMetricFamily("messages_failed_digests", meaning, failed)
+    meaning = "Entries that could not be rendered, and that nobody has released or dismissed."
+    yield GaugeMetricFamily("messages_quarantined_entries", meaning, quarantined)
     raising = {"delivery": backlog.raising_deliveries(), "digest": backlog.raising_digests()}
     counts: Samples = {(kind,): rows.count() for kind, rows in raising.items()}
     yield _gauge("raising_rows", "Rows whose last step raised an exception.", counts, kind=raising)

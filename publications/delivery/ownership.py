@@ -30,17 +30,13 @@ _LOCK_FREE = f"""
         SELECT {columns(Delivery, "d")} FROM publications_delivery d WHERE publication_id = wanted
         FOR NO KEY UPDATE SKIP LOCKED
     ) d
-    WHERE {{still_due}} LIMIT %(count)s
 """
 # One that has expired waits for its boundary instead.
-_LOCK_FOR_STEP = Prepared(
-    _LOCK_FREE.format(
-        still_due="""
-            step = %(step)s AND due_at <= %(now)s AND (step = 'sweep' OR expires_at IS NULL OR expires_at > %(now)s)
-        """
-    )
-)
-_LOCK_EXPIRED = Prepared(_LOCK_FREE.format(still_due="withdrawn_at IS NULL"))
+_LOCK_FOR_STEP = Prepared(f"""{_LOCK_FREE}
+    WHERE step = %(step)s AND due_at <= %(now)s AND (step = 'sweep' OR expires_at IS NULL OR expires_at > %(now)s)
+    LIMIT %(count)s
+""")
+_LOCK_EXPIRED = Prepared(f"{_LOCK_FREE} WHERE withdrawn_at IS NULL LIMIT %(count)s")
 _EXPIRIES = Turns(TO_EXPIRE)
 
 

@@ -72,17 +72,6 @@ def fetch(statement: str, /, *values: Any, **parameters: Any) -> list[tuple[Any,
         return list(cursor.fetchall())
 
 
-def fetch_in_index_order(statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
-    """For a statement in a transaction, whose every `ORDER BY … LIMIT` has an index in that order.
-
-    Statistics from a quiet time promise one row at most. Reading a whole backlog to sort it then looks just as cheap.
-    """
-    execute("SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off")
-    rows = fetch(statement, **parameters)
-    execute("SET LOCAL enable_sort = DEFAULT; SET LOCAL enable_incremental_sort = DEFAULT")
-    return rows
-
-
 def execute(statement: str, /, **parameters: Any) -> int:
     """Returns the number of rows written."""
     with _run(statement, parameters) as cursor:

@@ -49,7 +49,7 @@ def test_a_large_fanout_makes_only_its_own_peoples_streams_read(
         workers.fan_out()
 
         assert {listener.titles(1)[0] for listener in listeners[5:]} == {"Announcement"}
-        assert len({subscription.person.id for subscription in reads}) == len(people) - 5
+        assert len({position.person.id for position in reads}) == len(people) - 5
         assert connections() - before <= 4
     eventually(lambda: not streams.hub._readers)
 

@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from digests.models import Digest
-from messages_project.monitoring.backlog import unresolved_failures
+from messages_project.monitoring.backlog import needing_attention
 from messages_project.privacy import maintenance
 from tests.support.clients import ok, problem
 from tests.support.console import page_of
@@ -83,7 +83,7 @@ def test_a_failed_digest_keeps_nothing_and_is_never_sent_empty(root, billing, ba
     smtp.answer = "451 Later"
     billing.send(**CONTENT)
     workers.drain()
-    failed = unresolved_failures().get()
+    failed = needing_attention(Digest.objects.all()).get()
     assert "Carry over" in root.read(page_of(failed))
     clock.advance(hours=25)
 
@@ -94,7 +94,7 @@ def test_a_failed_digest_keeps_nothing_and_is_never_sent_empty(root, billing, ba
     assert ok(backend.post("/tenants/acme/digests/carry-over", {"since": "2027-01-01T00:00:00Z"}))["digests"] == 0
     [item] = ok(backend.get("/tenants/acme/trace", person="ada"))["items"]
     assert "has been removed since" in item["channels"]["email"]["explanation"]
-    assert (list(unresolved_failures()), "Carry over" in root.read(page_of(failed))) == ([], False)
+    assert (list(needing_attention(Digest.objects.all())), "Carry over" in root.read(page_of(failed))) == ([], False)
     configure(retention={"digests": "1d"})
     clock.advance(days=1)
     assert maintain("prune") == "acme: pruned 1 digests\n"

@@ -5,7 +5,8 @@ import json
 import pytest
 from django.db import connection
 
-from audiences.identity.authentication import person_for_token
+from audiences.identity.authentication import caller_among
+from audiences.models import Tenant
 from inbox.items.queries import feed_cursor
 from inbox.stream.reading import StreamPosition, next_events
 from messages_client import Action, Audience, Publication, Translation
@@ -122,7 +123,7 @@ def test_every_way_of_reading_gives_the_readers_language(billing, backend, ada, 
     workers.drain()
     clock.advance(days=1)
     workers.drain()
-    caller = person_for_token(ada.token)
+    caller = caller_among(Tenant.objects.get(key="acme").person_set.filter(external_id="ada"))
     ada.prefer(language="ar")
 
     summary, item = ada.items()

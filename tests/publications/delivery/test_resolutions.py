@@ -7,7 +7,7 @@ from digests.operations import carry_over
 from digests.providers.smtp.adapter import SmtpAdapter
 from digests.sending import loop
 from messages_project.core.queue.wakeups import Queue
-from messages_project.monitoring.backlog import unresolved_failures
+from messages_project.monitoring.backlog import needing_attention
 from publications.delivery import amending, announcing, discovery, fanout
 from tests.support.amending import correction, resolution
 from tests.support.clients import Follower, Person, event, ok
@@ -213,12 +213,12 @@ def test_a_failed_mail_needs_no_operator_and_is_not_sent_when_carried_over(billi
     configure(default={"email": "instant"}, digests={"all": {"max_send_attempts": 1}})
     original, smtp.answer = billing.send(subject="task/1"), "554 No"
     workers.drain()
-    assert unresolved_failures().count() == 1
+    assert needing_attention(Digest.objects.all()).count() == 1
 
     send(resolution(original))
     workers.drain()
 
-    assert unresolved_failures().count() == 0
+    assert needing_attention(Digest.objects.all()).count() == 0
     carry_over(Digest.objects.all(), close=True, actor="olive", now=clock.now)
     workers.drain()
     assert (billing.outcomes(original)["email"], len(smtp.calls)) == ({"resolved": 1}, 1)
