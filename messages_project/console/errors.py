@@ -9,7 +9,7 @@ from messages_project.core.admin.base import POLICY
 
 _WORDS = {
     400: ("That cannot be read", "The address or the form holds something that the console does not understand."),
-    403: ("You may not do that", "It is beyond your reach. A superuser can widen it."),
+    403: ("You may not do that", "It is beyond your reach, which a superuser can widen, or nobody may do it."),
     404: ("There is no such page", "The address may be mistyped, or the record removed or beyond your reach."),
     500: ("Something went wrong", "The fault is ours, and is in the server’s log. It is safe to try again."),
     503: ("Try again shortly", "The database cannot be reached just now."),

@@ -43,7 +43,8 @@ class SetupFile:
         location = fault.location
         while location not in self._lines:
             location = location[:-1]
-        return f"line {self._lines[location]}: {'.'.join(map(str, fault.location)) or 'the file'}: {fault.detail}"
+        keys = ".".join(map(str, fault.location)) or "the file"
+        return f"line {self._lines[location]}: {keys if keys.isprintable() else repr(keys)}: {fault.detail}"
 
     @staticmethod
     def _compose(source: bytes) -> yaml.Node | None:

@@ -50,7 +50,9 @@ def read_submission(request: Request) -> Submission:
         return Submission([_binary(request)])
 
     events = strict_json.parse_unchecked(request.body)
-    if declared == STRUCTURED or (declared != BATCH and not isinstance(events, list)):
+    if declared == STRUCTURED and isinstance(events, list):
+        raise Invalid.at(detail=f"An event is a JSON object. Send a batch as {BATCH}.")
+    if declared != BATCH and not isinstance(events, list):
         check_size(len(request.body))
         return Submission([events])
     if not isinstance(events, list):

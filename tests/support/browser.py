@@ -61,6 +61,7 @@ def _driver():
     """Playwright, and the event loop that it leaves running on this thread."""
     playwright = sync_playwright().start()
     loop = asyncio.get_running_loop()
+    asyncio._set_running_loop(None)  # The test may yet skip, before `_playwright` takes charge of it.
     yield playwright, loop
     asyncio._set_running_loop(loop)
     playwright.stop()

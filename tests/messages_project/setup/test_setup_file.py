@@ -145,7 +145,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         (SETUP.replace("No", "${UNSET_NAME}"), "line 3: Set UNSET_NAME in the environment"),
         (SETUP.replace("    name", "\tname"), "line 3: This is not YAML"),
         (SETUP.replace("name: ", "name:\u00a0"), "line 4: .* just above it.* no-break"),
-        (SETUP.replace("default: ", "default:\u00a0"), "line 4: .* not known here"),
+        (SETUP.replace("default: ", "default:\u00a0"), r"line 4: .*default:\\xa0.* not known here"),
         (SETUP.replace("    name", "\u00a0" * 4 + "name"), "line 4: .* just above it.* no-break"),
         (SETUP.replace("No", '"No'), "line 3: This is not YAML"),
         (SETUP.replace("No", "Zoë").encode("cp1252"), "line 3: .* Save it as UTF-8"),

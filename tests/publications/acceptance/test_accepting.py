@@ -232,6 +232,12 @@ def test_each_event_of_a_batch_is_judged_on_its_own_and_in_order(billing, ada, w
     assert ada.titles() == ["A last", "Z first"]
 
 
+def test_a_batch_with_the_type_of_one_event_is_told_the_right_type(billing):
+    refusal = billing.post("/publications", json.dumps([event()]).encode(), content_type="application/cloudevents+json")
+
+    assert "application/cloudevents-batch+json" in ok(refusal, 422)["detail"]
+
+
 def test_binary_and_structured_forms_are_one_publication(billing):
     sent = event(id='a/ü "1" %41', subject="x y")
     headers = {f"ce-{name}": value for name, value in sent.items() if name != "data"}
