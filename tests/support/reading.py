@@ -17,6 +17,7 @@ def read_by(superuser):
         pid = connection.connection.info.backend_pid
         connection.close()
         eventually(lambda: not superuser.execute("SELECT FROM pg_stat_activity WHERE pid = %s", [pid]).rowcount)
+        superuser.execute("SELECT pg_stat_force_next_flush()")  # Or what the test read through it could come later.
         return rows_read(superuser)
 
     def count(function):

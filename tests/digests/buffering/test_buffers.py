@@ -299,7 +299,7 @@ def test_an_append_that_races_a_close_strands_no_entry(billing, workers, clock, 
 
 
 def test_two_fanouts_that_open_one_persons_buffer_at_once_give_one_mail(billing, workers, clock, smtp, monkeypatch):
-    monkeypatch.setattr(fanout._STEP._small, "_limit", 1)
+    monkeypatch.setattr(fanout._STEP._lines[0], "_limit", 1)
     billing.send_all([event("One"), event("Two")])
     discovery.discover(now=clock.now)
 
