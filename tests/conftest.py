@@ -13,8 +13,9 @@ from django.utils import timezone
 from digests.providers.registry import adapters
 from messages_project.core.caching import forget_configuration
 from messages_project.core.database import group_commit
+from messages_project.core.database.sql import Prepared, fetch
 from messages_project.launcher.postgres import SERVER_SETTINGS, SUPERUSER
-from messages_project.monitoring.audit import audit
+from messages_project.monitoring.audit import CHECKS, audit
 from messages_project.setup.grants import runtime_grants
 from tests import fixtures
 from tests.support import world as the_world
@@ -32,6 +33,8 @@ pytest_plugins = [
 _FILLED_BY_MIGRATIONS = {"auth_permission", "django_content_type", "django_migrations"}
 _TABLES = runtime_grants().keys() - _FILLED_BY_MIGRATIONS
 _DELETE, _TRUNCATE = "".join(f"DELETE FROM {table};" for table in _TABLES), f"TRUNCATE {', '.join(_TABLES)};"
+# The audit's checks as one statement, whose plan is kept: planning them is most of what an audit costs.
+_ANY_FINDING = Prepared("SELECT " + " OR ".join(f"EXISTS ({check})" for check in CHECKS.values()).replace("%", "%%"))
 
 
 def _without_triggers(superuser, statements):
@@ -92,7 +95,8 @@ def world(_world_rows, db, superuser, request):
     _without_triggers(superuser, _world_rows)
     yield
     if not request.node.get_closest_marker("breaks_a_promise"):
-        assert not {promise: rows for promise, rows in audit().items() if rows}
+        [(is_broken,)] = fetch(_ANY_FINDING)
+        assert not is_broken, {promise: rows for promise, rows in audit().items() if rows}
 
 
 @pytest.fixture

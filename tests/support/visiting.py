@@ -78,6 +78,8 @@ class Visitor(Client):
 
 def open_inbox(page, person="ada", **request):
     """Signs in with the browser's cookies, but draws only the page that the link leads to."""
+    if page.url != "about:blank":
+        page.goto("about:blank")  # An inbox reloads when its reader changes, which would cut the visit short.
     link = link_for(person, **request)
     _, values, _ = _Forms(page.request.get(link).text()).forms[-1]
     target = page.request.post(link, form=values, max_redirects=0).headers["location"]

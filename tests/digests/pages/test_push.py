@@ -98,6 +98,7 @@ def test_a_subscription_outlives_its_owners_session_until_someone_else_signs_in(
     pushed, page, service, backend, billing, workers, made_by, ending
 ):
     def end_the_session():
+        page.goto("about:blank")  # An open inbox would leave by itself, and race with the return.
         if ending == "the app's sign-out":
             ok(backend.post("/tenants/acme/sign-out", {"person": "ada"}))
         elif ending == "expiry":

@@ -11,7 +11,6 @@ from messages_project.monitoring.audit import audit
 from messages_project.site.queues import STEPS
 from tests.support.amending import correction, resolution
 from tests.support.clients import Follower, ok
-from tests.support.seeds import seeds
 from tests.support.threads import assert_threads_equal_items, mute
 from tests.support.workers import together
 from tests.support.world import configure
@@ -107,7 +106,8 @@ def assert_equals_the_server(follower):
         assert_threads_equal_items(follower.person, **query)
 
 
-@seeds(0, 1, 2, 3)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [0, 1, 2, 3])
 def test_after_any_mix(seed, billing, people, workers, clock):
     mix, followers = Mix(seed, billing, people, clock), [Follower(person) for person in people]
 
@@ -180,7 +180,8 @@ class CheckedMix(Mix):
         return []
 
 
-@seeds(0, 1, 2)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [0, 1, 2])
 def test_actors_resolutions_and_duplicates_follow_the_manual(seed, billing, backend, people, workers, clock):
     mix = CheckedMix(seed, billing, people, clock)
     configure(categories={"summarized": {"inbox": "instant", "email": "daily"}})

@@ -207,6 +207,7 @@ def test_a_hidden_column_cannot_be_guessed_through_the_query_string(root, model,
     assert root.get(url(model, "changelist"), {lookup: "a"}).status_code == 400
 
 
+@pytest.mark.long
 def test_no_query_string_gives_a_server_error(ledger, root):
     for model, page in PAGES.items():
         for value in ("\x00", "9" * 40, "'; --"):

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
+import pytest
+
 from tests.messages_project.explain.model import Event
 from tests.messages_project.explain.test_any_history import SUBJECTS, TYPES, History
 from tests.support.amending import correction, resolution
 from tests.support.clients import Person, ok
-from tests.support.seeds import seeds
 
 
 class AmendedHistory(History):
@@ -43,7 +44,8 @@ class AmendedHistory(History):
         super().act()
 
 
-@seeds(1, 2)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [1, 2])
 def test_the_trace_equals_the_model(seed, billing, backend, workers, clock, smtp):
     history, causes = AmendedHistory(seed, billing, backend, workers, clock), set()
 
@@ -80,7 +82,8 @@ class DuplicateHistory(AmendedHistory):
         self.pass_time(seconds=3)
 
 
-@seeds(1, 2)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [1, 2])
 def test_only_a_retraction_brings_a_duplicate_back(seed, billing, backend, workers, clock, smtp):
     history = DuplicateHistory(seed, billing, backend, workers, clock)
 

@@ -3,10 +3,11 @@
 import random
 from datetime import timedelta
 
+import pytest
+
 from tests.messages_project.explain.model import CHANNELS, Event, Member, Model
 from tests.support.clients import Person, ok
 from tests.support.maintenance import maintain
-from tests.support.seeds import seeds
 from tests.support.threads import watch
 from tests.support.world import PEOPLE, configure
 
@@ -234,7 +235,8 @@ class History:
 
 
 # Between them, these seeds bring about every cause that the model knows.
-@seeds(1, 15, 21)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [1, 15, 21])
 def test_the_trace_equals_the_model(seed, billing, backend, workers, clock, smtp):
     history = History(seed, billing, backend, workers, clock)
 

@@ -62,6 +62,7 @@ class ChannelHistory(History):
         super().act()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [1])
 def test_the_trace_equals_the_model(seed, billing, backend, workers, clock, smtp, monkeypatch):
     for name, channel in SHORT_CHANNELS.items():

@@ -19,6 +19,8 @@ from tests.support.installation import Installation
 from tests.support.mail import Mail
 from tests.support.workers import eventually
 
+pytestmark = pytest.mark.long
+
 
 def processes_of(installation):
     return psutil.Process(installation.process.pid).children(recursive=True)
@@ -47,7 +49,6 @@ def demo():
         yield running
 
 
-@pytest.mark.long
 def test_the_printed_curl_reaches_the_inbox_page_and_a_digest_file(demo):
     needs.program("curl")
     curl = re.search(r"(?m)^curl .*", demo.output)[0]
@@ -75,7 +76,6 @@ def test_the_printed_admin_login_works(demo):
         assert browser.get("/static/admin/css/base.css").status_code == 200
 
 
-@pytest.mark.long
 def test_the_example_files_work_on_a_running_server(demo):
     demo.run("apply", environment.ROOT / "examples/setup.yaml")
     imported = demo.run("people", "import", "acme", environment.ROOT / "examples/people.csv")
@@ -118,7 +118,6 @@ main()
 """
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("started_by", ["up", "hand"])
 def test_a_worker_opens_no_file_that_holds_a_privileged_password(demo, started_by):
     settings = demo.children("worker")[0].environ() if started_by == "up" else demo.environment
@@ -133,7 +132,6 @@ def test_a_worker_opens_no_file_that_holds_a_privileged_password(demo, started_b
     assert not [role for role in ("messages_owner", "messages_maintenance") if demo.data.secret(role) in read]
 
 
-@pytest.mark.long
 def test_children_that_die_are_restarted_and_the_work_goes_on(demo):
     for child in demo.children():
         child.kill()
@@ -144,7 +142,6 @@ def test_children_that_die_are_restarted_and_the_work_goes_on(demo):
     eventually(lambda: ok(publisher.post("/publications", json=sent))["delivery"]["state"] == "complete")
 
 
-@pytest.mark.long
 def test_after_kill_9_it_starts_again_with_its_data_and_ctrl_c_leaves_nothing(demo):
     sent = event(tenant="demo", source="/demo")
     publisher = demo.publisher("demo")
@@ -180,7 +177,6 @@ main()
 """
 
 
-@pytest.mark.long
 def test_a_signal_that_comes_while_a_child_is_being_restarted_still_stops_everything(install):
     with install(command=[sys.executable, "-c", SIGNALLED_DURING_A_FORK], PYTHONPATH=str(environment.ROOT)) as running:
         (running.folder / "armed").touch()
@@ -191,7 +187,6 @@ def test_a_signal_that_comes_while_a_child_is_being_restarted_still_stops_everyt
         assert not any(child.is_running() for child in children)
 
 
-@pytest.mark.long
 def test_up_removes_sensitive_content_and_prunes_when_asked(install):
     with install("--demo", "--prune") as running:
         with psycopg.connect(running.data.announced(privileged=True)["MIGRATION_DATABASE_URL"]) as owner:

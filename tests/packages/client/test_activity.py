@@ -20,6 +20,8 @@ from tests.packages.client.samples import message
 from tests.packages.client.workflows import PublishThenRetract, Run
 from tests.support import needs
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def temporal():

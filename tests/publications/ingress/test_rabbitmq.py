@@ -29,6 +29,8 @@ from tests.support.rabbitmq import DEAD_LETTERS, EXCHANGE, INGRESS, message
 from tests.support.subscribers import BUILDS, RECEIPTS, build, pending, receipts
 from tests.support.workers import eventually, until_someone_waits_for_a_lock
 
+pytestmark = pytest.mark.long
+
 
 def until_accepted(*events):
     ids = [each["id"] for each in events]
@@ -228,7 +230,6 @@ def test_a_consumer_that_loses_rabbitmq_during_a_database_outage_recovers(broker
         until_accepted(held, later)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("committed", [False, True], ids=["before commit", "between commit and acknowledgement"])
 def test_a_killed_consumer_leaves_one_publication_and_one_notification_id(
     broker, consuming, ada, workers, superuser, committed
@@ -366,7 +367,6 @@ def test_the_documented_permissions_keep_a_publisher_to_its_own(broker):
         broker.publish("monitor", build(), user_id="builds")
 
 
-@pytest.mark.long
 def test_everything_recovers_from_a_restart_of_rabbitmq_by_itself(broker, install):
     with install(CELERY_BROKER_URL=broker.url("messages")) as running:
         running.apply(BUILDS | {"tenants": {"acme": {}}})
