@@ -119,7 +119,7 @@ async def many_streams(running: Installation, app, tokens: list[str]) -> list[Ro
 
     work = f"{len(streams):,} open streams"
     return [
-        Row(f"{work}: database connections", "connections", [len(connections)], at_most=4),
+        Row(f"{work}: database connections", "connections", [len(connections)], at_most=3),
         Row(f"{work}: memory for each", "kB", memory, at_most=100),
         Row(f"{work}: one announcement reaches them all", "s", waits),
     ]
