@@ -32,7 +32,7 @@ class OwnView(ApiView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self._language.enter_context(speaking(self.caller.language, self.caller.tenant_language))
+        self._language.enter_context(speaking(self.caller.language, self.caller.tenant_language, name=self.caller.name))
 
     def check_permissions(self, request: Request) -> None:
         """The preflight was judged without a token, so it may have passed on another tenant's say."""

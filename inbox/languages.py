@@ -15,5 +15,7 @@ def browser_languages(request: HttpRequest) -> list[str]:
     return list(tags_among(tag for tag, weight in accepted if weight))
 
 
-def speaking_to(request: HttpRequest, tenant: Tenant | None = None, own: str = "") -> AbstractContextManager[None]:
-    return speaking(own, tenant.language if tenant else "", browser_languages(request))
+def speaking_to(
+    request: HttpRequest, tenant: Tenant | None = None, own: str = "", name: str = ""
+) -> AbstractContextManager[None]:
+    return speaking(own, tenant.language if tenant else "", browser_languages(request), name=name)

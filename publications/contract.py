@@ -59,6 +59,16 @@ def _validator(name: str) -> jsonschema_rs.Draft202012Validator:
     return jsonschema_rs.Draft202012Validator(_schema(name), validate_formats=True)
 
 
+@cache
+def _link_validator() -> jsonschema_rs.Draft202012Validator:
+    return jsonschema_rs.Draft202012Validator(json.loads(_shipped()[PUBLICATION])["$defs"]["link"])
+
+
+def is_link(text: str) -> bool:
+    """Whether it could be an event's `url`, in a tenant that allows its scheme."""
+    return _link_validator().is_valid(text)
+
+
 def _required(node: dict[str, Any], given: dict[str, Any]) -> list[str]:
     """Where there are several ways to be whole: the members of the one that was meant, or else of the first."""
     ways = [way["required"] for way in node.get("anyOf", [node])]

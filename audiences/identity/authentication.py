@@ -51,10 +51,10 @@ def _external_id(verified: VerifiedToken) -> str:
 
 
 def caller_among(members: QuerySet[Person]) -> PersonCaller | None:
-    rows = members.values_list("pk", "tenant", "tenant__language", "preferences", "language")
-    for person_id, tenant_id, tenants, preferences, in_directory in rows:
+    rows = members.values_list("pk", "tenant", "tenant__language", "preferences", "language", "name")
+    for person_id, tenant_id, tenants, preferences, in_directory, name in rows:
         own = own_language(preferences.get("language"), in_directory)
-        return PersonCaller(person_id, tenant_id, language=own, tenant_language=tenants)
+        return PersonCaller(person_id, tenant_id, language=own, tenant_language=tenants, name=name)
     return None
 
 

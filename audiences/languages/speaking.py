@@ -8,7 +8,7 @@ from django.utils import translation
 
 from audiences.languages.catalogues import catalogue_for
 from audiences.languages.tags import language_tag
-from audiences.languages.wanted import wanted_languages
+from audiences.languages.wanted import reader_name, wanted_languages
 
 
 def installation_language() -> str:
@@ -30,14 +30,15 @@ def own_language(chosen: str | None, in_directory: str) -> str:
 
 
 @contextmanager
-def speaking(own: str, tenants: str, browsers: Sequence[str] = ()) -> Iterator[None]:
+def speaking(own: str, tenants: str, browsers: Sequence[str] = (), *, name: str = "") -> Iterator[None]:
     """Content follows the first of `own`, `browsers` and `tenants` that is given, or else the installation's language.
 
-    Our own words follow the first that has a catalogue.
+    Our own words follow the first that has a catalogue. `name` is the reader's.
     """
-    token = wanted_languages.set(wanted_by(own, tenants, browsers))
+    token, named = wanted_languages.set(wanted_by(own, tenants, browsers)), reader_name.set(name)
     try:
         with translation.override(catalogue_for([tag for tag in (own, *browsers, tenants) if tag])):
             yield
     finally:
         wanted_languages.reset(token)
+        reader_name.reset(named)

@@ -26,7 +26,7 @@ from digests.composing.threads import subject_to_mute, threads_of, totals_of
 from digests.models import Digest, Render
 from inbox import links
 from messages_project.core.domains import ascii_domain
-from publications.content import shared_content
+from publications.content import is_personal, shared_content
 from publications.models import Publication
 
 # Gmail clips a mail at about 102 kB. This leaves room for the headers.
@@ -198,9 +198,10 @@ class Composer:
     def _piece(self, entry: WaitingEntry, content: dict[str, Any], excerpt: int) -> _Piece:
         """One that a claim's readers share is made from no value of theirs, so none can reach another."""
         has_huge_link = _is_huge(content["url"]) or any(_is_huge(action["url"]) for action in content["actions"])
-        if has_huge_link or entry.folded or self.templates.are_adapted:
+        publication = self.publications[entry.publication_id]
+        if has_huge_link or entry.folded or self.templates.are_adapted or is_personal(publication):
             return self._new_piece(entry, content, excerpt, self.common)
-        shared, key = self.publications[entry.publication_id].composed, (self.templates.audience, excerpt)
+        shared, key = publication.composed, (self.templates.audience, excerpt)
         if (piece := shared.get(key)) is None:
             piece = shared[key] = self._new_piece(entry, content, excerpt, self.impersonal)
         return cast(_Piece, piece)

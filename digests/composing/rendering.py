@@ -110,7 +110,7 @@ def render_for_its_reader(
 ) -> Render:
     """Stores nothing. Raises what the composer does."""
     most_shown = profile_for(cohort.tenant.digests, digest.mode).max_buffer_events
-    with speaking(digest.person.own_language, cohort.tenant.language):
+    with speaking(digest.person.own_language, cohort.tenant.language, name=digest.person.name):
         if composer := digest.channel_record.composer:
             load_translations(publications[entry.publication_id] for entry in entries[:MOST_SHOWN])
             render: Render = import_string(composer)(digest, cohort, entries, publications).compose(most_shown)

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from messages_project.core.validation import Instant, Name, OneLine, Shape, absent_if_none
 from messages_project.core.web.cursors import Limit, Paging
@@ -64,6 +65,7 @@ class Action(BaseModel):
 class Actor(BaseModel):
     id: str
     name: str
+    avatar_url: str | None = absent_if_none("An https link. Load it with no referrer.")
 
 
 class Resolved(BaseModel):
@@ -78,7 +80,11 @@ class Content(BaseModel):
     type: str | None = None
     subject: str | None = None
     title: str
-    body: str | None = None
+    body: str | None = Field(None, description="As it was sent.")
+    format: str = Field("text", description="That of `body`: text or markdown.")
+    body_html: str | None = Field(None, description="Safe to put in a page: it holds only our own tags and links.")
+    body_text: str | None = Field(None, description="Without any markup.")
+    parsed: SkipJsonSchema[Any] = Field(None, exclude=True)  # Its `Body`, for the pages.
     url: str | None = None
     actions: list[Action] = []
     language: str | None = Field(None, description="A BCP 47 tag: that of the title, the body and the actions.")

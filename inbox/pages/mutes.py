@@ -75,7 +75,7 @@ def mute_from_mail(request: HttpRequest, person: str, key: str) -> HttpResponse:
     if not (found and choice):
         text = _("It may have been cut short. Open it again from the mail, or copy all of it.")
         return notice(request, 404, _("This link does not work"), text)
-    with speaking_to(request, found.tenant, found.own_language):
+    with speaking_to(request, found.tenant, found.own_language, found.name):
         return _offer_or_mute(request, found, choice)
 
 

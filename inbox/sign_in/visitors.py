@@ -186,7 +186,10 @@ def signed_in(view: Callable[..., HttpResponse]) -> View:
         if caller is None:
             return _turn_away(request)
         reader = Reader.of(caller)
-        with timezone.override(zone(reader.cohort.zone)), speaking_to(request, reader.cohort.tenant, caller.language):
+        with (
+            timezone.override(zone(reader.cohort.zone)),
+            speaking_to(request, reader.cohort.tenant, caller.language, caller.name),
+        ):
             return _refuse_anothers_link(request, reader) or view(request, reader, **arguments)
 
     return checked

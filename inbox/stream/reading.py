@@ -20,11 +20,11 @@ from messages_project.core.web.callers import PersonCaller
 CHANGES_PER_READ = 50
 BYTES_PER_WRITE = 32 * 1024
 
-# The versions of a person's tokens and sessions, their counter row, and their language as chosen and in the directory.
-# While it stands still, their stream has nothing to say.
+# The versions of a person's tokens and sessions, their counter row, their name, and their language as chosen and in the
+# directory. While it stands still, their stream has nothing to say.
 Marker = tuple[Any, ...]
 _MARKERS = Prepared("""
-    SELECT id, token_version, session_version, sequence, unread, unseen, preferences ->> 'language', language
+    SELECT id, token_version, session_version, sequence, unread, unseen, name, preferences ->> 'language', language
     FROM audiences_person LEFT JOIN inbox_counter ON person_id = id
     WHERE id = ANY(%(people)s::bigint[]) AND active
 """)
@@ -75,7 +75,7 @@ def next_events(position: StreamPosition) -> tuple[bytes, StreamPosition]:
     if marker == position.caught_up_at:
         return b"", position
 
-    with speaking(own_language(*marker[-2:]), person.tenant_language):
+    with speaking(own_language(*marker[-2:]), person.tenant_language, name=marker[-3]):
         feed = read_feed(person, position.cursor, CHANGES_PER_READ, BYTES_PER_WRITE)
     events = b""
     for cursor, change in feed.changes:

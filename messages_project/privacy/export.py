@@ -66,7 +66,7 @@ def dossier(tenant: Tenant, external_id: str) -> PersonExport:
     """Owns its transaction."""
     person = person_named(tenant, external_id)
     items = Item.objects.filter(person=person, removed_at=None, publication__delivery__withdrawn_at=None)
-    with speaking(person.own_language, person.tenant.language):
+    with speaking(person.own_language, person.tenant.language, name=person.name):
         shown = _items(list(with_content(items).order_by("arrival")))
     digests = Digest.objects.filter(person=person).select_related("person").order_by("pk")
     suppressions = suppressions_about(tenant, [person.pk]).order_by("pk")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -23,7 +24,7 @@ from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for
 from publications.acceptance.amendments import amends_itself, checked_amendment, depends_on
-from publications.acceptance.tenant_rules import check_tenant_rules
+from publications.acceptance.tenant_rules import check_tenant_rules, tenants_reached, with_link_schemes
 from publications.content import COLUMNS, columns_of
 from publications.content.sensitive import EXPIRES_AT, SENSITIVE_ON
 from publications.content.translations import translation_rows
@@ -100,11 +101,13 @@ _WRITE_FOUR_ROWS = Prepared(f"""
     ), accepted AS (
         SELECT * FROM incoming JOIN publication USING (id)
     ), translation AS (
-        INSERT INTO publications_translation (publication_id, language, title, body, url, actions, search_text)
+        INSERT INTO publications_translation
+                (publication_id, language, title, body, url, actions, search_text, mail_subject, short)
             SELECT id, given.* FROM accepted, json_to_recordset(translations)
-                AS given(language text, title text, body text, url text, actions jsonb, search_text text)
+                AS given(language text, title text, body text, url text, actions jsonb, search_text text,
+                         mail_subject text, short text)
         UNION ALL
-            SELECT id, main_language, NULL, NULL, NULL, NULL, NULL FROM accepted
+            SELECT id, main_language, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM accepted
             WHERE cardinality(translated_into) > 0 AND main_language <> ALL(translated_into)
     ), delivery AS (
         INSERT INTO publications_delivery (publication_id, tenant_id, state, step, urgent, due_at, expires_at, tenants)
@@ -185,7 +188,7 @@ def _judge_and_store(caller: PublisherCaller, permitted: _Permitted, now: dateti
             if event.is_amendment and not Publication.objects.filter(source=event.source, event_id=event.id).exists():
                 event = checked_amendment(caller, event, permission)
             check_tenant_rules(event, permission)
-            judged[place] = event, permission
+            judged[place] = with_link_schemes(event, partial(tenants_reached, event, permission)), permission
         except Problem as problem:
             results[place] = problem
     return results | _store(caller, judged, now)

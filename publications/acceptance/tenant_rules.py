@@ -1,6 +1,7 @@
 """What a tenant's settings ask of an event: its `link_schemes` and `unknown_categories`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.db.models import QuerySet
 from audiences.models import Tenant
 from messages_project.core.problems import Fault, Invalid, Location
 from publications.acceptance.access import Permission
+from publications.content.measuring import check_markdown
 from publications.events import Event
 from publications.models import Delivery, Publication
 
@@ -27,7 +29,7 @@ def _app_schemes(event: Event) -> dict[Location, str]:
     return {location: scheme for location, scheme in schemes.items() if scheme not in ("http", "https")}
 
 
-def _tenants_reached(event: Event, permission: Permission) -> list[int]:
+def tenants_reached(event: Event, permission: Permission) -> list[int]:
     if permission.tenant_id:
         return [permission.tenant_id]
     original = Delivery.objects.filter(publication__source=event.source, publication__event_id=event.replaces)
@@ -69,6 +71,16 @@ def check_tenant_rules(event: Event, permission: Permission) -> None:
     is_fine = permission.known_types is None or event.type in permission.known_types
     if permission.tenant_id and is_fine and not _app_schemes(event):
         return
-    faults = faults_by_settings(event, _tenants_reached(event, permission))
+    faults = faults_by_settings(event, tenants_reached(event, permission))
     if faults and not Publication.objects.filter(source=event.source, event_id=event.id).exists():
         raise Invalid(faults)
+
+
+def with_link_schemes(event: Event, tenant_ids: Callable[[], list[int]]) -> Event:
+    """Checks its Markdown. A link in that which a tenant does not allow stays text, and refuses nothing."""
+    if not (schemes := check_markdown(event)):
+        return event
+    tenants = Tenant.objects.filter(pk__in=tenant_ids())
+    # A body can name thousands, so they are not looked up one by one.
+    allowed = [set(each) for each in tenants.values_list("link_schemes", flat=True).distinct()]
+    return replace(event, link_schemes=sorted(schemes.intersection(*allowed)) or None) if allowed else event

@@ -11,12 +11,12 @@ from pydantic_core import to_json
 
 from audiences.languages.wanted import wanted_languages
 from messages_project.core.database.sql import Prepared, columns, fetch, instance
+from publications.content.measuring import largest_rendering, search_text_of
 from publications.content.translations import (
     closest_translation,
     fetch_translations,
     language_for,
     largest_translation,
-    search_text_of,
     text_of,
 )
 from publications.events import Event
@@ -48,10 +48,19 @@ COLUMNS = {
     "actor": Column("jsonb", lambda event: event.data.get("actor")),
     "replaces": Column("text", lambda event: event.replaces, outlives_pruning=True),
     "resolves": Column("text[]", lambda event: event.data.get("resolves"), outlives_pruning=True),
-    "search_text": Column("text", lambda event: search_text_of(event.data), ""),
+    "search_text": Column("text", lambda event: search_text_of(event, event.data), ""),
     "language": Column("text", lambda event: event.language),
     "translated_into": Column("text[]", lambda event: list(event.translations) or ([] if event.language else None)),
     "largest_translation": Column("integer", largest_translation),
+    "largest_rendering": Column("integer", largest_rendering),
+    "format": Column("text", lambda event: event.data.get("format")),
+    "link_schemes": Column("text[]", lambda event: event.link_schemes),
+    "attachments": Column("jsonb", lambda event: event.data.get("attachments") or None),
+    "reply_to": Column("text", lambda event: event.data.get("reply_to")),
+    "mail_subject": Column("text", lambda event: event.data.get("mail_subject")),
+    "short": Column("text", lambda event: event.data.get("short")),
+    "personal": Column("boolean", lambda event: event.is_personal or None),
+    "template_version": Column("integer", lambda event: event.template_version, outlives_pruning=True),
 }
 BLANK_CONTENT = {name: column.blank for name, column in COLUMNS.items() if not column.outlives_pruning}
 
@@ -72,6 +81,7 @@ def size_of(ids: str) -> str:
         SELECT coalesce(sum((
             SELECT octet_length(title) + coalesce(octet_length(body), 0) + coalesce(octet_length(url), 0)
                 + octet_length(attributes_json) + coalesce(largest_translation, 0)
+                + coalesce(largest_rendering, 2 * octet_length(body), 0)
                 + CASE WHEN pg_column_compression(actions) IS NULL THEN pg_column_size(actions)
                        ELSE octet_length(canonical) END
             FROM publications_publication WHERE id = loaded.id
@@ -211,6 +221,8 @@ def content_of(publication: Publication, created_at: datetime | None = None) -> 
         "priority": publication.priority,
         **text,
         "attributes": latest.attributes,
+        "attachments": latest.attachments or [],
+        "reply_to": latest.reply_to,
         "actions": [] if resolved else text["actions"],
         "actor": shown_actor(publication),
         "revised_at": None if latest is publication else latest.effective_at,
@@ -218,8 +230,17 @@ def content_of(publication: Publication, created_at: datetime | None = None) -> 
     }
 
 
+def is_personal(publication: Publication) -> bool:
+    """Whether `content_of` may hold the reader's name, so that nothing made from it may be shared."""
+    if not (amended := publication.amendments):
+        return bool(publication.personal)
+    return any(latest_revision(each).personal for each in (publication, amended.resolution) if each)
+
+
 def shared_content(publication: Publication) -> dict[str, Any]:
     """`content_of`, read once for all readers of this loaded copy who want the same languages. Do not change it."""
+    if is_personal(publication):
+        return content_of(publication)
     if (content := publication.composed.get(languages := wanted_languages.get())) is None:
         content = publication.composed[languages] = content_of(publication)
     return cast(dict[str, Any], content)

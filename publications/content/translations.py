@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import Any
 
@@ -11,9 +11,11 @@ from pydantic_core import to_json
 
 from audiences.languages.speaking import installation_language
 from audiences.languages.tags import by_closeness, closest, direction, kindred
-from audiences.languages.wanted import wanted_languages
+from audiences.languages.wanted import reader_name, wanted_languages
 from messages_project.core.database.sql import Prepared, fetch
-from messages_project.core.search import searchable
+from publications.content.markdown import as_markdown, read_body
+from publications.content.marks import with_name
+from publications.content.measuring import search_text_of
 from publications.events import Event
 from publications.models import Publication, Translation
 
@@ -30,13 +32,9 @@ _TAGS_IN_USE = Prepared("""
 """)
 
 
-def search_text_of(text: dict[str, Any]) -> str:
-    return searchable(f"{text['title']}\n{text.get('body', '')}")
-
-
 def translation_rows(event: Event) -> list[dict[str, Any]]:
     return [
-        {"language": tag, "actions": [], **text, "search_text": search_text_of(text)}
+        {"language": tag, "actions": [], **text, "search_text": search_text_of(event, text)}
         for tag, text in event.translations.items()
     ]
 
@@ -75,11 +73,24 @@ def text_of(publication: Publication) -> dict[str, Any]:
     fetch_translations([publication])
     text = publication.loaded_translations.get(_translation_wanted(publication) or "") or publication
     language = text.language or installation_language()
+    title, source, subject, short, actions = text.title, text.body, text.mail_subject, text.short, text.actions
+    body = None if source is None else read_body(source, publication.format, publication.link_schemes)
+    if publication.personal:
+        fill = partial(with_name, name=reader_name.get())
+        title, subject, short = (each and fill(each) for each in (title, subject, short))
+        source, body = source and fill(source, escape=as_markdown), body and body.with_texts(fill)
+        actions = [action | {"label": fill(action["label"])} for action in actions or ()]
     return {
-        "title": text.title,
-        "body": text.body,
+        "title": title,
+        "body": source,
+        "format": publication.format or "text",
+        "body_html": body and body.html,
+        "body_text": body and body.text,
+        "parsed": body,
+        "mail_subject": subject,
+        "short": short,
         "url": text.url or publication.url,
-        "actions": text.actions,
+        "actions": actions,
         "language": language,
         # The language of an event that named none is only a guess.
         "direction": "auto" if publication.translated_into is None else direction(language),

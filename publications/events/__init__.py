@@ -39,6 +39,10 @@ class Event:
     canonical: bytes
     content_hash: str
     replaces: str | None = None
+    # Acceptance sets these. If a template gave the content, `data` has that too, and `canonical` does not.
+    link_schemes: list[str] | None = None
+    template_version: int | None = None
+    is_personal: bool = False
 
     @property
     def is_amendment(self) -> bool:

@@ -75,6 +75,18 @@ class Publication(models.Model):
     translated_into = ArrayField(models.TextField(), null=True)
     # In bytes, so that a page can be bounded before any is chosen.
     largest_translation = models.IntegerField(null=True)
+    # The bytes that its largest body takes as HTML and as text. None before release 0.3.0.
+    largest_rendering = models.IntegerField(null=True)
+    format = models.TextField(null=True)  # Of its bodies. None is text.
+    # The schemes, other than the web's, that links in its Markdown use and that its tenant allowed at acceptance.
+    link_schemes = ArrayField(models.TextField(), null=True)
+    attachments = models.JSONField(null=True)
+    reply_to = models.TextField(null=True)
+    # Only a template gives these four. The texts of one that is `personal` hold marks for the reader's name.
+    mail_subject = models.TextField(null=True)
+    short = models.TextField(null=True)
+    personal = models.BooleanField(null=True)
+    template_version = models.IntegerField(null=True)
     # For a correction: the id of the original, even if the event named another correction of it.
     replaces = models.TextField(null=True, db_collation="C")
     # For a resolution: the types that it covers.
@@ -170,6 +182,8 @@ class Translation(models.Model):
     body = models.TextField(null=True)
     url = models.TextField(null=True)
     actions = models.JSONField(null=True)
+    mail_subject = models.TextField(null=True)
+    short = models.TextField(null=True)
     search_text = models.TextField(null=True)
 
     class Meta:

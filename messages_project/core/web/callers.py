@@ -39,6 +39,7 @@ class PersonCaller:
     # Each is empty if there is none.
     language: str = ""
     tenant_language: str = ""
+    name: str = ""
 
     @property
     def party(self) -> str:

@@ -12,7 +12,7 @@ from digests.buffering.entries import WaitingEntry
 from digests.composing.rendering import render_for_its_reader
 from digests.models import Digest, Entry, Render
 from messages_project.core.problems import Invalid
-from publications.acceptance.tenant_rules import faults_by_settings
+from publications.acceptance.tenant_rules import faults_by_settings, with_link_schemes
 from publications.content import columns_of
 from publications.content.sensitive import end_of_life
 from publications.content.translations import translation_rows
@@ -42,6 +42,7 @@ def draft_of(tenant: Tenant, value: Any, *, now: datetime) -> Draft:
         raise Invalid.at("data", member, detail="This sends nothing, so it has no preview. Give an `audience` instead.")
     if faults := faults_by_settings(event, [tenant.pk]):
         raise Invalid(faults)
+    event = with_link_schemes(event, lambda: [tenant.pk])
     publication = Publication(
         pk=UNSTORED,
         tenant=tenant,

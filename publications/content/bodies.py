@@ -1,0 +1,196 @@
+"""A body as a tree. Each channel writes the same tree in its own markup, and a long one is cut in the tree."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from html import escape
+from itertools import groupby
+from typing import NamedTuple
+
+import regex
+
+
+class Node(NamedTuple):
+    """`tag` is HTML's name for it. `value` is a link's URL, a list's first number, or a cell's alignment."""
+
+    tag: str
+    children: "list[Node | str]"
+    value: str = ""
+
+
+Nodes = list[Node | str]
+# What opens and what closes a node. It must escape the node's `value`.
+Markup = Callable[[Node], tuple[str, str]]
+
+INLINE = frozenset({"a", "strong", "em", "s", "code"})
+CELLS = frozenset({"th", "td"})
+CUT = "…"
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_CHARACTER = regex.compile(r"\X")
+
+
+def plain_markup(node: Node) -> tuple[str, str]:
+    tag, _, value = node
+    if not value:
+        return ("<hr>", "") if tag == "hr" else (f"<{tag}>", f"</{tag}>")
+    if tag == "a":
+        return f'<a href="{escape(value)}" rel="noreferrer">', "</a>"
+    # Not `style`, which a page's policy may forbid.
+    return f'<{tag} {"start" if tag == "ol" else "align"}="{value}">', f"</{tag}>"
+
+
+def as_html(nodes: Nodes, markup: Markup = plain_markup) -> str:
+    parts = []
+    for node in nodes:
+        if isinstance(node, str):
+            parts.append(_LINE_BREAK.sub("<br>", escape(node, quote=False)))
+        else:
+            opening, closing = markup(node)
+            inside = escape(words_in(node.children), quote=False) if node.tag == "pre" else None
+            parts += opening, as_html(node.children, markup) if inside is None else inside, closing
+    return "".join(parts)
+
+
+def is_inline(node: Node | str) -> bool:
+    return isinstance(node, str) or node.tag in INLINE
+
+
+def words_in(nodes: Iterable[Node | str]) -> str:
+    """Only what a reader sees, so without the URLs of links."""
+    return "".join([node if isinstance(node, str) else words_in(node.children) for node in nodes])
+
+
+def inline_text(nodes: Iterable[Node | str]) -> str:
+    parts = []
+    for node in nodes:
+        if isinstance(node, str):
+            parts.append(node)
+        else:
+            parts.append(label := inline_text(node.children))
+            if node.value and node.value.removeprefix("mailto:") != label:
+                parts.append(f" ({node.value})")
+    return "".join(parts)
+
+
+def rows_of(table: Node) -> list[list[Node]]:
+    """Each row's cells, from the heading on."""
+    return [elements_in(row) for section in elements_in(table) for row in elements_in(section)]
+
+
+def elements_in(node: Node) -> list[Node]:
+    return [child for child in node.children if isinstance(child, Node)]
+
+
+def _spaced_table(table: Node) -> str:
+    lines = ("  ".join(inline_text(cell.children).replace("\n", " ") for cell in row) for row in rows_of(table))
+    return "\n".join(filter(None, map(str.strip, lines)))
+
+
+def as_text(nodes: Nodes, table: Callable[[Node], str] = _spaced_table, between: str = "\n\n") -> str:
+    def block(node: Node) -> str:
+        if node.tag in ("ul", "ol"):
+            items = []
+            for number, item in enumerate(elements_in(node), int(node.value or 1)):
+                bullet = f"{number}. " if node.tag == "ol" else "- "
+                items.append(bullet + as_text(item.children, table, "\n").replace("\n", "\n" + " " * len(bullet)))
+            return "\n".join(items)
+        if node.tag == "blockquote":
+            return "\n".join(f"> {line}".rstrip() for line in as_text(node.children, table).split("\n"))
+        return table(node) if node.tag == "table" else inline_text(node.children)
+
+    blocks = []
+    for inline, run in groupby(nodes, is_inline):
+        blocks += [inline_text(run)] if inline else [block(node) for node in run if isinstance(node, Node)]
+    return between.join(filter(None, blocks))
+
+
+def _with_texts(nodes: Nodes, change: Callable[[str], str]) -> Nodes:
+    return [
+        change(node) if isinstance(node, str) else Node(node.tag, _with_texts(node.children, change), node.value)
+        for node in nodes
+    ]
+
+
+class _Cutter:
+    """Keeps the beginning of a tree. No character, bare URL or row of a table is cut in two."""
+
+    def __init__(self, characters: int, lines: int) -> None:
+        self.characters, self.lines, self.has_cut = characters, lines, False
+
+    def kept(self, nodes: Nodes) -> Iterator[Node | str]:
+        for node in nodes:
+            if self.characters <= 0 or self.lines <= 0:
+                self.has_cut = True
+            if self.has_cut:
+                return
+            if isinstance(node, str):
+                yield self._beginning(node)
+            elif node.tag == "tr" or (node.tag == "a" and node.children == [node.value]):
+                self.characters -= len(words_in(node.children)) + len(node.children)
+                self.lines -= node.tag == "tr"
+                # A first row or link may be much longer than what was asked for.
+                self.has_cut = self.characters < -200
+                yield from [] if self.has_cut else [node]
+            else:
+                # A link's URL takes room in text, and every element takes some in HTML.
+                self.characters -= 1 + len(node.value) // 2
+                children, lines = list(self.kept(node.children)), self.lines
+                self.lines = lines - (node.tag not in INLINE and all(map(is_inline, node.children)))
+                yield from [Node(node.tag, children, node.value)] if any(children) or not self.has_cut else []
+
+    def _beginning(self, text: str) -> str:
+        lines = text[: self.characters + 32].split("\n")
+        start = "\n".join(lines[: self.lines])
+        if len(start) > self.characters:
+            ends = (found.end() for found in _CHARACTER.finditer(start))
+            start = start[: max((end for end in ends if end <= self.characters), default=0)]
+        self.characters, self.lines = self.characters - len(start), self.lines - start.count("\n")
+        self.has_cut = len(start) < len(text) and not text[len(start) :].isspace()
+        return start.rstrip() if self.has_cut else start
+
+
+def _mark_cut(nodes: Nodes) -> None:
+    """Takes what a cutter made, whose last branch is its own copy as far as this goes."""
+    last = nodes[-1] if nodes else ""
+    if isinstance(last, str):
+        nodes.append(CUT)
+    elif last.tag in INLINE:
+        nodes.append(f" {CUT}" if last.tag == "a" else CUT)
+    elif last.tag in ("table", "hr"):
+        nodes.append(Node("p", [CUT]))
+    else:
+        _mark_cut(last.children)
+
+
+class Body:
+    """Shared between readers and threads, so never changed."""
+
+    def __init__(self, nodes: Nodes, *, is_plain: bool = False) -> None:
+        self.nodes, self.is_plain = nodes, is_plain
+
+    @cached_property
+    def html(self) -> str:
+        return as_html(self.nodes)
+
+    @cached_property
+    def text(self) -> str:
+        return as_text(self.nodes)
+
+    @property
+    def size(self) -> int:
+        """The bytes that it adds to an item."""
+        return len(self.html.encode()) + len(self.text.encode())
+
+    def shortened(self, characters: int, lines: int = 1_000_000) -> "Body":
+        """Itself, if it is no longer than about that."""
+        if len(self.text) <= characters and self.text.count("\n") < lines and len(self.html) <= 20 * characters:
+            return self
+        cutter = _Cutter(characters, lines)
+        nodes = list(cutter.kept(self.nodes))
+        if not cutter.has_cut:
+            return self
+        _mark_cut(nodes)
+        return Body(nodes if characters else [], is_plain=self.is_plain)
+
+    def with_texts(self, change: Callable[[str], str]) -> "Body":
+        return Body(_with_texts(self.nodes, change), is_plain=self.is_plain)

@@ -1,0 +1,174 @@
+"""Reads a body, as text or as Markdown, into a tree that holds only our own tags and the links that we allow."""
+
+import re
+from collections.abc import Iterator
+from threading import Lock
+from typing import Any
+
+import pyromark
+from cachetools import LRUCache, cached
+
+from publications.content.bodies import Body, Node, Nodes
+from publications.contract import is_link
+
+MOST_ELEMENTS, DEEPEST = 5000, 24
+MARKDOWN = "markdown"
+
+_PARSER = pyromark.Markdown(options=pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH)
+_TAGS = {
+    "Paragraph": "p",
+    "HtmlBlock": "p",
+    "BlockQuote": "blockquote",
+    "CodeBlock": "pre",
+    "Item": "li",
+    "Table": "table",
+    "TableHead": "tr",
+    "TableRow": "tr",
+    "Strong": "strong",
+    "Emphasis": "em",
+    "Strikethrough": "s",
+}
+# Not spaces, controls, direction marks, quotation marks, the punctuation of CJK, or Unicode's noncharacters.
+_IN_URL = (
+    r"""[^\s\x00-\x1f\x7f-\x9f<>"`()\[\]«»‘’“”…\u200b-\u200f\u202a-\u202e\u2066-\u2069"""
+    r"""\u3000-\u3003\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f\ufdd0-\ufdef]"""
+)
+# Brackets belong to it only in pairs, and punctuation at its end belongs to the sentence.
+_BARE_URL = re.compile(rf"(?<![A-Za-z0-9])https?://(?:{_IN_URL}|\({_IN_URL}*+\)|\[{_IN_URL}*+\])++", re.IGNORECASE)
+_ENDS_SENTENCE = ".,:;!?'*"
+# The parser cannot turn HTML off, and knows no bare URLs. So noncharacters hide from it what would begin a tag, and
+# what would be emphasis inside a URL.
+_TAG_START = re.compile(r"<(?![A-Za-z][A-Za-z0-9+.-]{1,31}:[^\s<>]*+>|[^\s<>@]++@[^\s<>]++>)(?=[A-Za-z/!?])")
+_EMPHASIS = re.compile(r"(?<!\\)[_~](?![_~*.,:;!?']*+$)")
+_HIDDEN = {"_": "\ufdd3", "~": "\ufdd4"}
+_SHOWN = str.maketrans({"\ufdd2": None, "\ufdd3": "_", "\ufdd4": "~"})
+
+
+class Markdown(Body):
+    is_too_large = False
+    # Those of its links that are not for the web. Each is a link only if its scheme was allowed.
+    app_schemes: frozenset[str] = frozenset()
+
+
+def _with_links(text: str) -> Iterator[Node | str]:
+    end = 0
+    for found in _BARE_URL.finditer(text):
+        if is_link(url := found[0].rstrip(_ENDS_SENTENCE)):
+            yield from (text[end : found.start()], Node("a", [url], url))
+            end = found.start() + len(url)
+    yield text[end:]
+
+
+def _paragraph(text: str) -> Nodes:
+    return [Node("p", list(filter(None, _with_links(text))) if "://" in text else [text])] if text else []
+
+
+def _hide_in_url(url: re.Match[str]) -> str:
+    return _EMPHASIS.sub(lambda found: _HIDDEN[found[0]], url[0])
+
+
+class _Reader:
+    def __init__(self, source: str, link_schemes: tuple[str, ...]) -> None:
+        self.link_schemes, self.app_schemes = link_schemes, set[str]()
+        hidden = _TAG_START.sub("<\ufdd2", source) if "<" in source else source
+        hidden = _BARE_URL.sub(_hide_in_url, hidden) if "://" in source else hidden
+        self.has_hidden, self.elements = hidden != source, 0
+        self.events: Iterator[Any] = _PARSER.events(hidden)
+        self.alignments: tuple[str, ...] = ()
+
+    def _shown(self, text: str) -> str:
+        return text.translate(_SHOWN) if self.has_hidden else text
+
+    def children(self, parent: str = "", depth: int = 0, *, may_link: bool = True) -> Nodes:
+        """Reads up to the end of the current element."""
+        nodes: Nodes = []
+        for event in self.events:
+            if isinstance(event, str):
+                nodes.append(self._counted(Node("hr", []), depth) if event == "Rule" else "\n")
+            elif (text := event.get("Text")) is not None:
+                text = self._shown(text)
+                nodes += filter(None, _with_links(text)) if may_link and "://" in text else [text]
+            elif "End" in event:
+                break
+            elif start := event.get("Start"):
+                nodes += self._element(start, parent, len(nodes), depth + 1, may_link)
+            else:
+                [(kind, text)] = event.items()
+                text = self._shown(text)
+                nodes.append(self._counted(Node("code", [text]), depth) if kind == "Code" else text)
+        return nodes
+
+    def _counted(self, node: Node, depth: int) -> Node:
+        self.elements += 1
+        if self.elements > MOST_ELEMENTS or depth > DEEPEST:
+            raise OverflowError
+        return node
+
+    def _element(self, start: Any, parent: str, place: int, depth: int, may_link: bool) -> Nodes:
+        details: Any
+        [(kind, details)] = [(start, None)] if isinstance(start, str) else start.items()
+        tag, value = _TAGS.get(kind, "a"), ""
+        if kind == "TableCell":
+            tag, value = "th" if parent == "TableHead" else "td", self.alignments[place]
+        elif kind == "Table":
+            self.alignments = tuple("" if each == "None" else each.lower() for each in details)
+        elif kind == "List":
+            tag, value = "ul" if details is None else "ol", "" if details in (None, 1) else str(details)
+        elif kind == "Heading":
+            tag = details["level"].lower()
+        node = self._counted(Node(tag, [], value), depth)
+        node.children.extend(self.children(kind, depth, may_link=may_link and tag not in ("a", "pre")))
+        if tag == "table":
+            heading, *rows = node.children
+            node.children[:] = [Node("thead", [heading]), *([Node("tbody", rows)] if rows else [])]
+        elif tag == "pre":
+            node.children[:] = ["".join(map(str, node.children)).removesuffix("\n")]
+        return self._link(details, node.children, may_link) if tag == "a" else [node]
+
+    def _link(self, details: dict[str, str], label: Nodes, may_link: bool) -> Nodes:
+        """An image is one too, so that nothing is loaded for whoever reads it."""
+        written = self._shown(details["dest_url"])
+        url = f"mailto:{written}" if details["link_type"] == "Email" else written
+        if not may_link:  # An image inside a link.
+            return label or [written]
+        # A reader's name is never part of a URL.
+        if is_link(url) and "\ufdd0" not in url:
+            if not (is_web := (scheme := url.partition(":")[0].lower()) in ("http", "https")):
+                self.app_schemes.add(scheme)
+            if is_web or scheme in self.link_schemes:
+                return [Node("a", label or [written], url)]
+        return [*label, f" ({written})"] if written and label not in ([], [written]) else label or [written]
+
+
+# By the size of what is kept, since a short text can make a large tree.
+@cached(LRUCache(4_000_000, getsizeof=lambda body: 200 + len(body.html)), key=lambda *given: given, lock=Lock())
+def read_markdown(source: str, link_schemes: tuple[str, ...]) -> Markdown:
+    """One with too many elements, or too deep, is read as text. Acceptance refuses those."""
+    reader = _Reader(source.removeprefix("\ufeff"), link_schemes)
+    try:
+        body = Markdown(reader.children())
+    except OverflowError:
+        body = Markdown(_paragraph(source), is_plain=True)
+        body.is_too_large = True
+    body.app_schemes = frozenset(reader.app_schemes)
+    return body
+
+
+def read_body(source: str, format: str | None, link_schemes: list[str] | None = None) -> Body:
+    if format == MARKDOWN:
+        return read_markdown(source, tuple(link_schemes or ()))
+    body = Body(_paragraph(source), is_plain=True)
+    body.text = source
+    return body
+
+
+def as_markdown(text: str) -> str:
+    """What Markdown reads as exactly this text, wherever it stands outside code."""
+    escaped = _MEANS_SOMETHING.sub(r"\\\g<0>", text)
+    return _SPACE.sub(lambda found: f"&#{ord(found[0])};", _LINE_BREAK.sub("\n", escaped))
+
+
+# The last three matter only at an end of the text, or after the number of a list's item.
+_MEANS_SOMETHING = re.compile(r"""[\\`*_~\[\]<>&|#()"'!]|^[-+=:.]|(?<=\d)\.(?!\S)|(?<=\s)[-+=:](?=\s*[-+=:]|$)""")
+_SPACE = re.compile(r"\A\s|\s\Z|[\n\t]")
+_LINE_BREAK = re.compile(r"\r\n?")
