@@ -50,7 +50,7 @@ def mail_address(text: str) -> str:
     return text
 
 
-def _sender(text: str) -> str:
+def sender(text: str) -> str:
     if text:
         (_, address), *others = getaddresses([text])
         if others or not mail_address(address):
@@ -62,7 +62,7 @@ def _sender(text: str) -> str:
 
 TenantKey = Annotated[str, AfterValidator(tenant_key)]
 MailAddress = Annotated[OneLine, AfterValidator(mail_address)]
-Sender = Annotated[OneLine, AfterValidator(_sender)]
+Sender = Annotated[OneLine, AfterValidator(sender)]
 
 
 def visible(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a tenant's settings ask of an event: its `link_schemes` and `unknown_categories`."""
+"""What a tenant's settings ask of an event: `link_schemes`, `unknown_categories`, and a `reply_to` like its own."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from audiences.models import Tenant
+from audiences.names import sender
 from messages_project.core.problems import Fault, Invalid, Location
 from publications.acceptance.access import Permission
 from publications.content.measuring import check_markdown
@@ -61,15 +62,23 @@ def _category_faults(event: Event, tenants: QuerySet[Tenant]) -> list[Fault]:
     return [Fault(("type",), detail)]
 
 
+def _reply_faults(event: Event) -> list[Fault]:
+    try:
+        sender(event.data.get("reply_to", ""))
+    except ValueError as error:
+        return [Fault(("data", "reply_to"), str(error))]
+    return []
+
+
 def faults_by_settings(event: Event, tenant_ids: list[int]) -> list[Fault]:
     tenants = Tenant.objects.filter(pk__in=tenant_ids)
-    return _category_faults(event, tenants) + _link_faults(event, tenants)
+    return _category_faults(event, tenants) + _link_faults(event, tenants) + _reply_faults(event)
 
 
 def check_tenant_rules(event: Event, permission: Permission) -> None:
     """A replay passes, whatever the settings have become. Web links and a type that is fine cost no query."""
     is_fine = permission.known_types is None or event.type in permission.known_types
-    if permission.tenant_id and is_fine and not _app_schemes(event):
+    if permission.tenant_id and is_fine and not _app_schemes(event) and not _reply_faults(event):
         return
     faults = faults_by_settings(event, tenants_reached(event, permission))
     if faults and not Publication.objects.filter(source=event.source, event_id=event.id).exists():
