@@ -19,6 +19,7 @@ class PublicationsConfig(AppConfig):
             "publications_delivery": Table(CHANGE, "SELECT, UPDATE"),
             "publications_enrollment": Table(MANAGE, MANAGE, tenant="tenant"),
             "publications_grant": Table(MANAGE, MANAGE, tenant="tenant"),
+            "publications_messagetemplate": Table(CHANGE, MANAGE, tenant="tenant"),
             "publications_mute": Table(MANAGE, MANAGE, person="person"),
             "publications_notification": Table(CHANGE),
             "publications_provisionedtenant": Table(CHANGE, MANAGE, tenant="tenant"),
@@ -29,7 +30,9 @@ class PublicationsConfig(AppConfig):
             "publications_refusal": Table(CHANGE),
             "publications_skipped": Table(APPEND),
             "publications_subscriber": Table(CHANGE),
+            "publications_templateversion": Table(APPEND, MANAGE, tenant="template__tenant"),
             "publications_tenanttemplate": Table(CHANGE),
-            "publications_translation": Table(APPEND, "SELECT, DELETE"),
+            "publications_translation": Table(APPEND, MANAGE),
             "publications_watcher": Table(MANAGE, MANAGE, person="person"),
+            "publications_wording": Table(APPEND, MANAGE, tenant="tenant"),
         }

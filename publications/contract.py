@@ -83,7 +83,7 @@ def _faults(name: str, error: jsonschema_rs.ValidationError) -> Iterator[Fault]:
         node = node[str(part)]
     location = tuple(error.instance_path)
     given = error.instance if isinstance(error.instance, dict) else {}
-    if keyword == "required" or (keyword == "anyOf" and "required" in node and given is error.instance):
+    if keyword == "required" or (keyword == "anyOf" and "properties" in node and given is error.instance):
         for member in _required(node, given):
             if member not in given:
                 yield Fault(

@@ -39,7 +39,9 @@ def receipt_of(publication: Publication, *, with_delivery: bool) -> ReceiptView:
         id=publication.event_id,
         tenant=publication.tenant.key if publication.tenant else None,
         sensitive=publication.is_sensitive,
-        acceptance=Acceptance.model_validate(publication.receipt, from_attributes=True),
+        acceptance=Acceptance.model_validate(
+            vars(publication.receipt) | {"template_version": publication.template_version}
+        ),
     )
     if publication.tenant is None:
         receipt.children = _children(publication.delivery)

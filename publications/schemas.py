@@ -20,6 +20,7 @@ class Acceptance(BaseModel):
     accepted_at: datetime
     content_hash: str
     publisher: str
+    template_version: int | None = absent_if_none("Only if a template gave the content: the version that did.")
 
 
 class UnknownNames(BaseModel):

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from audiences.languages.speaking import installation_language
 from messages_project.core.database.group_commit import GroupCommit
 from messages_project.core.database.sql import Prepared, execute, fetch
-from messages_project.core.problems import IdentityConflict, Problem, Unavailable
+from messages_project.core.problems import IdentityConflict, Invalid, Problem, Unavailable
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for
@@ -187,6 +187,8 @@ def _judge_and_store(caller: PublisherCaller, permitted: _Permitted, now: dateti
         try:
             if event.is_amendment and not Publication.objects.filter(source=event.source, event_id=event.id).exists():
                 event = checked_amendment(caller, event, permission)
+            if "title" not in event.data:
+                raise Invalid.at("data", "title", detail=f"Give a title, or add a template for the type {event.type}.")
             check_tenant_rules(event, permission)
             judged[place] = with_link_schemes(event, partial(tenants_reached, event, permission)), permission
         except Problem as problem:
@@ -309,6 +311,7 @@ def _first_receipt(event: Event, permission: Permission, row: dict[str, Any], wr
             accepted_at=row["accepted_at"],
             content_hash=event.content_hash,
             publisher=row["publisher"],
+            template_version=event.template_version,
         ),
         delivery=progress if permission.sees_delivery else None,
     )

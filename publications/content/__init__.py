@@ -60,7 +60,9 @@ COLUMNS = {
     "mail_subject": Column("text", lambda event: event.data.get("mail_subject")),
     "short": Column("text", lambda event: event.data.get("short")),
     "personal": Column("boolean", lambda event: event.is_personal or None),
+    "template_id": Column("bigint", lambda event: event.template_id),
     "template_version": Column("integer", lambda event: event.template_version, outlives_pruning=True),
+    "template_fallback": Column("jsonb", lambda event: event.template_fallback),
 }
 BLANK_CONTENT = {name: column.blank for name, column in COLUMNS.items() if not column.outlives_pruning}
 

@@ -24,6 +24,7 @@ RECEIPT_TYPE_PREFIX = "messages.receipt."
 CHILD_SOURCE = "urn:messages:broadcast-child"
 _HASHED = ("tenant", "source", "id", "type", "dataschema", "subject", "data")
 _LEFT_TO_THE_ORIGINAL = ("audience", "tenants", "deliver_at", "expires_at")
+LEFT_TO_A_TEMPLATE = ("body", "format", "language", "translations", "url", "actions")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Event:
     replaces: str | None = None
     # Acceptance sets these. If a template gave the content, `data` has that too, and `canonical` does not.
     link_schemes: list[str] | None = None
+    template_id: int | None = None
     template_version: int | None = None
+    template_fallback: dict[str, Any] | None = None
     is_personal: bool = False
 
     @property
@@ -109,6 +112,12 @@ def _amendment_faults(envelope: dict[str, Any]) -> Iterator[Fault]:
     yield from (Fault(("data", name), f"{kind} cannot have this. Leave it out.") for name in refused if name in data)
 
 
+def _title_faults(data: dict[str, Any]) -> Iterator[Fault]:
+    if "title" not in data and (given := ", ".join(f"`{name}`" for name in LEFT_TO_A_TEMPLATE if name in data)):
+        detail = f"This is required beside {given}. Give a title, or leave all the content to the type's template."
+        yield Fault(("data", "title"), detail)
+
+
 def read_event(value: Any, *, broadcast: bool = False) -> Event:
     """Takes the result of `strict_json.parse_unchecked`, or one member of it."""
     strict_json.check(value)
@@ -117,7 +126,7 @@ def read_event(value: Any, *, broadcast: bool = False) -> Event:
     if isinstance(envelope, dict) and str(envelope.get("type")).startswith(RECEIPT_TYPE_PREFIX):
         raise Invalid.at("type", detail="A receipt cannot be published. Give the event a type of your own.")
     contract.check_against(contract.BROADCAST if broadcast else contract.PUBLICATION, envelope)
-    if faults := [*_amendment_faults(envelope), *language_faults(envelope["data"])]:
+    if faults := [*_title_faults(envelope["data"]), *_amendment_faults(envelope), *language_faults(envelope["data"])]:
         raise Invalid(faults)
     if envelope["data"].get("audience", {}).get("watchers") and "subject" not in envelope:
         raise Invalid.at("subject", detail="`audience.watchers` means those who watch the subject. Give a `subject`.")

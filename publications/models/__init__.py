@@ -5,10 +5,21 @@ from publications.models.configuration import (
     Publisher,
     TenantTemplate,
 )
-from publications.models.ledger import Amended, Batch, Delivery, PrunedTotal, Publication, Receipt, Skipped, Translation
+from publications.models.ledger import (
+    Amended,
+    Batch,
+    Delivery,
+    PrunedTotal,
+    Publication,
+    Receipt,
+    Skipped,
+    Translation,
+    Wording,
+)
 from publications.models.outbox import Notification, Subscriber
 from publications.models.refusals import Refusal
 from publications.models.subjects import Mute, Watcher
+from publications.models.templates import MessageTemplate, TemplateVersion
 
 __all__ = [
     "Amended",
@@ -16,6 +27,7 @@ __all__ = [
     "Delivery",
     "Enrollment",
     "Grant",
+    "MessageTemplate",
     "Mute",
     "Notification",
     "ProvisionedTenant",
@@ -26,7 +38,9 @@ __all__ = [
     "Refusal",
     "Skipped",
     "Subscriber",
+    "TemplateVersion",
     "TenantTemplate",
     "Translation",
     "Watcher",
+    "Wording",
 ]

@@ -82,11 +82,14 @@ class Publication(models.Model):
     link_schemes = ArrayField(models.TextField(), null=True)
     attachments = models.JSONField(null=True)
     reply_to = models.TextField(null=True)
-    # Only a template gives these four. The texts of one that is `personal` hold marks for the reader's name.
+    # Only a template gives these six. The texts of one that is `personal` hold marks for the reader's name.
     mail_subject = models.TextField(null=True)
     short = models.TextField(null=True)
     personal = models.BooleanField(null=True)
+    template_id = models.BigIntegerField(null=True)  # No foreign key, since erasure deletes a tenant's templates.
     template_version = models.IntegerField(null=True)
+    # If the live version failed: its number as `version`, with the `where` and the `detail` of its mistake.
+    template_fallback = models.JSONField(null=True)
     # For a correction: the id of the original, even if the event named another correction of it.
     replaces = models.TextField(null=True, db_collation="C")
     # For a resolution: the types that it covers.
@@ -113,6 +116,11 @@ class Publication(models.Model):
                 fields=["subject", "tenant", "id"], condition=Q(subject__isnull=False), name="publication_by_subject"
             ),
             models.Index(KT("actor__id"), F("tenant"), condition=Q(actor__isnull=False), name="publication_by_actor"),
+            models.Index(
+                fields=["template_id", "id"],
+                condition=Q(template_fallback__isnull=False, parent=None),
+                name="publication_fallbacks",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -189,6 +197,24 @@ class Translation(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["publication", "language"], name="one_text_in_each_language")]
         indexes = [models.Index(fields=["language"], name="translation_by_language")]
+
+
+class Wording(models.Model):
+    """What a template made of a broadcast for one tenant, where that is not what the broadcast's own row holds."""
+
+    publication = models.ForeignKey(Publication, models.PROTECT, db_index=False, related_name="wordings")
+    tenant = models.ForeignKey(Tenant, related_name="+", **UNCHECKED)
+    # In place of the broadcast's own: the columns that a template fills, less the null ones, and its translation rows.
+    columns = models.JSONField()
+    translations = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["publication", "tenant"], name="one_wording_for_a_tenant")]
+        indexes = [
+            models.Index(
+                fields=["publication"], condition=Q(columns__has_key="template_fallback"), name="wording_fallbacks"
+            )
+        ]
 
 
 class Receipt(models.Model):

@@ -40,7 +40,7 @@ IS_UNSETTLED = "num_nulls(n.settled_at) = 1"
 _READ = f"""
     SELECT n.id, generation, n.failures, n.event_id, coalesce(p.source, f.source), coalesce(p.event_id, f.event_id),
            coalesce(t.key, f.tenant_key), coalesce(accepted_at, first_refused_at),
-           receipt_id, r.content_hash, r.publisher, problem::text
+           receipt_id, r.content_hash, r.publisher, p.template_version, problem::text
     FROM publications_notification n
     LEFT JOIN publications_publication p ON p.id = n.publication_id
     LEFT JOIN publications_receipt r ON r.publication_id = n.publication_id
@@ -54,13 +54,17 @@ _READ = f"""
 def read_messages(notifications: Sequence[int]) -> list[OutboxMessage]:
     messages = []
     for pk, generation, failures, event_id, *about in fetch(_READ, ids=list(notifications)):
-        source, published_id, tenant, time, receipt_id, content_hash, publisher, problem = about
+        source, published_id, tenant, time, receipt_id, content_hash, publisher, version, problem = about
         data = {"source": source, "id": published_id, "tenant": tenant}
         if problem:
             data["problem"] = from_json(problem)
         else:
             data["acceptance"] = Acceptance(
-                receipt_id=receipt_id, accepted_at=time, content_hash=content_hash, publisher=publisher
+                receipt_id=receipt_id,
+                accepted_at=time,
+                content_hash=content_hash,
+                publisher=publisher,
+                template_version=version,
             )
         body = _cloud_event(event_id, "rejected" if problem else "accepted", time, data)
         messages.append(OutboxMessage(pk, generation, failures, str(event_id), body))

@@ -13,6 +13,7 @@ class Acceptance:
     accepted_at: datetime
     content_hash: str
     publisher: str
+    template_version: int | None = None
 
 
 @dataclass(frozen=True)
