@@ -2,21 +2,25 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_safe
+from drf_spectacular.types import OpenApiTypes
 from rest_framework.request import Request
 
 from messages_project.core import clock
 from messages_project.core.problems import NotFound, Problem
 from messages_project.core.web.api import ProblemDocument, PublisherView, operation
+from messages_project.core.web.callers import tenant_party
 from messages_project.core.web.rendering import problem_response
 from publications import contract
 from publications.acceptance.accepting import Accepted, accept
-from publications.acceptance.access import access_broadcast, access_publication, is_enrolled
+from publications.acceptance.access import access_broadcast, access_files, access_publication, is_enrolled
 from publications.acceptance.http_binding import BATCH, STRUCTURED, read_submission
+from publications.content.files import storage
 from publications.delivery.retraction import retract
 from publications.receipts import outcomes_of, read_receipt
 from publications.schemas import (
     BatchResult,
     BatchResults,
+    FileView,
     Identity,
     Outcomes,
     ReceiptOrResults,
@@ -109,6 +113,25 @@ class BroadcastRetraction(PublisherView):
         publication = access_broadcast(self.caller, query, "retract")
         retract(publication.pk, now=clock.now())
         return read_receipt(publication.pk)
+
+
+class Files(PublisherView):
+    def check_permissions(self, request: Request) -> None:
+        self.tenant_id = access_files(self.caller, self.kwargs["tenant"])
+
+    def parties(self) -> tuple[str, ...]:
+        return self.caller.party, tenant_party(self.tenant_id)
+
+    @operation("putFile", statuses=(201, 200), request={"application/octet-stream": OpenApiTypes.BINARY})
+    def put(self, request: Request, tenant: str, sha256: str) -> FileView:
+        """Store a file of up to 7 MiB, for your events in this tenant to attach
+
+        The body is the file's bytes, and the path ends in their SHA-256. 201 means newly stored, and 200 a repeat.
+        A file that no event names is kept for a week after it was last put.
+        """
+        is_new = storage.put(self.tenant_id, self.caller.id, sha256, request.body, now=clock.now())
+        self.success_status = 201 if is_new else 200
+        return FileView(sha256=sha256, size=len(request.body))
 
 
 @require_safe

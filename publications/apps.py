@@ -18,6 +18,8 @@ class PublicationsConfig(AppConfig):
             "publications_batch": Table(CHANGE),
             "publications_delivery": Table(CHANGE, "SELECT, UPDATE"),
             "publications_enrollment": Table(MANAGE, MANAGE, tenant="tenant"),
+            "publications_file": Table(f"{APPEND}, UPDATE (kept_until)", MANAGE, tenant="tenant"),
+            "publications_fileuse": Table(APPEND, MANAGE, tenant="publication__tenant"),
             "publications_grant": Table(MANAGE, MANAGE, tenant="tenant"),
             "publications_messagetemplate": Table(CHANGE, MANAGE, tenant="tenant"),
             "publications_mute": Table(MANAGE, MANAGE, person="person"),

@@ -56,6 +56,24 @@ CHECKS = {
             ELSE stored IS NULL OR parent_id IS NOT NULL AND pruned_at IS NOT NULL
         END IS NOT TRUE
     """,
+    "a publication keeps the files that it names, which its publisher put in its tenant, and no others": """
+        SELECT p.id AS publication, named, kept FROM publications_publication p, LATERAL (SELECT
+            ARRAY(
+                SELECT DISTINCT sha256 FROM jsonb_to_recordset(attachments) AS each(sha256 text) ORDER BY 1
+            ) AS named,
+            ARRAY(
+                SELECT CASE WHEN (tenant_id, publisher_id) = (p.tenant_id, p.publisher_id) THEN sha256 END
+                FROM publications_fileuse JOIN publications_file file ON file.id = file_id WHERE publication_id = p.id
+            ) AS kept
+        ) files
+        WHERE (attachments IS NOT NULL OR p.id IN (SELECT publication_id FROM publications_fileuse))
+          AND NOT (named @> kept COLLATE "C" AND named <@ kept COLLATE "C")
+    """,
+    "a file is whole, and has content that names it or a time to go": """
+        SELECT id AS file, size, octet_length(content) AS stored, kept_until FROM publications_file file
+        WHERE size <> octet_length(content)
+           OR kept_until IS NULL AND NOT EXISTS (SELECT FROM publications_fileuse WHERE file_id = file.id)
+    """,
     "a publication shows the last of its corrections that hold, and the last actor that they name": """
         SELECT original.id AS publication, correction.id AS correction, correction_id AS shown
         FROM publications_publication correction

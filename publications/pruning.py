@@ -11,6 +11,7 @@ from django.db import transaction
 
 from messages_project.core.database.sql import execute
 from publications.content import BLANK_CONTENT
+from publications.content.files import storage
 from publications.delivery.ownership import lock
 from publications.events import canonical_form
 from publications.models import Delivery, Publication, Translation
@@ -37,6 +38,7 @@ def forget_content(publication_ids: Collection[int], *, now: datetime) -> int:
     """Joins the caller's transaction, or owns one. Nothing may still show them, and no step may be left."""
     Delivery.objects.filter(pk__in=publication_ids, unknown__isnull=False).update(unknown=None)
     Translation.objects.filter(publication__in=publication_ids).delete()
+    storage.release(publication_ids, now=now)
     return Publication.objects.filter(pk__in=publication_ids, pruned_at=None).update(**BLANK_CONTENT, pruned_at=now)
 
 

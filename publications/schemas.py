@@ -69,6 +69,11 @@ class ReceiptOrResults(RootModel[ReceiptView | BatchResults]):
     """The receipt of a replay, or the results of a batch."""
 
 
+class FileView(BaseModel):
+    sha256: str
+    size: int = Field(description="In bytes.")
+
+
 class Outcomes(BaseModel):
     """How many people have each outcome. Each channel sums to `processed`."""
 

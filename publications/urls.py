@@ -11,6 +11,7 @@ urlpatterns = [
     path("broadcasts", api.Broadcasts.as_view()),
     path("broadcasts/receipt", api.BroadcastReceipt.as_view()),
     path("broadcasts/retract", api.BroadcastRetraction.as_view()),
+    path("tenants/<str:tenant>/files/<str:sha256>", api.Files.as_view()),
     path("tenants/<str:tenant>/watchers", subjects.Watchers.as_view()),
     path("tenants/<str:tenant>/preferences/mutes", subjects.PersonMutes.as_view()),
     path("preferences/mutes", subjects.OwnMutes.as_view()),

@@ -40,6 +40,8 @@ class Channel:
     # A tenant that lists no provider for it uses the one named `default`.
     has_default_provider: bool = False
     obeys_unsubscribe: bool = False
+    # An instant message of one event has that event's files attached.
+    carries_files: bool = False
     # In the instant mode a publication is an item of the inbox, and not a digest of one.
     instant_is_item: bool = False
 
@@ -66,6 +68,7 @@ EMAIL = Channel(
     calls_network=True,
     has_default_provider=True,
     obeys_unsubscribe=True,
+    carries_files=True,
 )
 _short = partial(
     Channel,

@@ -68,6 +68,13 @@ class Actor(BaseModel):
     avatar_url: str | None = absent_if_none("An https link. Load it with no referrer.")
 
 
+class Attachment(BaseModel):
+    name: str
+    content_type: str
+    size: int = Field(description="In bytes.")
+    url: str = Field(description="Downloads it with no token, for an hour. Read the item again for a new one.")
+
+
 class Resolved(BaseModel):
     title: str | None = Field(description="That of the resolving event, or null once that is retracted.")
     language: str | None = Field(None, description="That of `title`.")
@@ -87,6 +94,7 @@ class Content(BaseModel):
     parsed: SkipJsonSchema[Any] = Field(None, exclude=True)  # Its `Body`, for the pages.
     url: str | None = None
     actions: list[Action] = []
+    attachments: list[Attachment] = []
     language: str | None = Field(None, description="A BCP 47 tag: that of the title, the body and the actions.")
     direction: str = Field("auto", description="For HTML's `dir`: ltr, rtl, or auto if the event named no language.")
     priority: str = "normal"

@@ -14,8 +14,8 @@ from django.http.response import HttpResponseBase
 
 _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 _FIELDS = ("tenant", "source", "id", "publisher", "outcome")
-# These paths end in something that signs a person in, or unsubscribes them.
-_SECRET_PATHS = re.compile(r"(/inbox/(?:sign-in|unsubscribe)/)\S+")
+# These paths end in something that signs a person in, unsubscribes them, or downloads a file.
+_SECRET_PATHS = re.compile(r"(/inbox/(?:sign-in|unsubscribe|files)/)\S+")
 
 
 def request_ids(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:

@@ -103,9 +103,10 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
         with transaction.atomic(durable=True):
             lock(swept := Delivery.objects.filter(pk__in=ids))
             swept.update(step=None, due_at=None, batches_swept=F("batches_done"))
+    # Before its files go, so that no content is left that names one.
+    forget_unused_content(Publication.objects.filter(tenant=tenant), now=now)
     with transaction.atomic(durable=True):
         directory = lock_directory(tenant.pk)
         _delete_declared("tenant", [tenant.pk])
         Directory(tenant=tenant, version=directory.version + 1).save()
-    forget_unused_content(Publication.objects.filter(tenant=tenant), now=now)
     forget_spent_broadcasts(now=now)

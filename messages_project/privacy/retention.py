@@ -21,6 +21,7 @@ from inbox.models import Item, SummaryEntry
 from messages_project.core.database.sql import is_among
 from messages_project.core.database.threads import side_by_side
 from messages_project.monitoring import backlog, dismissals, tallies
+from publications.content.files.storage import remove_unused_files
 from publications.models import Amended, Publication
 from publications.pruning import forget_content
 
@@ -128,6 +129,7 @@ def prune(*, now: datetime) -> Iterator[str]:
         if pruned := prune_tenant(tenant, now=now):
             yield f"{tenant}: pruned {', '.join(f'{count:,} {what}' for what, count in pruned.items())}"
     yield from remove_gone_devices(now=now)
+    yield from remove_unused_files(now=now)
     for model in backlog.TROUBLE:
         dismissals.forget_orphans(model)
     if observations := forget_old_observations(now=now):

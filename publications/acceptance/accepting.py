@@ -24,8 +24,10 @@ from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for
 from publications.acceptance.amendments import amends_itself, checked_amendment, depends_on
+from publications.acceptance.attachments import has_files, with_own_files
 from publications.acceptance.tenant_rules import check_tenant_rules, tenants_reached, with_link_schemes
 from publications.content import COLUMNS, columns_of
+from publications.content.files import storage
 from publications.content.sensitive import EXPIRES_AT, SENSITIVE_ON
 from publications.content.translations import translation_rows
 from publications.delivery.amending import amend_at_once
@@ -143,7 +145,8 @@ def accept(
             permitted[place] = event, permission_for(caller, event)
         except Problem as problem:
             results[place] = problem
-    store = _store_as_one if amends_itself([event for event, _ in permitted.values()]) else _judge_and_store
+    events = [event for event, _ in permitted.values()]
+    store = _store_as_one if amends_itself(events) or any(map(has_files, events)) else _judge_and_store
     results |= store(caller, permitted, now)
     for place, (event, _) in permitted.items():
         _log(caller, event, results[place])
@@ -155,7 +158,7 @@ def _store_as_one(caller: PublisherCaller, permitted: _Permitted, now: datetime)
     deadline = time.monotonic() + LOCKED_SECONDS
     while True:
         try:
-            return _store_and_amend(caller, permitted, now)
+            return _store_in_transaction(caller, permitted, now)
         except OperationalError as error:
             has_met_another = isinstance(error, IdentityLocked) or isinstance(error.__cause__, DeadlockDetected)
             if not has_met_another or time.monotonic() > deadline:
@@ -164,16 +167,24 @@ def _store_as_one(caller: PublisherCaller, permitted: _Permitted, now: datetime)
 
 
 @transaction.atomic(durable=True)
-def _store_and_amend(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
-    """Otherwise a worker could deliver an original, and mail it, before it came to the amendment."""
+def _store_in_transaction(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
     results = _judge_and_store(caller, permitted, now)
+    if amends_itself([event for event, _ in permitted.values()]):
+        _amend(permitted, results, now)
+    attaching = [results[place] for place, (event, _) in permitted.items() if has_files(event)]
+    if accepted := [each for each in attaching if isinstance(each, Accepted)]:
+        storage.use([each.publication for each in accepted], new=[each.publication for each in accepted if each.is_new])
+    return results
+
+
+def _amend(permitted: _Permitted, results: _Results, now: datetime) -> None:
+    """Otherwise a worker could deliver an original, and mail it, before it came to the amendment."""
     amendments = [results[place] for place, (event, _) in permitted.items() if event.is_amendment]
     new = [each for each in amendments if isinstance(each, Accepted) and each.is_new]
     amend_at_once([each.publication for each in new], now=now)
     for each in new:
         if each.receipt.delivery:
             each.receipt.delivery.state = Delivery.State.DELIVERING
-    return results
 
 
 def _judge_and_store(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
@@ -190,6 +201,7 @@ def _judge_and_store(caller: PublisherCaller, permitted: _Permitted, now: dateti
             if "title" not in event.data:
                 raise Invalid.at("data", "title", detail=f"Give a title, or add a template for the type {event.type}.")
             check_tenant_rules(event, permission)
+            event = with_own_files(event, permission.tenant_id, caller.id)
             judged[place] = with_link_schemes(event, partial(tenants_reached, event, permission)), permission
         except Problem as problem:
             results[place] = problem

@@ -8,6 +8,7 @@ from django.db.models import Case, F, When
 from audiences.models import Tenant
 from messages_project.core.caching import briefly_cached
 from messages_project.core.problems import Forbidden, Invalid, NotFound
+from messages_project.core.validation import CONTROL_CHARACTERS
 from messages_project.core.web.callers import PublisherCaller
 from publications.configuration import BroadcastPermit
 from publications.events import Event
@@ -79,6 +80,20 @@ def permission_for(caller: PublisherCaller, event: Event) -> Permission:
     if event.tenant is None:
         return _permission_to_broadcast(caller, event)
     return _permission_to_publish(caller.id, event.source, event.tenant)
+
+
+def publishers_of(source: str, tenant_id: int) -> list[int]:
+    enrollments = Enrollment.objects.filter(tenant=tenant_id, source=source, capabilities__contains=["publish"])
+    return list(enrollments.values_list("publisher", flat=True))
+
+
+def access_files(caller: PublisherCaller, tenant_key: str) -> int:
+    """The id of a tenant in which it may publish, from any source. An unknown one is refused like any other."""
+    enrollments = Enrollment.objects.filter(publisher=caller.id, capabilities__contains=["publish"])
+    tenants = enrollments.filter(tenant__key=tenant_key).values_list("tenant", flat=True)
+    if CONTROL_CHARACTERS.search(tenant_key) or (tenant_id := tenants.first()) is None:
+        raise Forbidden(f"{caller.name} is not enrolled to `publish` in this tenant. Add that to the set-up file.")
+    return tenant_id
 
 
 def _find(caller: PublisherCaller, identity: Identity, *, own_only: bool) -> Publication | None:

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from audiences.languages.wanted import wanted_languages
 from messages_project.core.database.sql import Prepared, columns, fetch, instance
+from publications.content.files.links import brief_url
 from publications.content.measuring import largest_rendering, search_text_of
 from publications.content.translations import (
     closest_translation,
@@ -83,7 +84,7 @@ def size_of(ids: str) -> str:
         SELECT coalesce(sum((
             SELECT octet_length(title) + coalesce(octet_length(body), 0) + coalesce(octet_length(url), 0)
                 + octet_length(attributes_json) + coalesce(largest_translation, 0)
-                + coalesce(largest_rendering, 2 * octet_length(body), 0)
+                + coalesce(largest_rendering, 2 * octet_length(body), 0) + coalesce(octet_length(attachments::text), 0)
                 + CASE WHEN pg_column_compression(actions) IS NULL THEN pg_column_size(actions)
                        ELSE octet_length(canonical) END
             FROM publications_publication WHERE id = loaded.id
@@ -223,7 +224,7 @@ def content_of(publication: Publication, created_at: datetime | None = None) -> 
         "priority": publication.priority,
         **text,
         "attributes": latest.attributes,
-        "attachments": latest.attachments or [],
+        "attachments": [each | {"url": brief_url(publication, each)} for each in latest.attachments or ()],
         "reply_to": latest.reply_to,
         "actions": [] if resolved else text["actions"],
         "actor": shown_actor(publication),

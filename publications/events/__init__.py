@@ -102,7 +102,7 @@ def _with_plain_data(value: Any) -> Any:
 def _amendment_faults(envelope: dict[str, Any]) -> Iterator[Fault]:
     data = envelope["data"]
     if "resolves" in data:
-        kind, refused = "A resolution", [*_LEFT_TO_THE_ORIGINAL, "replaces"]
+        kind, refused = "A resolution", [*_LEFT_TO_THE_ORIGINAL, "replaces", "attachments"]
         if "subject" not in envelope:
             yield Fault(("subject",), "A resolution needs the subject whose business is done.")
     elif "replaces" in data:
@@ -125,6 +125,14 @@ def read_event(value: Any, *, broadcast: bool = False) -> Event:
     envelope = _without_nulls(_with_plain_data(value))
     if isinstance(envelope, dict) and str(envelope.get("type")).startswith(RECEIPT_TYPE_PREFIX):
         raise Invalid.at("type", detail="A receipt cannot be published. Give the event a type of your own.")
+    if (
+        broadcast
+        and isinstance(envelope, dict)
+        and isinstance(data := envelope.get("data"), dict)
+        and "attachments" in data
+    ):
+        detail = "A broadcast cannot have these, since a file belongs to one tenant. Link to it instead."
+        raise Invalid.at("data", "attachments", detail=detail)
     contract.check_against(contract.BROADCAST if broadcast else contract.PUBLICATION, envelope)
     if faults := [*_title_faults(envelope["data"]), *_amendment_faults(envelope), *language_faults(envelope["data"])]:
         raise Invalid(faults)

@@ -5,6 +5,7 @@ from publications.models.configuration import (
     Publisher,
     TenantTemplate,
 )
+from publications.models.files import File, FileUse
 from publications.models.ledger import (
     Amended,
     Batch,
@@ -26,6 +27,8 @@ __all__ = [
     "Batch",
     "Delivery",
     "Enrollment",
+    "File",
+    "FileUse",
     "Grant",
     "MessageTemplate",
     "Mute",

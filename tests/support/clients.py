@@ -1,6 +1,7 @@
 """Publishers and people, calling the API as they would."""
 
 import base64
+import hashlib
 import json
 from datetime import timedelta
 from itertools import count
@@ -110,6 +111,16 @@ class Publisher(Caller):
             results = ok(self.post("/publications", events[start : start + 100]))["results"]
             assert {result["status"] for result in results} == {202}
         return events
+
+    def put_file(self, content, sha256=None):
+        path = f"{self.tenant}/files/{sha256 or hashlib.sha256(content).hexdigest()}"
+        return self.put(path, content, content_type="application/octet-stream")
+
+    def attachment(self, content=b"%PDF-1.7", name="invoice.pdf", content_type="application/pdf"):
+        """Puts a file, and returns the member of `attachments` that names it."""
+        response = self.put_file(content)
+        assert response.status_code in (200, 201), response.content
+        return {"sha256": response.json()["sha256"], "name": name, "content_type": content_type}
 
     def receipt(self, event):
         return self.get("/publications/receipt", **identity(event))

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -15,12 +15,12 @@ from a2wsgi.wsgi import build_environ
 from cachetools import LRUCache
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.db import close_old_connections
-from django.http import HttpRequest
+from django.http import HttpRequest, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 
 from messages_project.core.problems import TooLarge
 from messages_project.core.web.api import API_PATHS
-from messages_project.core.web.bodies import SMALL_BYTES, Body, Message
+from messages_project.core.web.bodies import SMALL_BYTES, Body, Message, Receive
 from messages_project.core.web.callers import Sender
 from messages_project.core.web.lanes import Lane, Lanes, Parties
 from messages_project.core.web.rendering import as_problem
@@ -32,6 +32,11 @@ Send = Callable[[Message], Awaitable[None]]
 Identify = Callable[[HttpRequest], Sender]
 
 _TENANT_IN_PATH = re.compile(r"(?:/tenants|^/scim/v2)/([^/]+)")
+_DOWNLOADS: Parties = ("downloads",)
+
+
+class Download(StreamingHttpResponse):
+    """Each piece is made in a turn of its own, on any thread, once the reader has taken the one before it."""
 
 
 class FinishedResponse(NamedTuple):
@@ -70,6 +75,18 @@ class DjangoThreads:
                 raise TooLarge(f"Sign in before you send more than {SMALL_BYTES // 1024} KiB.")
         return await self._in_turn(parties, scope, partial(self._answer, scope, body))
 
+    async def send_pieces(self, scope: Message, download: Download, receive: Receive, send: Send) -> None:
+        """A slow reader holds one piece and no thread. If a piece cannot be had, the answer breaks off."""
+        # The request has been read whole, so the next message says that the reader has left.
+        pieces, has_left = iter(download), asyncio.ensure_future(receive())
+        try:
+            while not has_left.done() and (piece := await self._in_turn(_DOWNLOADS, scope, partial(_next, pieces))):
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+                # An empty write waits for a slow reader.
+                await send({"type": "http.response.body", "body": b"", "more_body": True})
+        finally:
+            has_left.cancel()
+
     async def _in_turn(self, parties: Parties, scope: Message, work: Callable[[], T]) -> T:
         # Reads wait for no lock, so they do not queue behind the same caller's writes.
         lane = Lane(parties, "read" if scope["method"] in ("GET", "HEAD") else "write")
@@ -97,8 +114,15 @@ class DjangoThreads:
             start["headers"] = [(name.lower().encode(), value.strip().encode("latin-1")) for name, value in headers]
 
         response: Any = self._django(_environ(scope, body), cast(Any, start_response))
+        if isinstance(response, Download):  # Closing it would end its pieces, and it holds nothing else.
+            return FinishedResponse(start, b"", response)
         with closing(response):
             return FinishedResponse(start, b"".join(response), response)
+
+
+def _next(pieces: Iterator[bytes]) -> bytes:
+    close_old_connections()
+    return next(pieces, b"")
 
 
 def _credential(scope: Message) -> tuple[int, Parties]:

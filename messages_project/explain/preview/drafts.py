@@ -12,6 +12,8 @@ from digests.buffering.entries import WaitingEntry
 from digests.composing.rendering import render_for_its_reader
 from digests.models import Digest, Entry, Render
 from messages_project.core.problems import Invalid
+from publications.acceptance.access import publishers_of
+from publications.acceptance.attachments import has_files, with_files
 from publications.acceptance.tenant_rules import faults_by_settings, with_link_schemes
 from publications.content import columns_of
 from publications.content.sensitive import end_of_life
@@ -43,6 +45,8 @@ def draft_of(tenant: Tenant, value: Any, *, now: datetime) -> Draft:
     if faults := faults_by_settings(event, [tenant.pk]):
         raise Invalid(faults)
     event = with_link_schemes(event, lambda: [tenant.pk])
+    if has_files(event):
+        event = with_files(event, tenant.pk, publishers_of(event.source, tenant.pk))
     publication = Publication(
         pk=UNSTORED,
         tenant=tenant,

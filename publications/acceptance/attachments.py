@@ -1,0 +1,47 @@
+"""What an event's `attachments` must satisfy beyond their shape. A replay is not asked."""
+
+from dataclasses import replace
+
+from messages_project.core.problems import Fault, Invalid
+from publications.content.files import storage
+from publications.content.files.headers import shown_name
+from publications.events import Event
+from publications.models import Publication
+
+
+def has_files(event: Event) -> bool:
+    return bool(event.data.get("attachments"))
+
+
+def with_files(event: Event, tenant_id: int, publisher_ids: list[int]) -> Event:
+    """Returns it as it is stored, with the size of each file. They stay until the caller's transaction ends."""
+    if not has_files(event):
+        return event
+    named = event.data["attachments"]
+    sizes = storage.hold(tenant_id, publisher_ids, [each["sha256"] for each in named])
+    missing = [
+        Fault(
+            ("data", "attachments", place, "sha256"),
+            f"This publisher has no such file in the tenant {event.tenant}. "
+            f"Put it at /tenants/{event.tenant}/files/{each['sha256']} first. One that no event names is kept a week.",
+        )
+        for place, each in enumerate(named)
+        if each["sha256"] not in sizes
+    ]
+    if missing:
+        raise Invalid(missing)
+    if (total := sum(sizes[each["sha256"]] for each in named)) > storage.MOST_BYTES:
+        detail = f"These files have {total:,} bytes, and an event's may have 7 MiB in all. Link to the largest instead."
+        raise Invalid.at("data", "attachments", detail=detail)
+    stored = [each | {"name": shown_name(each["name"]), "size": sizes[each["sha256"]]} for each in named]
+    return replace(event, data=event.data | {"attachments": stored})
+
+
+def with_own_files(event: Event, tenant_id: int | None, publisher_id: int) -> Event:
+    """If its identity is taken, it is a replay or a conflict, whatever has become of its files."""
+    try:
+        return with_files(event, tenant_id, [publisher_id]) if tenant_id else event
+    except Invalid:
+        if Publication.objects.filter(source=event.source, event_id=event.id).exists():
+            return event
+        raise
