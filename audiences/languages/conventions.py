@@ -28,29 +28,33 @@ _PATTERNS = {
 
 
 @lru_cache(maxsize=1024)
-def _locale(tag: str) -> Locale:
+def locale_of(tag: str) -> Locale:
     for each in (tag, tag.partition("-")[0]):
         try:
             return Locale.parse(each, sep="-")
         except (UnknownLocaleError, ValueError):
             continue
-    return _locale(_ENGLISH)
+    return locale_of(_ENGLISH)
+
+
+def british_if_english(tag: str) -> Locale:
+    return locale_of(_ENGLISH if tag == SOURCE_LANGUAGE else tag)
 
 
 def written(moment: date | time, style: str) -> str:
     """In the zone that it has. `style` is a key of `_PATTERNS`."""
-    return parse_pattern(_PATTERNS[style]()).apply(moment, _locale(spoken_language()))
+    return parse_pattern(_PATTERNS[style]()).apply(moment, locale_of(spoken_language()))
 
 
 def weekday_names() -> list[str]:
     """From Monday, as they stand alone in a menu."""
-    names = _locale(spoken_language()).days["stand-alone"]["wide"]
+    names = locale_of(spoken_language()).days["stand-alone"]["wide"]
     return [names[day] for day in range(7)]
 
 
 def _readers_region() -> Locale:
     tag = next(iter(wanted_languages.get()), SOURCE_LANGUAGE)
-    return _locale(_ENGLISH if tag == SOURCE_LANGUAGE else with_likely_region(tag))
+    return locale_of(_ENGLISH if tag == SOURCE_LANGUAGE else with_likely_region(tag))
 
 
 def first_weekday() -> int:
@@ -64,11 +68,10 @@ def first_working_day() -> int:
 
 
 def listed(names: Sequence[str]) -> str:
-    tag = spoken_language()
-    return format_list(names, locale=_locale(_ENGLISH if tag == SOURCE_LANGUAGE else tag))
+    return format_list(names, locale=british_if_english(spoken_language()))
 
 
 @lru_cache(maxsize=256)
 def plural_examples(tag: str) -> dict[str, int]:
     """A number for each of the language's plural categories, such as `few`."""
-    return {_locale(tag).plural_form(number): number for number in range(200)}
+    return {locale_of(tag).plural_form(number): number for number in range(200)}

@@ -99,7 +99,8 @@ def as_text(nodes: Nodes, table: Callable[[Node], str] = _spaced_table, between:
         return table(node) if node.tag == "table" else inline_text(node.children)
 
     blocks = []
-    for inline, run in groupby(nodes, is_inline):
+    for inline, group in groupby(nodes, is_inline):
+        run = list(group)
         blocks += [inline_text(run)] if inline else [block(node) for node in run if isinstance(node, Node)]
     return between.join(filter(None, blocks))
 

@@ -41,7 +41,20 @@ _ENDS_SENTENCE = ".,:;!?'*"
 _TAG_START = re.compile(r"<(?![A-Za-z][A-Za-z0-9+.-]{1,31}:[^\s<>]*+>|[^\s<>@]++@[^\s<>]++>)(?=[A-Za-z/!?])")
 _EMPHASIS = re.compile(r"(?<!\\)[_~](?![_~*.,:;!?']*+$)")
 _HIDDEN = {"_": "\ufdd3", "~": "\ufdd4"}
-_SHOWN = str.maketrans({"\ufdd2": None, "\ufdd3": "_", "\ufdd4": "~"})
+# And a template hides what would end the code in which it prints a value. These are stored, so they cannot change.
+_HIDDEN_IN_CODE = str.maketrans("~`|", "\ufdd4\ufdd5\ufdd6")
+_SHOWN = str.maketrans("\ufdd3\ufdd4\ufdd5\ufdd6", "_~`|", "\ufdd2")
+_ANY_HIDDEN = re.compile("[\ufdd2-\ufdd6]")
+
+_HARMLESS = re.compile(r"[^\W_]+(?:[ ,.'/-][^\W_]+)*")
+_MEANS_SOMETHING = re.compile(
+    r"""[\\`*~\[\]<>|()]  # Anywhere.
+    | (?<![^\W_])_ | _(?![^\W_]) | &(?=[#\w]*+(?:;|\Z)) | (?<!\w)\#(?!\w)  # Beside certain characters.
+    | \A[-+=:.] | (?<=\d)\.(?!\S) | !\Z  # Where they could begin a block, or an image.""",
+    re.VERBOSE,
+)
+_SPACE = re.compile(r"\A\s|\s\Z|[\n\t\v\f]")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 class Markdown(Body):
@@ -72,7 +85,7 @@ class _Reader:
         self.link_schemes, self.app_schemes = link_schemes, set[str]()
         hidden = _TAG_START.sub("<\ufdd2", source) if "<" in source else source
         hidden = _BARE_URL.sub(_hide_in_url, hidden) if "://" in source else hidden
-        self.has_hidden, self.elements = hidden != source, 0
+        self.has_hidden, self.elements = bool(_ANY_HIDDEN.search(hidden)), 0
         self.events: Iterator[Any] = _PARSER.events(hidden)
         self.alignments: tuple[str, ...] = ()
 
@@ -164,11 +177,12 @@ def read_body(source: str, format: str | None, link_schemes: list[str] | None = 
 
 def as_markdown(text: str) -> str:
     """What Markdown reads as exactly this text, wherever it stands outside code."""
-    escaped = _MEANS_SOMETHING.sub(r"\\\g<0>", text)
-    return _SPACE.sub(lambda found: f"&#{ord(found[0])};", _LINE_BREAK.sub("\n", escaped))
+    if _HARMLESS.fullmatch(text):
+        return text
+    escaped = _MEANS_SOMETHING.sub(r"\\\g<0>", _LINE_BREAK.sub("\n", text))
+    return _SPACE.sub(lambda found: f"&#{ord(found[0])};", escaped)
 
 
-# The last three matter only at an end of the text, or after the number of a list's item.
-_MEANS_SOMETHING = re.compile(r"""[\\`*_~\[\]<>&|#()"'!]|^[-+=:.]|(?<=\d)\.(?!\S)|(?<=\s)[-+=:](?=\s*[-+=:]|$)""")
-_SPACE = re.compile(r"\A\s|\s\Z|[\n\t]")
-_LINE_BREAK = re.compile(r"\r\n?")
+def as_code(text: str, line_break: str) -> str:
+    """The same inside code, where a backslash escapes nothing."""
+    return _LINE_BREAK.sub(line_break, text.translate(_HIDDEN_IN_CODE))

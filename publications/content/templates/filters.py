@@ -1,0 +1,249 @@
+"""A template's filters: Liquid's usual ones with their growth bounded, and ours for the template's language."""
+
+import html
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from decimal import ROUND_HALF_UP, Decimal, InvalidOperation, localcontext
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from babel import dates
+from liquid import Environment
+from pydantic_core import to_json
+
+from audiences.languages.conventions import british_if_english, locale_of
+from messages_project.core.zones import known_zone
+from messages_project.core.zones import zone as zone_named
+from publications.content.templates.limits import LARGEST_NUMBER, Refusal, check_count, check_length
+
+_LIQUID = Environment().filters
+_STYLES = ("short", "medium", "long", "full")
+# The directives of strftime, which Liquid's `date` takes, as Unicode date patterns.
+_DIRECTIVES = {
+    "Y": "yyyy",
+    "y": "yy",
+    "m": "MM",
+    "-m": "M",
+    "B": "MMMM",
+    "b": "MMM",
+    "d": "dd",
+    "-d": "d",
+    "e": "d",
+    "A": "EEEE",
+    "a": "EEE",
+    "H": "HH",
+    "-H": "H",
+    "I": "hh",
+    "-I": "h",
+    "l": "h",
+    "M": "mm",
+    "S": "ss",
+    "p": "a",
+    "Z": "zzz",
+    "z": "Z",
+    "F": "yyyy-MM-dd",
+    "R": "HH:mm",
+    "T": "HH:mm:ss",
+    "%": "%",
+}
+
+
+class Trusted(str):
+    """What `markdown` gives. Any further filter makes it text again."""
+
+
+class Encoded(str):
+    """What `url_encode` gives, so that a link does not encode it twice."""
+
+
+class Place(NamedTuple):
+    language: str
+    zone: str
+
+
+def text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        # JSON, and so the content hash, does not tell 7.0 from 7.
+        return str(int(value) if value == int(value) else value)
+    if isinstance(value, dict):
+        raise Refusal("This is a group of values, and not one. Name one of its members, after a full stop.")
+    if isinstance(value, list | tuple | range):
+        raise Refusal('This is a list, and not one value. Go through it with `for`, or use `join: ", "`.')
+    raise Refusal("This has no value. Test it with `if`, or give it a `default`.")
+
+
+def _decimal(value: Any) -> Decimal:
+    with suppress(InvalidOperation):
+        if abs(number := Decimal(text(value))) < LARGEST_NUMBER and number.adjusted() > -100:
+            return number
+    raise Refusal("This needs a number, such as 12 or 12.5.")
+
+
+def _number(value: Any) -> int | float:
+    if type(value) in (int, float):
+        return value if isinstance(value, int) else float(value)
+    number = _decimal(value)
+    return float(number) if "." in value or number != int(number) else int(number)
+
+
+def _members(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _on_text(name: str) -> Callable[..., Any]:
+    return lambda *values: _LIQUID[name](*map(text, values))
+
+
+def _on_numbers(name: str) -> Callable[..., Any]:
+    return lambda *values: _LIQUID[name](*map(_number, values))
+
+
+def _replace(value: Any, old: Any, new: Any = "") -> str:
+    value, old, new = text(value), text(old), text(new)
+    check_length(len(value) + value.count(old) * (len(new) - len(old)))
+    return str(value.replace(old, new))
+
+
+def _split(value: Any, separator: Any) -> Any:
+    value, separator = text(value), text(separator)
+    check_count(len(value.split(None if separator == " " else separator, 10_000)) if separator else len(value))
+    return _LIQUID["split"](value, separator)
+
+
+def _join(value: Any, separator: Any = " ") -> str:
+    texts = [text(each) for each in _members(value) if each is not None]
+    check_length(sum(map(len, texts)) + len(texts) * len(text(separator)))
+    return text(separator).join(texts)
+
+
+def _concat(first: Any, second: Any) -> list[Any]:
+    check_length(len(to_json(both := _members(first) + _members(second))))
+    return both
+
+
+def _map(value: Any, key: Any) -> list[Any]:
+    return [each.get(text(key)) if isinstance(each, dict) else None for each in _members(value)]
+
+
+def _uniq(value: Any, key: Any = None) -> list[Any]:
+    """Liquid's own compares every pair."""
+    members, first = _members(value), dict[bytes, Any]()
+    for member, compared in zip(members, members if key is None else _map(members, key), strict=True):
+        first.setdefault(to_json(compared), member)
+    return list(first.values())
+
+
+def _default(value: Any, other: Any = "", *, allow_false: bool = False) -> Any:
+    is_false = value is False and not allow_false
+    return other if value is None or is_false or value in ("", [], {}) else value
+
+
+def _written(place: Place, pattern: Any, value: Any, **options: Any) -> str:
+    with localcontext(rounding=ROUND_HALF_UP):
+        return str(pattern.apply(_decimal(value), locale_of(place.language), **options))
+
+
+def _with_digits(place: Place, pattern: Any, value: Any, digits: Any) -> str:
+    if digits is not None and digits not in range(11):
+        raise Refusal("Give from 0 to 10 digits after the point.")
+    return _written(place, pattern, value, force_frac=None if digits is None else (int(digits), int(digits)))
+
+
+def _with_separators(place: Place, value: Any, digits: Any = None) -> str:
+    return _with_digits(place, locale_of(place.language).decimal_formats[None], value, digits)
+
+
+def _percent(place: Place, value: Any, digits: Any = None) -> str:
+    return _with_digits(place, locale_of(place.language).percent_formats[None], value, digits)
+
+
+def _money(place: Place, value: Any, currency: Any) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", text(currency)):
+        raise Refusal('A currency is three letters, such as "EUR".')
+    return _written(place, locale_of(place.language).currency_formats["standard"], value, currency=currency.upper())
+
+
+def _plural(place: Place, count: Any, one: Any = None, other: Any = None, **forms: Any) -> str:
+    if other is None or not forms.keys() <= {"zero", "two", "few", "many"}:
+        raise Refusal('Give the forms as `plural: "item", "items"`, or by name: zero, one, two, few, many and other.')
+    chosen = (forms | {"one": one}).get(locale_of(place.language).plural_form(abs(_decimal(count))))
+    return text(other if chosen is None else chosen)
+
+
+def _moment(place: Place, value: Any, zone: Any) -> datetime:
+    """A date, or a time with no offset, stays as it was written."""
+    try:
+        if type(value) in (int, float):
+            moment = datetime.fromtimestamp(value, UTC)
+        else:
+            moment = datetime.fromisoformat(text(value).upper())
+        return moment.astimezone(zone_named(known_zone(text(zone or place.zone)))) if moment.tzinfo else moment
+    except (KeyError, ValueError, OverflowError, OSError):
+        cure = "This needs a date such as 2027-03-14, or an instant such as 2027-03-14T08:00:00Z"
+        raise Refusal(f"{cure}, and a zone such as Europe/Berlin." if zone else f"{cure}.") from None
+
+
+def _date(place: Place, value: Any, style: Any = "long", *, zone: Any = None) -> str:
+    moment, locale = _moment(place, value, zone), british_if_english(place.language)
+    if style in _STYLES:
+        return dates.format_date(date(moment.year, moment.month, moment.day), style, locale)
+    directives = re.findall("%(-?.?)", text(style)[:200])
+    if not directives or len(style) > 200 or not set(directives) <= _DIRECTIVES.keys():
+        raise Refusal(f'Give one of {", ".join(_STYLES)}, or a pattern such as "%-d %B %Y".')
+    return re.sub("%(-?.)", lambda found: dates.format_datetime(moment, _DIRECTIVES[found[1]], locale=locale), style)
+
+
+def _time(place: Place, value: Any, *, zone: Any = None) -> str:
+    """With its zone, since the reader's may be another."""
+    moment, locale = _moment(place, value, zone), british_if_english(place.language)
+    clock = dates.format_time(moment.time(), "short", locale=locale)
+    return f"{clock} {dates.format_datetime(moment, 'z', locale=locale)}" if moment.tzinfo else clock
+
+
+def _datetime(place: Place, value: Any, style: Any = "long", *, zone: Any = None) -> str:
+    pattern = str(dates.get_datetime_format("medium", british_if_english(place.language))).replace("'", "")
+    return pattern.format(_time(place, value, zone=zone), _date(place, value, style, zone=zone))
+
+
+_TEXT = """append base64_decode base64_encode capitalize downcase lstrip prepend remove remove_first remove_last
+    replace_first replace_last rstrip squish strip truncate truncatewords upcase url_decode"""
+_NUMBERS = "abs at_least at_most ceil divided_by floor minus modulo plus round times"
+_LISTS = "compact find find_index has reject reverse size slice sort sort_natural sum where"
+
+# These are first given the `Place`.
+LOCAL: dict[str, Callable[..., Any]] = {
+    "date": _date,
+    "time": _time,
+    "datetime": _datetime,
+    "number": _with_separators,
+    "percent": _percent,
+    "money": _money,
+    "plural": _plural,
+}
+USE_THE_ZONE = frozenset({"date", "time", "datetime"})
+FILTERS: dict[str, Callable[..., Any]] = {
+    **{name: _on_text(name) for name in _TEXT.split()},
+    **{name: _on_numbers(name) for name in _NUMBERS.split()},
+    **{name: _LIQUID[name] for name in _LISTS.split()},
+    "replace": _replace,
+    "split": _split,
+    "join": _join,
+    "concat": _concat,
+    "map": _map,
+    "uniq": _uniq,
+    "default": _default,
+    "first": lambda value: next(iter(_members(value)), None),
+    "last": lambda value: next(reversed(_members(value)), None),
+    "strip_newlines": lambda value: re.sub(r"\r?\n", "", text(value)),
+    "strip_html": lambda value: html.unescape(re.sub("<[^<>]*>", "", text(value))),
+    "escape": text,  # Every value is escaped anyway.
+    "url_encode": lambda value: Encoded(quote(text(value), safe="")),
+    "markdown": lambda value: Trusted(text(value)),
+    **LOCAL,
+}

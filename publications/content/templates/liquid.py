@@ -1,0 +1,293 @@
+"""One field of Liquid. The library parses it and runs its tags; its values, filters and output are ours."""
+
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any, NoReturn, TextIO, cast
+
+from liquid import BoundTemplate, Environment, RenderContext
+from liquid.ast import BlockNode, Node
+from liquid.builtin.expressions import FilteredExpression, Path
+from liquid.builtin.expressions.primitive import Blank, RangeLiteral
+from liquid.builtin.output import OutputNode
+from liquid.exceptions import LiquidError, LiquidInterrupt, LiquidTypeError, ResourceLimitError
+from liquid.expression import Expression
+from liquid.token import Token
+from liquid.utils import ReadOnlyChainMap
+
+from publications.content.marks import mark
+from publications.content.templates.filters import FILTERS, LOCAL, USE_THE_ZONE, Place, Trusted, text
+from publications.content.templates.limits import LONGEST_LIST, Budget, Refusal, check_count
+from publications.content.templates.printing import RESERVED, Output
+
+_LEFT_OUT = "cycle decrement echo ifchanged include increment liquid render tablerow"
+_TAG = re.compile(r"\{\{.*?\}\}|\{%-?\s*[#\w].*?%\}|(?P<unclosed>\{[{%])", re.DOTALL)
+_ONLY_PRINTED = (
+    "Of the reader, a template can only print `{{ person.name }}`, with a `default` if you like. "
+    "It is filled in later, so it cannot be tested, captured, filtered otherwise, or put in a link."
+)
+
+
+class _Liquid(Environment):
+    loop_iteration_limit = 10 * LONGEST_LIST
+    # Or a space or a line break between two tags would be lost.
+    suppress_blank_control_flow_blocks = False
+
+
+_LIQUID = _Liquid()
+for _name in _LEFT_OUT.split():
+    del _LIQUID.tags[_name]
+_NO_TEMPLATE = BoundTemplate(_LIQUID, [])
+
+
+class Failure(Exception):
+    def __init__(self, detail: str, line: int) -> None:
+        self.detail, self.line = detail, line
+
+
+class Context(RenderContext):
+    """One for each use of a template, since making it takes as long as a short field does."""
+
+    at: Token | None = None  # What ran last, for a mistake's line.
+    place: Place
+
+    def __init__(self, variables: Mapping[str, object]) -> None:
+        super().__init__(_NO_TEMPLATE, globals=variables)
+        self.budget = Budget()
+
+    def begin_field(self) -> None:
+        # Without the library's `now` and `today`, so that one event always gives one text.
+        self.locals, self.at = dict(self.globals), None
+        self.scope = ReadOnlyChainMap(self.locals)
+        self.loops.clear()
+        self.tag_namespace["stopindex"].clear()
+
+    def get_buffer(self, buf: TextIO | None = None) -> "_Captured":
+        return _Captured()
+
+    def assign(self, key: str, val: Any) -> None:
+        self.budget.keep(val if isinstance(val, str) else None)
+        self.locals[key] = val
+
+
+class _Captured(Output):
+    pass
+
+
+class _Missing(Mapping[str, object]):
+    """It is false in a test. Anything else that is done with it names it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __liquid__(self) -> None:
+        return None
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __contains__(self, _: object) -> bool:
+        return False
+
+    def refuse(self, *_: object) -> NoReturn:
+        raise Refusal(f"`{self.name}` is missing. Check its name, test it with `if`, or give it a `default`.")
+
+    __getitem__ = __iter__ = __len__ = refuse
+
+
+# The parser cannot be told which classes to make, so the parsed nodes are given these.
+class _Path(Path):
+    __slots__ = ()
+
+    def evaluate(self, context: Any) -> object:
+        context.budget.step()
+        value: Any = context.scope
+        try:
+            for segment in self.path:
+                key = segment.evaluate(context) if isinstance(segment, Path) else segment
+                value = value[key] if type(value) is dict and key in value else context.get_item(value, key)
+        except (LookupError, TypeError):
+            value = None
+        # As everywhere in an event, null is the same as left out.
+        return _Missing(str(self)) if value is None else value
+
+
+class _Range(RangeLiteral):
+    __slots__ = ()
+
+    def evaluate(self, context: RenderContext) -> range:
+        numbers = super().evaluate(context)
+        check_count(numbers.stop - numbers.start)
+        return numbers
+
+
+class _Blank(Blank):
+    """What is missing is blank too, as in Shopify's Liquid."""
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return other is None or super().__eq__(other)
+
+
+class _Filtered(FilteredExpression):
+    __slots__ = ()
+
+    def evaluate(self, context: Any) -> object:
+        context.at, value = self.token, self.left.evaluate(context)
+        for each in self.filters or ():
+            arguments, options = each.evaluate_args(context) if each.args else ([], {})
+            if each.name == "default":
+                value = None if isinstance(value, _Missing) else value
+            else:
+                for given in (value, *arguments, *options.values()):
+                    if type(given) is _Missing:
+                        given.refuse()
+            place = (context.place,) if each.name in LOCAL else ()
+            try:
+                made = FILTERS[each.name](*place, value, *arguments, **options)
+            except Refusal as refusal:
+                raise Refusal(f"In `{self}`: {refusal}") from None
+            except (LiquidError, ArithmeticError, LookupError, TypeError, ValueError, AttributeError):
+                raise Refusal(f"In `{self}`: the filter `{each.name}` cannot work with what it is given.") from None
+            context.budget.step()
+            context.budget.keep(None if made is value else made)
+            value = made
+        return value
+
+
+class _Print(OutputNode):
+    __slots__ = ()
+
+    def render(self, context: RenderContext, buffer: Any) -> int:
+        if type(value := self.expression.evaluate(context)) is _Missing:
+            value.refuse()
+        try:
+            printed = text(value)
+        except Refusal as refusal:
+            raise Refusal(f"In `{self.expression}`: {refusal}") from None
+        if RESERVED.search(printed):
+            printed = RESERVED.sub("\ufffd", printed)
+        return cast(int, buffer.write(printed) if type(value) is Trusted else buffer.print(printed) or 0)
+
+
+class _PrintName(OutputNode):
+    __slots__ = ()
+
+    def render(self, context: Any, buffer: Any) -> int:
+        if "person" in context.locals or any(each.name.startswith("person-") for each in context.loops):
+            return _Print.render(cast(_Print, self), context, buffer)  # The template has a variable of that name.
+        context.at, expression = self.token, cast(FilteredExpression, self.expression)
+        if type(buffer) is _Captured or any(each.name != "default" for each in expression.filters or ()):
+            raise Refusal(_ONLY_PRINTED)
+        default = expression.evaluate(context) if expression.filters else ""
+        buffer.has_mark = True
+        return cast(int, buffer.write(mark(RESERVED.sub("", text(default or ""))[:255])))
+
+
+class _Step(Node):
+    """Begins each block, so that no loop or branch runs unwatched."""
+
+    __slots__ = ()
+
+    def render_to_output(self, context: Any, buffer: TextIO) -> int:
+        context.at = self.token
+        context.budget.step()
+        return 0
+
+
+_OURS: dict[type, type] = {Path: _Path, RangeLiteral: _Range, Blank: _Blank, FilteredExpression: _Filtered}
+
+
+def _within(expression: Expression) -> Iterator[Expression]:
+    yield expression
+    for child in expression.children():
+        yield from _within(child)
+
+
+def _nodes(nodes: Any) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        yield from _nodes(list(node.children(None, include_partials=False)))
+
+
+def _prints_name(node: Node) -> bool:
+    left = getattr(node.expression, "left", None) if isinstance(node, OutputNode) else None
+    return isinstance(left, Path) and left.path == ["person", "name"]
+
+
+class Field:
+    """Raises `Failure`."""
+
+    def __init__(self, source: str, *, is_link: bool = False) -> None:
+        self.source = RESERVED.sub("\ufffd", source.replace("\r\n", "\n").removeprefix("\ufeff"))
+        self.reads_tenant = False
+        self._check_tags()
+        try:
+            self.nodes = _LIQUID.from_string(self.source).nodes
+        except LiquidError as error:
+            words = str(error.message).replace("end of expression", "the end")
+            raise self._failure(f"This is not valid Liquid: {words}.", error.token) from None
+        every = list(_nodes(self.nodes))
+        has_own_person = any("person" in (*node.template_scope(), *node.block_scope()) for node in every)
+        for node in every:
+            self._adopt(node, may_name=not is_link, has_own_person=has_own_person)
+
+    def _failure(self, detail: str, at: Token | int | None) -> Failure:
+        index = at.start_index if isinstance(at, Token) else at or 0
+        return Failure(detail, self.source.rstrip().count("\n", 0, index if index >= 0 else None) + 1)
+
+    def _check_tags(self) -> None:
+        """The library prints an unclosed tag as text, and takes minutes over some."""
+        for tag in _TAG.finditer(self.source):
+            if opening := tag["unclosed"]:
+                closing = "}}" if opening == "{{" else "a name and %}"
+                raise self._failure(f"This `{opening}` is not closed. It needs `{closing}`.", tag.start())
+            if (
+                len(tag[0]) > 2000
+                or re.search(r"\s{100}", tag[0])
+                or len(re.findall(r"[\[(]|\b(and|or)\b", tag[0])) > 50
+            ):
+                raise self._failure("This tag is too long. Check that it is closed, or split it.", tag.start())
+
+    def _adopt(self, node: Node, *, may_name: bool, has_own_person: bool) -> None:
+        name = None
+        if _prints_name(node):
+            expression = cast(FilteredExpression, cast(OutputNode, node).expression)
+            node.__class__ = _PrintName if may_name else _Print
+            if may_name and all(each.name == "default" for each in expression.filters or ()):
+                name = expression.left
+        elif isinstance(node, OutputNode):
+            node.__class__ = _Print
+        elif isinstance(node, BlockNode):
+            node.nodes.insert(0, _Step(node.token))
+        for part in (part for expression in node.expressions() for part in _within(expression)):
+            part.__class__ = _OURS.get(type(part), type(part))
+            if isinstance(part, Path):
+                if part.head() == "person" and part is not name and not has_own_person:
+                    raise self._failure(_ONLY_PRINTED, part.token)
+                self.reads_tenant |= part.head() == "tenant" or isinstance(part.head(), Path)
+            for each in (part.filters or ()) if isinstance(part, FilteredExpression) else ():
+                self.reads_tenant |= each.name in USE_THE_ZONE
+                if each.name not in FILTERS:
+                    close = "".join(f" Did you mean `{name}`?" for name in get_close_matches(each.name, FILTERS, 1))
+                    raise self._failure(f"There is no filter `{each.name}`.{close}", each.token)
+
+    def render(self, context: Context) -> Output:
+        output = Output()
+        context.begin_field()
+        try:
+            for node in self.nodes:
+                context.at = node.token
+                node.render(context, output)
+        except Refusal as refusal:
+            raise self._failure(str(refusal), context.at) from None
+        except LiquidInterrupt as interrupt:
+            raise self._failure(f"`{interrupt}` belongs inside a `for`.", context.at) from None
+        except ResourceLimitError:
+            raise self._failure("These loops go round too often. Use fewer or shorter ones.", context.at) from None
+        except (LiquidError, ArithmeticError, TypeError, ValueError) as error:
+            token = error.token if isinstance(error, LiquidTypeError) else None
+            detail = "These values do not go together, as when a text is compared with a number."
+            raise self._failure(detail, token or context.at) from None
+        return output

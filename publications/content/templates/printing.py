@@ -1,0 +1,89 @@
+"""Joins a template's own text and the values that it printed, so that each value stays text where it stands."""
+
+import re
+from collections.abc import Iterator
+from io import StringIO
+from urllib.parse import quote
+
+from publications.content.bodies import Nodes, words_in
+from publications.content.markdown import as_code, as_markdown, read_markdown
+from publications.content.templates.filters import Encoded
+from publications.content.templates.limits import Refusal
+
+LONGEST = 20_000
+# NUL cannot be stored, and the noncharacters would forge a mark.
+RESERVED = re.compile("[\x00\ufdd0-\ufdef]")
+_SLOT = re.compile("\ufdef(\\d+)\ufdef")
+_MAY_HAVE_CODE = re.compile(r"`|~~~|    |\t")
+_IN_A_LINK = re.compile(r"(?:<|\]\()[A-Za-z][A-Za-z0-9+.-]+:[^\s<>()]*\Z")
+_IN_A_QUERY = re.compile(r"[?&#][^?&#=]*=[^&#]*\Z")
+
+
+class Output(StringIO):
+    """Liquid writes the template's own text to it."""
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self.values: list[int] = []  # Which of the parts are values.
+        self.length, self.has_mark = 0, False
+
+    def write(self, text: str, /) -> int:
+        self.parts.append(text)
+        self.length += len(text)
+        if self.length > LONGEST:
+            raise Refusal(f"This makes over {LONGEST:,} characters. Shorten it with `truncate`, or a loop's `limit`.")
+        return 0
+
+    def print(self, value: str) -> None:
+        self.values.append(len(self.parts))
+        self.write(value)
+
+    def getvalue(self) -> str:
+        return "".join(self.parts)
+
+    def as_link(self) -> str:
+        for place in self.values:
+            self.parts[place] = _in_link(self.parts[place], self._line_before(place), also_safe="()[]'*")
+        return self.getvalue().strip()
+
+    def as_markdown(self) -> str:
+        parts = self.parts
+        escaped = {place: each for place in self.values if (each := as_markdown(parts[place])) != parts[place]}
+        own = list(parts)
+        for place in self.values:
+            own[place] = f"\ufdef{place}\ufdef"
+        # Where a value lands is read from the text without the values, so that none of them has a say in it.
+        outline = "".join(own)
+        in_code = dict(_in_code(read_markdown(outline, ()).nodes)) if escaped and _MAY_HAVE_CODE.search(outline) else {}
+        has_links = "](" in outline or "<" in outline
+        for place in self.values if escaped or has_links else ():
+            line = self._line_before(place, own) if in_code or has_links else ""
+            if place in in_code:
+                # A further line begins as this one does, so that it stays in its quote or list.
+                margin = re.sub(r"[^\s>]", " ", re.split(r"[^\s>*+\-\d.)]", line, maxsplit=1)[0])
+                parts[place] = as_code(parts[place], f"\n{margin}" if in_code[place] == "pre" else " ")
+            elif _IN_A_LINK.search(line):
+                parts[place] = _in_link(parts[place], line)
+            else:
+                parts[place] = escaped.get(place, parts[place])
+        return self.getvalue().strip("\n").rstrip()
+
+    def _line_before(self, place: int, parts: list[str] | None = None) -> str:
+        return "".join((parts or self.parts)[max(place - 20, 0) : place])[-500:].rpartition("\n")[2]
+
+
+def _in_code(nodes: Nodes) -> Iterator[tuple[int, str]]:
+    for node in nodes:
+        if isinstance(node, str):
+            continue
+        if node.tag in ("code", "pre"):
+            yield from ((int(place), node.tag) for place in _SLOT.findall(words_in(node.children)))
+        else:
+            yield from _in_code(node.children)
+
+
+def _in_link(value: str, before: str, also_safe: str = "") -> str:
+    """A parameter's value is encoded whole. Elsewhere it may be a path or a whole link, and keeps what those have."""
+    if isinstance(value, Encoded) or (not before.strip() and " " not in value.strip()):
+        return value
+    return quote(value, safe="" if _IN_A_QUERY.search(before) else f"%/:?#@!$&+,;={also_safe}")
