@@ -146,7 +146,8 @@ class _Cutter:
             ends = (found.end() for found in _CHARACTER.finditer(start))
             start = start[: max((end for end in ends if end <= self.characters), default=0)]
         self.characters, self.lines = self.characters - len(start), self.lines - start.count("\n")
-        self.has_cut = len(start) < len(text) and not text[len(start) :].isspace()
+        if len(start) < len(text):
+            self.characters, self.has_cut = 0, not text[len(start) :].isspace()
         return start.rstrip() if self.has_cut else start
 
 

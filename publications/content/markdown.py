@@ -45,6 +45,8 @@ _HIDDEN = {"_": "\ufdd3", "~": "\ufdd4"}
 _HIDDEN_IN_CODE = str.maketrans("~`|", "\ufdd4\ufdd5\ufdd6")
 _SHOWN = str.maketrans("\ufdd3\ufdd4\ufdd5\ufdd6", "_~`|", "\ufdd2")
 _ANY_HIDDEN = re.compile("[\ufdd2-\ufdd6]")
+# Or a value that is read as Markdown could forge the mark for a reader's name.
+_RESERVED_ENTITY = re.compile(r"&(?=#(?:x0*fd[de][0-9a-f]|0*(?:6497[6-9]|649[89][0-9]|6500[0-7]));)", re.IGNORECASE)
 
 _HARMLESS = re.compile(r"[^\W_]+(?:[ ,.'/-][^\W_]+)*")
 _MEANS_SOMETHING = re.compile(
@@ -83,7 +85,8 @@ def _hide_in_url(url: re.Match[str]) -> str:
 class _Reader:
     def __init__(self, source: str, link_schemes: tuple[str, ...]) -> None:
         self.link_schemes, self.app_schemes = link_schemes, set[str]()
-        hidden = _TAG_START.sub("<\ufdd2", source) if "<" in source else source
+        hidden = _RESERVED_ENTITY.sub("&\ufdd2", source) if "&#" in source else source
+        hidden = _TAG_START.sub("<\ufdd2", hidden) if "<" in source else hidden
         hidden = _BARE_URL.sub(_hide_in_url, hidden) if "://" in source else hidden
         self.has_hidden, self.elements = bool(_ANY_HIDDEN.search(hidden)), 0
         self.events: Iterator[Any] = _PARSER.events(hidden)

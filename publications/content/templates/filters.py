@@ -4,12 +4,14 @@ import html
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from datetime import UTC, date, datetime
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation, localcontext
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from babel import dates
+from babel import dates, numbers
 from liquid import Environment
 from pydantic_core import to_json
 
@@ -144,29 +146,30 @@ def _default(value: Any, other: Any = "", *, allow_false: bool = False) -> Any:
     return other if value is None or is_false or value in ("", [], {}) else value
 
 
-def _written(place: Place, pattern: Any, value: Any, **options: Any) -> str:
-    with localcontext(rounding=ROUND_HALF_UP):
-        return str(pattern.apply(_decimal(value), locale_of(place.language), **options))
+@lru_cache(maxsize=1024)
+def _pattern(language: str, kind: str, digits: int | None, currency: str = "") -> numbers.NumberPattern:
+    """With the currency already in it, since looking that up takes Babel longer than the number does."""
+    locale = locale_of(language)
+    pattern: numbers.NumberPattern = copy(getattr(locale, f"{kind}_formats")["standard" if currency else None])
+    if digits is not None:
+        pattern.frac_prec = digits, digits
+    symbol = numbers.get_currency_symbol(currency, locale) if currency else ""
+    for side in ("prefix", "suffix"):
+        setattr(pattern, side, tuple(each.replace("¤", symbol) for each in getattr(pattern, side)))
+    return pattern
 
 
-def _with_digits(place: Place, pattern: Any, value: Any, digits: Any) -> str:
-    if digits is not None and digits not in range(11):
+def _written(place: Place, value: Any, kind: str, digits: Any, currency: str = "") -> str:
+    if digits is not None and (type(digits) is not int or digits not in range(11)):
         raise Refusal("Give from 0 to 10 digits after the point.")
-    return _written(place, pattern, value, force_frac=None if digits is None else (int(digits), int(digits)))
-
-
-def _with_separators(place: Place, value: Any, digits: Any = None) -> str:
-    return _with_digits(place, locale_of(place.language).decimal_formats[None], value, digits)
-
-
-def _percent(place: Place, value: Any, digits: Any = None) -> str:
-    return _with_digits(place, locale_of(place.language).percent_formats[None], value, digits)
+    with localcontext(rounding=ROUND_HALF_UP):
+        return str(_pattern(place.language, kind, digits, currency).apply(_decimal(value), locale_of(place.language)))
 
 
 def _money(place: Place, value: Any, currency: Any) -> str:
-    if not re.fullmatch("[A-Za-z]{3}", text(currency)):
+    if len(code := text(currency).upper()) != 3 or not (code.isascii() and code.isalpha()):
         raise Refusal('A currency is three letters, such as "EUR".')
-    return _written(place, locale_of(place.language).currency_formats["standard"], value, currency=currency.upper())
+    return _written(place, value, "currency", numbers.get_currency_precision(code), code)
 
 
 def _plural(place: Place, count: Any, one: Any = None, other: Any = None, **forms: Any) -> str:
@@ -221,8 +224,8 @@ LOCAL: dict[str, Callable[..., Any]] = {
     "date": _date,
     "time": _time,
     "datetime": _datetime,
-    "number": _with_separators,
-    "percent": _percent,
+    "number": lambda place, value, digits=None: _written(place, value, "decimal", digits),
+    "percent": lambda place, value, digits=None: _written(place, value, "percent", digits),
     "money": _money,
     "plural": _plural,
 }

@@ -6,7 +6,7 @@ SECONDS = 0.25
 LONGEST_LIST, LONGEST_TEXT, LARGEST_NUMBER = 10_000, 600_000, 10**24
 # All that its filters and captures make, in characters. A member of a list counts as 20.
 _ROOM = 4_000_000
-_STEPS_BETWEEN_CHECKS = 8
+_STEPS_BETWEEN_CHECKS = 16
 
 
 class Refusal(Exception):

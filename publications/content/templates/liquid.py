@@ -7,6 +7,7 @@ from typing import Any, NoReturn, TextIO, cast
 
 from liquid import BoundTemplate, Environment, RenderContext
 from liquid.ast import BlockNode, Node
+from liquid.builtin.content import ContentNode
 from liquid.builtin.expressions import FilteredExpression, Path
 from liquid.builtin.expressions.primitive import Blank, RangeLiteral
 from liquid.builtin.output import OutputNode
@@ -30,8 +31,6 @@ _ONLY_PRINTED = (
 
 class _Liquid(Environment):
     loop_iteration_limit = 10 * LONGEST_LIST
-    # Or a space or a line break between two tags would be lost.
-    suppress_blank_control_flow_blocks = False
 
 
 _LIQUID = _Liquid()
@@ -54,10 +53,12 @@ class Context(RenderContext):
     def __init__(self, variables: Mapping[str, object]) -> None:
         super().__init__(_NO_TEMPLATE, globals=variables)
         self.budget = Budget()
+        self.forget()
 
-    def begin_field(self) -> None:
+    def forget(self) -> None:
+        """What one field's tags have set is not for the next."""
         # Without the library's `now` and `today`, so that one event always gives one text.
-        self.locals, self.at = dict(self.globals), None
+        self.locals = dict(self.globals)
         self.scope = ReadOnlyChainMap(self.locals)
         self.loops.clear()
         self.tag_namespace["stopindex"].clear()
@@ -101,11 +102,16 @@ class _Path(Path):
 
     def evaluate(self, context: Any) -> object:
         context.budget.step()
-        value: Any = context.scope
+        value: Any = context.scope if context.loops else context.locals
+        scope = value
         try:
             for segment in self.path:
                 key = segment.evaluate(context) if isinstance(segment, Path) else segment
-                value = value[key] if type(value) is dict and key in value else context.get_item(value, key)
+                value = (
+                    value[key]
+                    if value is scope or (type(value) is dict and key in value)
+                    else context.get_item(value, key)
+                )
         except (LookupError, TypeError):
             value = None
         # As everywhere in an event, null is the same as left out.
@@ -159,16 +165,25 @@ class _Filtered(FilteredExpression):
 class _Print(OutputNode):
     __slots__ = ()
 
-    def render(self, context: RenderContext, buffer: Any) -> int:
+    def render(self, context: Any, buffer: Any) -> int:
+        context.at = self.token
         if type(value := self.expression.evaluate(context)) is _Missing:
             value.refuse()
         try:
-            printed = text(value)
+            printed = value if type(value) is str else text(value)
         except Refusal as refusal:
             raise Refusal(f"In `{self.expression}`: {refusal}") from None
-        if RESERVED.search(printed):
+        if not printed.isprintable():
             printed = RESERVED.sub("\ufffd", printed)
-        return cast(int, buffer.write(printed) if type(value) is Trusted else buffer.print(printed) or 0)
+        (buffer.write if type(value) is Trusted else buffer.print)(printed)
+        return 0
+
+
+class _Text(ContentNode):
+    __slots__ = ()
+
+    def render(self, context: RenderContext, buffer: TextIO) -> int:
+        return buffer.write(self.text)
 
 
 class _PrintName(OutputNode):
@@ -185,14 +200,16 @@ class _PrintName(OutputNode):
         return cast(int, buffer.write(mark(RESERVED.sub("", text(default or ""))[:255])))
 
 
-class _Step(Node):
-    """Begins each block, so that no loop or branch runs unwatched."""
+class _Block(BlockNode):
+    """No loop or branch runs unwatched."""
 
     __slots__ = ()
 
-    def render_to_output(self, context: Any, buffer: TextIO) -> int:
+    def render(self, context: Any, buffer: TextIO) -> int:
         context.at = self.token
         context.budget.step()
+        for node in self.nodes:
+            node.render(context, buffer)
         return 0
 
 
@@ -229,9 +246,10 @@ class Field:
             words = str(error.message).replace("end of expression", "the end")
             raise self._failure(f"This is not valid Liquid: {words}.", error.token) from None
         every = list(_nodes(self.nodes))
-        has_own_person = any("person" in (*node.template_scope(), *node.block_scope()) for node in every)
+        variables = {str(name) for node in every for name in (*node.template_scope(), *node.block_scope())}
+        self._has_variables = bool(variables)
         for node in every:
-            self._adopt(node, may_name=not is_link, has_own_person=has_own_person)
+            self._adopt(node, may_name=not is_link, has_own_person="person" in variables)
 
     def _failure(self, detail: str, at: Token | int | None) -> Failure:
         index = at.start_index if isinstance(at, Token) else at or 0
@@ -259,8 +277,12 @@ class Field:
                 name = expression.left
         elif isinstance(node, OutputNode):
             node.__class__ = _Print
+            if isinstance(node.expression, FilteredExpression) and not node.expression.filters:
+                node.expression = node.expression.left
+        elif isinstance(node, ContentNode):
+            node.__class__ = _Text
         elif isinstance(node, BlockNode):
-            node.nodes.insert(0, _Step(node.token))
+            node.__class__ = _Block
         for part in (part for expression in node.expressions() for part in _within(expression)):
             part.__class__ = _OURS.get(type(part), type(part))
             if isinstance(part, Path):
@@ -275,7 +297,6 @@ class Field:
 
     def render(self, context: Context) -> Output:
         output = Output()
-        context.begin_field()
         try:
             for node in self.nodes:
                 context.at = node.token
@@ -290,4 +311,7 @@ class Field:
             token = error.token if isinstance(error, LiquidTypeError) else None
             detail = "These values do not go together, as when a text is compared with a number."
             raise self._failure(detail, token or context.at) from None
+        finally:
+            if self._has_variables:
+                context.forget()
         return output

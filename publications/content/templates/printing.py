@@ -43,7 +43,8 @@ class Output(StringIO):
 
     def as_link(self) -> str:
         for place in self.values:
-            self.parts[place] = _in_link(self.parts[place], self._line_before(place), also_safe="()[]'*")
+            if not (self.parts[place].isascii() and self.parts[place].isalnum()):
+                self.parts[place] = _in_link(self.parts[place], self._line_before(place), also_safe="()[]'*")
         return self.getvalue().strip()
 
     def as_markdown(self) -> str:

@@ -16,6 +16,7 @@ from tests.support.turns import caller, cookies_of
 from tests.support.world import configure
 
 TEXT = "x" * 1000
+BODY = "x" * 330  # It counts three times: as it was sent, as HTML and as text.
 LINK = f"https://example.com/{TEXT}"
 
 
@@ -40,7 +41,7 @@ def titles_by_page(pages, url, rel="next"):
 
 
 @pytest.mark.parametrize(
-    "bulk", [{"body": TEXT}, {"url": LINK}, {"attributes": {"a": TEXT}}, {"actions": [{"label": "Go", "url": LINK}]}]
+    "bulk", [{"body": BODY}, {"url": LINK}, {"attributes": {"a": TEXT}}, {"actions": [{"label": "Go", "url": LINK}]}]
 )
 def test_short_pages_lead_to_every_item(billing, ada, workers, pages, short_pages, bulk):
     for name in "abc":
@@ -59,7 +60,7 @@ def test_short_pages_lead_to_every_item(billing, ada, workers, pages, short_page
 
 def test_a_thread_counts_all_that_it_loads(billing, ada, workers, short_pages):
     for subject in "ab":
-        for name, body in [("ann", TEXT), ("ben", TEXT), ("cy", "short")]:
+        for name, body in [("ann", BODY), ("ben", BODY), ("cy", "short")]:
             billing.send(people=["ada"], subject=subject, body=body, actor={"id": name, "name": name})
     workers.drain()
     assert [thread["subject"] for thread in ok(ada.get("/inbox/threads"))["items"]] == ["b"]
@@ -77,7 +78,7 @@ def test_a_correction_counts_towards_a_page(billing, ada, workers, short_pages):
     sent = [billing.send(people=["ada"]) for _ in range(3)]
     workers.drain()
     for each in sent:
-        ok(billing.publish(event() | {"data": {"title": "Longer", "body": TEXT, "replaces": each["id"]}}), 202)
+        ok(billing.publish(event() | {"data": {"title": "Longer", "body": BODY, "replaces": each["id"]}}), 202)
     workers.drain()
     assert [item["title"] for item in ok(ada.get("/inbox/items"))["items"]] == ["Longer"] * 2
     assert len(ok(ada.get("/inbox/changes"))["changes"]) == 2
@@ -85,7 +86,7 @@ def test_a_correction_counts_towards_a_page(billing, ada, workers, short_pages):
 
 def test_a_summary_and_its_page_show_what_fits_and_lead_to_the_rest(billing, ada, workers, clock, pages, short_pages):
     configure(categories={"note": {"inbox": "batched", "email": "off"}})
-    billing.send_all([event(f"Note-{name}", people=["ada"], body=TEXT) for name in "abcde"])
+    billing.send_all([event(f"Note-{name}", people=["ada"], body=BODY) for name in "abcde"])
     workers.drain()
     clock.advance(hours=2)
     workers.drain()

@@ -233,7 +233,7 @@ def test_a_page_loads_only_the_translations_that_it_shows(billing, ada, workers)
 
 
 def test_a_pages_bound_counts_translations(billing, ada, workers, monkeypatch):
-    monkeypatch.setattr(content, "PAGE_BYTES", 1500)
+    monkeypatch.setattr(content, "PAGE_BYTES", 4500)
     billing.send_all([event(translations={"de": {"title": "Lang", "body": "a" * 1000}}) for _ in range(5)])
     workers.fan_out()
     ada.prefer(language="de")

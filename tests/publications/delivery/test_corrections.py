@@ -38,7 +38,7 @@ def test_an_item_keeps_its_place_and_state_and_shows_the_new_content(billing, se
     workers.fan_out()
 
     changed = {"title": "Typo", "body": None, "url": "https://example.org/", "actions": [], "attributes": {"n": 1}}
-    after = before | changed | {"revised_at": "2027-03-01T12:05:00Z"}
+    after = before | changed | {"body_html": None, "body_text": None, "revised_at": "2027-03-01T12:05:00Z"}
     assert billing.delivery(fix)["state"] == "delivering" and ada.items()[1] == after
     assert (ada.titles(q="typo"), ada.titles(q="tpyo"), ada.titles(words="old")) == (["Typo"], [], [])
     workers.drain()
