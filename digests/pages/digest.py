@@ -13,7 +13,7 @@ from digests.models import Digest, Entry
 from digests.operations import has_lost_its_content
 from digests.queries import entries_of
 from digests.sending.sent_texts import copies_in, is_corrected, is_latest, last_text
-from inbox.frame import READ, notice, page
+from inbox.frame import READ, allow_avatars, notice, page
 from inbox.sign_in.visitors import Reader, signed_in
 from messages_project.core.web.cursors import parse_id
 from publications.content import SizeOf, content_of, count_fitting, load_amendments, load_translations
@@ -94,4 +94,5 @@ def digest(request: HttpRequest, reader: Reader, token: str) -> HttpResponse:
         "previous": _start_of_page_before(entries, skip),
         "last": skip + len(listed),
     }
+    allow_avatars(request)
     return render(request, "digests/digest.html", reader.context | values)

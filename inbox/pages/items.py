@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from inbox.frame import READ, notice, page
+from inbox.frame import READ, allow_avatars, notice, page
 from inbox.items.queries import counts_of, feed_position
 from inbox.items.undo import edit_named, make_edit, undo_edit
 from inbox.models import Edit, Item
@@ -69,6 +69,7 @@ def inbox(request: HttpRequest, reader: Reader) -> HttpResponse:
             "stream": f"/{API_PREFIX}inbox/stream",
         },
     }
+    allow_avatars(request)
     return render(request, "inbox/inbox.html", reader.context | values, status=422 if fault else 200)
 
 

@@ -38,6 +38,7 @@ def _row(thread: ThreadView, recent: list[ItemView], listing: Listing) -> ItemRo
         "name": f"{_THREAD}{thread.latest.id}",
         "count": thread.count,
         "unread": thread.unread,
+        "actors": thread.actors,
         "byline": byline([actor.name for actor in thread.actors], thread.actor_count),
         "earlier": recent[1:],
         "url": listing.url(cursor="", up_to="", subject=thread.subject),

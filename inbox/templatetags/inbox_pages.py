@@ -14,7 +14,6 @@ from inbox.threads.bylines import totals_by
 
 register = template.Library()
 
-EXCERPT_CHARACTERS, EXCERPT_LINES = 240, 3
 _TONES = 6
 # The API takes snoozes up to the last instant there is, which not every zone can express.
 _FAR_FUTURE = datetime.fromisoformat("9999-12-30T00:00:00Z")
@@ -39,13 +38,6 @@ def is_urgent_in(category: str, tenant: Tenant) -> bool:
 def tone(category: str) -> str:
     """A class that gives a category the same colour everywhere."""
     return f"tone-{crc32(category.encode(errors='replace')) % _TONES}"
-
-
-@register.filter
-def excerpt(body: str) -> str:
-    """The body itself if it is short."""
-    start = "".join(body[:EXCERPT_CHARACTERS].splitlines(keepends=True)[:EXCERPT_LINES]).rstrip()
-    return body if start == body.rstrip() else f"{start}…"
 
 
 @register.filter

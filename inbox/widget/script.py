@@ -17,15 +17,21 @@ from audiences.languages.catalogues import catalogue_for
 from audiences.languages.speaking import spoken_language
 from audiences.languages.tags import direction, tags_among
 from inbox.widget.strings import strings
+from publications.content.avatars import TONES
 
 PATH = "/inbox/widget.js"
 # So that any page can load it: as a module, with `integrity`, or under an embedder policy.
 PUBLIC = {"Access-Control-Allow-Origin": "*", "Cross-Origin-Resource-Policy": "cross-origin"}
 _SOURCE = Path(__file__).parent / "source"
-_PARTS = ["client.js", "list.js", "inbox.js", "dom.js", "row.js", "panel.js", "subscriptions.js", "element.js"]
-_COMMENT_LINE = re.compile(r"^ *//.*\n", re.MULTILINE)
+_PARTS = ["client", "list", "inbox", "dom", "avatar", "body", "row", "panel", "subscriptions", "element"]
+_STYLES = [_SOURCE / "widget.css", _SOURCE.parents[1] / "static" / "inbox" / "prose.css"]
+_COMMENT_OR_INDENT = re.compile(r"^ *(//.*\n|/\*.*\*/\n)?", re.MULTILINE)
 
 View = Callable[[HttpRequest], HttpResponse]
+
+
+def _compact(path: Path) -> str:
+    return _COMMENT_OR_INDENT.sub("", path.read_text("utf-8"))
 
 
 @cache
@@ -33,9 +39,9 @@ def _script_in(catalogue: str) -> bytes:
     """Its words serve until the server has said who is reading, and so when nobody is signed in."""
     with translation.override(catalogue):
         words = {"strings": strings(), "language": spoken_language(), "direction": direction(spoken_language())}
-    constants = {"WORDS": words, "STYLES": (_SOURCE / "widget.css").read_text("utf-8")}
+    constants = {"WORDS": words, "STYLES": "".join(map(_compact, _STYLES)), "TONES": TONES}
     lines = [f"const {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in constants.items()]
-    lines += [_COMMENT_LINE.sub("", (_SOURCE / part).read_text("utf-8")) for part in _PARTS]
+    lines += [_compact(_SOURCE / f"{part}.js") for part in _PARTS]
     return "\n".join(['(() => {\n"use strict";', *lines, "})();\n"]).encode()
 
 

@@ -56,6 +56,7 @@ def strings() -> dict[str, str]:
         "edited": _("Edited"),
         "resolved": _("Resolved"),
         "summary": _("Summary"),
+        "fullText": _("Full text"),
         "twoActors": byline(["{first}", "{second}"], 2),
         "threeActors": byline(["{first}", "{second}", "{third}"], 3),
         "mute": _("Mute this thread"),

@@ -1,6 +1,6 @@
 // Brings the page up to date with a fresh copy of itself, keeping what the reader was doing.
 
-const FOCUSABLE = "a, button, input, summary";
+const FOCUSABLE = "a, button, input, summary, .prose [tabindex]";
 const REACTION_TIME = 600;
 // Each part's markup as the server sent it, before the reader opened or ticked anything.
 const drawnFrom = new WeakMap();
@@ -18,7 +18,6 @@ const READERS_OWN = [
   [".pick input", "checked"],
   [".until input", "value"],
   [".entries", "open"],
-  [".rest", "open"],
   [".menu", "open"],
 ];
 
@@ -28,6 +27,13 @@ function carryOver(old, fresh) {
     fresh.querySelectorAll(selector).forEach((element, place) => {
       if (before[place]) element[property] = before[place][property];
     });
+  }
+  // A reply moves the message that is being read down among its thread's earlier ones.
+  for (const before of old.querySelectorAll(".rest[open]")) {
+    const rest = [...fresh.querySelectorAll(".rest")].find((each) => each.dataset.key === before.dataset.key);
+    if (!rest) continue;
+    rest.open = true;
+    if (!before.closest(".entries")) rest.closest("details.entries")?.setAttribute("open", "");
   }
 }
 
@@ -50,7 +56,7 @@ function redrawRegion(region, freshRegion) {
 
 // The control of a part's replacement that does what `control` did. A message's links come and go, and its buttons stay.
 function counterpart(control, part, replacement) {
-  const kindOf = (each) => (each.closest(".content") ? each.href ?? each.parentElement.className : "");
+  const kindOf = (each) => (each.closest(".content") ? each.href ?? each.closest(".rest")?.dataset.key ?? each.parentElement.className : "");
   const alike = (within) => [...within.querySelectorAll(FOCUSABLE)].filter((each) => kindOf(each) === kindOf(control));
   return alike(replacement)[alike(part).indexOf(control)];
 }

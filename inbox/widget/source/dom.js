@@ -24,6 +24,7 @@ const ICONS = {
   preferences: "M4 8h9m4 0h3M15 5.5v5M4 16h3m4 0h9M9 13.5v5",
   mute: "M9 4.8a6 6 0 0 1 9 5.2v3.5M6.3 8A6 6 0 0 0 6 10v4l-1.5 3H16M10 20.5h4M3.5 3.5l17 17",
   chevron: "M7 10l5 5 5-5",
+  file: "M6 3h8l4 4v14H6zM12 10v7m-3-3l3 3 3-3",
   tray: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
 };
 

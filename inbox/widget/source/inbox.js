@@ -128,6 +128,10 @@ class Inbox {
     if (this.tab === "unread") this.#list.hold(id);
   }
 
+  fetchItem(id) {
+    return this.#client.get(`items/${id}`, {});
+  }
+
   change(id, patch) {
     const [path, fields] = [`items/${id}`, fieldsAfter(patch)];
     return this.#edit({ id, fields }, async () => {

@@ -8,6 +8,7 @@ const REACTION_MS = 600;
 const keyOf = (item) => (item.subject && !item.within ? `thread:${item.subject}` : item.id);
 
 class Panel {
+  unfolded = new Set(); // The long bodies that the reader has opened.
   #inbox;
   #host;
   #rows = new Map();
@@ -96,7 +97,10 @@ class Panel {
 
   // An open thread's items follow it as rows of their own. The last says how many are still to be fetched.
   #opened(item) {
-    if (!item.members || !this.#rows.get(keyOf(item))?.view.expanded) return [item];
+    const known = this.#rows.get(keyOf(item));
+    // A reply must not take away the message that is being read.
+    if (item.members && known?.node.querySelector(".fold[aria-expanded=true]") && item.arrival > known.arrival) known.view.expanded = true;
+    if (!item.members || !known?.view.expanded) return [item];
     const members = item.members.map((member) => ({ ...member, within: item.id }));
     members.at(-1).unloaded = item.count - members.length;
     return [item, ...members];
@@ -106,7 +110,8 @@ class Panel {
   #row(item) {
     const known = this.#lost?.key === keyOf(item) ? this.#lost.row : this.#rows.get(keyOf(item));
     const { view = {}, look, node, seenUpTo = item.arrival } = known ?? {};
-    const wanted = JSON.stringify([{ ...item, members: null, latest: null, seen_at: null, read_at: !item.read_at }, view]);
+    const unfolded = (item.entries ?? [item]).map((content) => this.unfolded.has(bodyKey(content)));
+    const wanted = JSON.stringify([{ ...item, members: null, latest: null, seen_at: null, read_at: !item.read_at }, view, unfolded]);
     return { view, seenUpTo, arrival: item.arrival, look: wanted, node: look === wanted ? node : row(item, view, this) };
   }
 
@@ -173,7 +178,29 @@ class Panel {
   // Opening an item reads it, which must not take it away from under the reader.
   expand(event, item) {
     this.#inbox.hold(item.id);
-    if (this.activate(event, { item, url: null })) this.toggle(item, "expanded");
+    if (!this.activate(event, { item, url: null })) return;
+    this.unfolded[this.#rows.get(keyOf(item))?.view.expanded ? "delete" : "add"](bodyKey(item));
+    this.toggle(item, "expanded");
+  }
+
+  unfold(key, isOpen) {
+    this.unfolded[isOpen ? "add" : "delete"](key);
+    this.#showAtOnce(() => this.render());
+    if (!isOpen) this.#parts.list.querySelector(".fold:focus")?.scrollIntoView({ block: "nearest" });
+  }
+
+  // A file's link lasts an hour, and the list may be older. So the item is fetched again.
+  download(event, row, content, place) {
+    const item = row.latest ?? row;
+    const detail = { item, url: null, attachment: content.attachments[place], ...(item.entries && { entry: content }) };
+    this.#inbox.hold(item.id);
+    if (!this.activate(event, detail)) return;
+    event.preventDefault();
+    const save = (fresh) => {
+      const { attachments } = (fresh.entries ?? [fresh]).find((each) => bodyKey(each) === bodyKey(content));
+      location.assign(attachments[place].url);
+    };
+    this.#attempt(this.#inbox.fetchItem(item.id).then(save));
   }
 
   // Opening a thread reads nothing, since its items show which of them are new.

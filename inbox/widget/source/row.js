@@ -21,12 +21,16 @@ function row(item, view, panel) {
   const text = (className, value, content) => value && h("p", { class: className, ...writtenAs(content) }, value);
   const link = (role, url, label, detail, content) => {
     const follow = (event) => event.button > 1 || panel.activate(event, { item: item.latest ?? item, url, ...detail });
-    return h("a", { href: url, ...writtenAs(content), "data-role": role, onclick: follow, onauxclick: follow }, label);
+    return h("a", { href: url, ...(label ? writtenAs(content) : { rel: "noreferrer" }), "data-role": role, onclick: follow, onauxclick: follow }, label);
   };
   const tool = (role, name, onclick, more) =>
     button({ class: "tool", "data-role": role, title: say(name), "aria-label": say(name), onclick, ...more }, icon(name));
   const change = (patch, undoable) => () => panel.change(item, patch, undoable);
 
+  const message = (content, role, detail) => [
+    ...bodyOf(content, (name, url) => link(role + name, url, null, detail), panel),
+    filesOf(content, item, panel),
+  ];
   const resolved = (content) => content.resolved && text("resolved", content.resolved.title ?? say("resolved"), content.resolved);
 
   function title() {
@@ -39,11 +43,11 @@ function row(item, view, panel) {
   function entries() {
     if (!view.expanded) {
       const titles = item.entries.flatMap((entry) => [" · ", h("bdi", writtenAs(entry), entry.title)]);
-      return titles.length > 0 && text("body", titles.slice(1), item);
+      return titles.length > 0 && text("body titles", titles.slice(1), item);
     }
     const listed = item.entries.map((entry, place) => [
       entry.url ? link(`entry${place}`, entry.url, entry.title, { entry }, entry) : text("entry", entry.title, entry),
-      text("body", entry.body, entry),
+      ...message(entry, `entry${place}`, { entry }),
       resolved(entry),
     ]);
     if (item.more) listed.push([link("more", panel.own(item.more_url), say("andMore", { count: item.more }))]);
@@ -55,12 +59,12 @@ function row(item, view, panel) {
   }
 
   function byline() {
-    const names = (item.members ? item.actors : item.actor ? [item.actor] : []).map(({ name }) => name);
-    const [first, second, third] = names;
+    const actors = item.members ? item.actors : item.actor ? [item.actor] : [];
+    const [first, second, third] = actors.map(({ name }) => name);
     const last = item.actor_count > 3 ? say("others", { count: item.actor_count - 2 }) : third;
     const words = second ? say(last ? "threeActors" : "twoActors", { first, second, third: last }) : first;
     const total = item.members && h("span", { class: "count", title: say("inThread", item) }, String(item.count));
-    return (words || total) && h("p", { class: "byline" }, h("bdi", {}, words), total);
+    return (words || total) && h("div", { class: "actors" }, actors.map(avatar), h("p", { class: "byline" }, h("bdi", {}, words), total));
   }
 
   function facts() {
@@ -106,9 +110,9 @@ function row(item, view, panel) {
     "li",
     { class: `item ${status}${view.expanded ? " expanded" : ""}${item.within ? " member" : ""}`, part: "item", "data-id": item.id, tabindex: -1 },
     status === "unread" && h("span", { class: "dot", role: "img", "aria-label": say("unread") }),
-    item.subject && byline(),
+    byline(),
     h("div", { class: "title" }, title()),
-    item.entries ? entries() : !isHeading && text("body", item.body, item),
+    item.entries ? entries() : !isHeading && message(item, "", {}),
     resolved(item),
     actions.length && h("div", { class: "choices actions" }, actions),
     h("div", { class: "meta" }, h("div", { class: "facts" }, facts()), h("div", { class: "tools" }, mute, tools())),
