@@ -7,6 +7,7 @@ from functools import lru_cache
 from babel import Locale, UnknownLocaleError
 from babel.dates import parse_pattern
 from babel.lists import format_list
+from babel.units import format_unit
 from django.utils.translation import pgettext
 
 from audiences.languages.catalogues import SOURCE_LANGUAGE
@@ -69,6 +70,12 @@ def first_working_day() -> int:
 
 def listed(names: Sequence[str]) -> str:
     return format_list(names, locale=british_if_english(spoken_language()))
+
+
+def file_size(size: int) -> str:
+    """As in "84 kB" or "1.2 MB". Takes bytes."""
+    unit, amount = ("kilobyte", max(round(size / 1000), 1)) if size < 999_500 else ("megabyte", size / 1_000_000)
+    return format_unit(amount, f"digital-{unit}", "short", "0.#", _locale(spoken_language()))
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ from django import template
 from audiences.languages import conventions
 
 register = template.Library()
+register.filter("file_size", conventions.file_size)
 register.filter("listed", conventions.listed)
 
 

@@ -24,7 +24,7 @@ SERVER = os.environ.get("MESSAGES_URL", "http://127.0.0.1:8000").rstrip("/")
 TOKEN = os.environ.get("MESSAGES_TOKEN") or sys.exit("Set MESSAGES_TOKEN to `messages token --publisher orchard`.")
 
 HOME = f"http://localhost:{PORT}/"
-POLICY = f"default-src 'self'; script-src 'self' {SERVER}; connect-src 'self' {SERVER}"
+POLICY = f"default-src 'self'; script-src 'self' {SERVER}; connect-src 'self' {SERVER}; img-src 'self' https:"
 FILES = {"/app.js": "text/javascript", "/push.js": "text/javascript", "/app.css": "text/css"}
 USERS = {"ada": "Ada Lovelace", "grace": "Grace Hopper"}
 SAMPLES = {

@@ -74,7 +74,8 @@ def _readers(publication_ids: Collection[int]) -> Iterator[list[Holders]]:
 
 def _remove_copies(acts: list[Publication], *, now: datetime) -> None:
     """Feeds and threads follow as they do for a correction."""
-    names = {act.actor[_WRAPPER][member] for act in acts if act.actor for member in ("id", "name")}
+    hidden = [act.actor[_WRAPPER] for act in acts if act.actor]
+    names = {actor[member] for actor in hidden for member in ("id", "name", "avatar_url") if actor.get(member)}
     originals = [act.original().pk for act in acts]
     showing = Publication.objects.filter(Q(pk__in=originals) | Q(parent__in=originals))
     for publication_ids in in_chunks(showing, ROWS_AT_A_TIME):

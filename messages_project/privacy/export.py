@@ -39,7 +39,11 @@ def _acts(person: Person) -> list[dict[str, str]]:
         {
             "source": act.origin.source,
             "id": act.origin.event_id,
-            "name": PLACEHOLDER if act.is_sensitive else (act.actor or {})["name"],
+            **{
+                member: PLACEHOLDER if act.is_sensitive else value
+                for member in ("name", "avatar_url")
+                if (value := (act.actor or {}).get(member))
+            },
         }
         for act in acts.order_by("pk")
     ]

@@ -45,4 +45,6 @@ class PersonExport(PersonView):
     suppressions: list[dict[str, Any]]
     sign_in_links: list[dict[str, Any]]
     named_by_publications: list[dict[str, str]]
-    actor_of: list[dict[str, str]] = Field(description="The `source` and `id` of each event, and the `name` it gives.")
+    actor_of: list[dict[str, str]] = Field(
+        description="The `source` and `id` of each event, and the `name` and any `avatar_url` that it gives."
+    )

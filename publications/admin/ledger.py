@@ -17,6 +17,7 @@ from messages_project.core.admin.scope import scope_of
 from messages_project.core.search import has_words
 from publications.content import content_of
 from publications.content.sensitive import conceal
+from publications.content.translations import text_in
 from publications.delivery import retraction
 from publications.models import Delivery, Publication, Receipt, Translation
 from publications.receipts import outcomes_of, read_receipt
@@ -85,12 +86,13 @@ class _ByPublication(RecordAdmin[M]):
         publication = conceal(Publication.objects.defer("canonical", "search_text").get(pk=row.pk))
         has_people = publication.tenant_id and not (publication.replaces or publication.resolves)
         return {
-            "title": publication.title,
+            "title": (text := text_in(publication, publication))["title"],
+            "text": text,
             "publication": publication,
             **_amendments_of(publication),
             "receipt": read_receipt(publication.pk),
             "outcomes": outcomes_of(publication.pk).model_dump() if has_people else None,
-            "translations": _translations_of(publication),
+            "translations": [text_in(publication, each) for each in _translations_of(publication)],
             "audience": json.dumps(publication.audience, ensure_ascii=False),
             "attributes": publication.attributes and json.dumps(publication.attributes, ensure_ascii=False, indent=2),
         }

@@ -69,9 +69,15 @@ def fetch_translations(publications: Iterable[Publication]) -> None:
 
 
 def text_of(publication: Publication) -> dict[str, Any]:
-    """A translation is taken whole, but for a missing link."""
+    """In the language that is closest to the current reader's."""
+    if not (tag := _translation_wanted(publication)):
+        return text_in(publication, publication)
     fetch_translations([publication])
-    text = publication.loaded_translations.get(_translation_wanted(publication) or "") or publication
+    return text_in(publication, publication.loaded_translations[tag] or publication)
+
+
+def text_in(publication: Publication, text: Publication | Translation) -> dict[str, Any]:
+    """Takes the publication itself for its main text. A translation is taken whole, but for a missing link."""
     language = text.language or installation_language()
     title, source, subject, short, actions = text.title, text.body, text.mail_subject, text.short, text.actions
     body = None if source is None else read_body(source, publication.format, publication.link_schemes)

@@ -4,6 +4,7 @@ from audiences.routing.channels import CHANNELS
 from messages_project.core.admin import display
 from messages_project.core.admin.confirming import last_recorded
 from messages_project.monitoring.dismissals import dismissal_of
+from publications.content.translations import text_of
 
 register = template.Library()
 register.filter("badge", display.badge)
@@ -11,6 +12,7 @@ register.filter("dismissal", dismissal_of)
 register.filter("last_recorded", last_recorded)
 register.filter("moment", display.moment)
 register.filter("page_url", display.page_url)
+register.filter("text_of", text_of)
 
 
 @register.filter
