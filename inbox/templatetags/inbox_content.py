@@ -13,9 +13,10 @@ from publications.content.bodies import Body, Node, as_html, plain_markup
 
 register = template.Library()
 
-EXCERPT_CHARACTERS = 240
-# A list or a table takes more lines than the same words in a paragraph.
-PLAIN_LINES, MARKDOWN_LINES = 3, 5
+# In characters and lines.
+PLAIN_EXCERPT, MARKDOWN_EXCERPT = (240, 3), (240, 5)
+# A list or a small table is better seen whole than with its last row folded away.
+MARKDOWN_UNFOLDED = (400, 8)
 
 # All headings lie one level under the title, so that a body cannot break the page's outline.
 _MARKUP = {
@@ -44,7 +45,9 @@ def marked_up(body: Body) -> SafeString:
 @register.filter
 def excerpt(body: Body) -> Body:
     """The body itself if it is short."""
-    return body.shortened(EXCERPT_CHARACTERS, PLAIN_LINES if body.is_plain else MARKDOWN_LINES)
+    if body.is_plain:
+        return body.shortened(*PLAIN_EXCERPT)
+    return body if body.shortened(*MARKDOWN_UNFOLDED) is body else body.shortened(*MARKDOWN_EXCERPT)
 
 
 @register.filter

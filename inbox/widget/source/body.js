@@ -4,7 +4,7 @@
 
 const TAGS = /^(p|a|strong|em|s|code|pre|blockquote|[uo]l|li|table|thead|tbody|t[rhd]|h[r1-6])$/;
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', "#x27": "'" };
-// A longer one is folded. Wide characters count twice.
+// A longer one is folded.
 const MOST_CHARACTERS = 240;
 const MOST_LINES = 4;
 
@@ -32,6 +32,13 @@ function build(html, root, link) {
   return root;
 }
 
+// Wide characters count twice. Tables and code scroll instead of wrapping, so only their lines count.
+function isLong(root, lines) {
+  const wrapping = [...root.childNodes].filter((node) => !node.matches?.("table, pre")).map((node) => node.textContent);
+  const rules = root.querySelectorAll("hr").length;
+  return lines.length + rules > MOST_LINES || wrapping.join("").replace(/[\u2e80-\ud7ff]/g, "__").length > MOST_CHARACTERS;
+}
+
 // `link` takes a role and a URL, and gives an empty link.
 function bodyOf(content, link, panel) {
   if (!content.body_html) return [];
@@ -39,8 +46,7 @@ function bodyOf(content, link, panel) {
   let links = 0;
   const root = h("div", { class: isMarkdown ? "body prose" : "body", lang: content.language, dir: content.direction });
   build(content.body_html, root, (url) => link(`link${links++}`, url));
-  const lines = content.body_text.trimEnd().split(isMarkdown ? /\n+/ : "\n").length;
-  if (lines <= MOST_LINES && root.textContent.replace(/[\u2e80-\ud7ff]/g, "__").length <= MOST_CHARACTERS) return [root];
+  if (!isLong(root, content.body_text.trimEnd().split(isMarkdown ? /\n+/ : "\n"))) return [root];
   const isOpen = panel.unfolded.has(key);
   root.classList.toggle("folded", !isOpen);
   const toggle = { class: "fold", "data-role": `fold ${encodeURIComponent(key)}`, "aria-expanded": isOpen, onclick: () => panel.unfold(key, !isOpen) };
