@@ -47,3 +47,26 @@ def serve_pictures(page):
 
     page.context.route("https://**/*", answer)
     return asked
+
+
+INITIALS = {
+    "Ada King Lovelace (Sales)": "AL",
+    "ada": "A",
+    " e\u0301mile\u00a0zola ": "ÉZ",
+    "ẹ́bùn Ọ̀ṣun": "Ẹ́Ọ̀",
+    "Z" + "\u0353" * 40 + "algo": "Z",
+    "ßeta": "ß",
+    "иван петров": "ИП",
+    "შოთა რუსთაველი": "შ",
+    "محمد علي": "م",
+    "दीपिका सिंह": "दी",
+    "山田 太郎": "山",
+    "𠮷田": "𠮷",
+    "Build 42": "B",
+    "🎉 Party Bot": "PB",
+    "👩‍👩‍👧‍👦🎉": "👩‍👩‍👧‍👦",
+    "🇫🇷": "🇫🇷",
+    "@ada <ada@example.org>": "A",
+    "- (bot)": "B",
+    "\u200b": "?",
+}

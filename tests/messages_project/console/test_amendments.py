@@ -71,3 +71,14 @@ def test_a_read_only_operator_retracts_nothing(billing):
     reader.post(PUBLICATIONS, {"action": "retract", "_selected_action": [row_of(sent).pk], **confirmed})
 
     assert billing.delivery(sent)["state"] == "pending"
+
+
+def test_markdown_is_shown_as_readers_see_it(olive, billing, workers):
+    german = {"de": {"title": "Hallo", "body": "*kursiv*"}}
+    original = billing.send(format="markdown", body="**bold** <i>", translations=german)
+    billing.send_all([correction(original, format="markdown", body="`code`")])
+    workers.drain()
+
+    page = olive.read(page_of(row_of(original)))
+
+    assert "<strong>bold</strong> &lt;i&gt;" in page and "<em>kursiv</em>" in page and "<code>code</code>" in page

@@ -20,7 +20,8 @@ from tests.support.world import configure
 
 pytestmark = pytest.mark.usefixtures("clock")
 
-HEDY, BO = {"id": "hedy-id", "name": "Hedy O'Name"}, {"id": "bo", "name": "Bo"}
+HEDY = {"id": "hedy-id", "name": "Hedy O'Name", "avatar_url": "https://pictures.example/hedy7.png?size=40&round"}
+BO = {"id": "bo", "name": "Bo"}
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +56,21 @@ def test_a_digest_that_waits_in_quiet_hours_leaves_without_them(
     clock.advance(hours=5)
     workers.drain()
     assert "Bo · 2 notifications" in smtp.only().text and "Hedy" not in smtp.only().everything
+
+
+def test_a_mail_that_showed_only_their_picture_is_forgotten(billing, ada, workers, settings, tmp_path, tables_holding):
+    for name in ("body.html", "body.txt", "subject.txt"):
+        (tmp_path / name).write_text("{{ entry.actor.avatar_url }}" if name == "body.html" else "News")
+    settings.TEMPLATES_DIR = str(tmp_path)
+    forget_configuration()
+    ada.prefer(default={"email": "instant"})
+    billing.send(actor=HEDY)
+    workers.drain()
+    assert "digests_render" in tables_holding("hedy7")
+
+    erase()
+
+    assert tables_holding("hedy7") == set()
 
 
 def test_so_does_one_whose_template_gives_only_a_part_of_the_name(

@@ -21,7 +21,7 @@ from tests.support.world import configure
 pytestmark = pytest.mark.usefixtures("clock")
 
 ERASURES = "/tenants/acme/erasures"
-HEDY = {"id": "hedy-id", "name": "Hedy Name"}
+HEDY = {"id": "hedy-id", "name": "Hedy Name", "avatar_url": "https://pictures.example/hedy.png"}
 
 
 @pytest.fixture
@@ -80,6 +80,7 @@ def test_the_export_is_what_the_command_prints_and_has_all_of_it(hedy, eraser, b
     assert [item["title"] for item in shown["items"]] == ["Hallo", "Hallo", "Hello"]
     assert (shown["language"], shown["preferences"]["paused_until"]) == ("de", "2027-04-01T00:00:00Z")
     assert (shown["suppressions"][0]["address"], shown["actor_of"][0]["name"]) == ("hedy@example.org", "Hedy Name")
+    assert shown["actor_of"][0]["avatar_url"] == HEDY["avatar_url"]
     assert "No hedy here" in str(shown["digests"]) and "paused" in [each["mode"] for each in shown["digests"]]
     problem(eraser.get("/tenants/acme/export", person="nobody"), 404)
     problem(backend.get("/tenants/acme/export", person="hedy-id"), 403)
