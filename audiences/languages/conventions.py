@@ -75,7 +75,7 @@ def listed(names: Sequence[str]) -> str:
 def file_size(size: int) -> str:
     """As in "84 kB" or "1.2 MB". Takes bytes."""
     unit, amount = ("kilobyte", max(round(size / 1000), 1)) if size < 999_500 else ("megabyte", size / 1_000_000)
-    return format_unit(amount, f"digital-{unit}", "short", "0.#", _locale(spoken_language()))
+    return format_unit(amount, f"digital-{unit}", "short", "0.#", locale_of(spoken_language()))
 
 
 @lru_cache(maxsize=256)

@@ -70,7 +70,8 @@ def test_the_text_before_a_correction_is_shown_as_markdown(reader, billing, work
 
 
 def test_a_thread_shows_its_actors_pictures_or_initials(page, live, deliver, ada):
-    asked = serve_pictures(page)
+    asked, logged = serve_pictures(page), []
+    page.on("console", lambda line: logged.append(line.text))
     deliver("First", subject="task/1", actor=CY)
     row = open_inbox(page).locator(".item")
     # They come from hosts of which the open page knew nothing.
@@ -83,6 +84,7 @@ def test_a_thread_shows_its_actors_pictures_or_initials(page, live, deliver, ada
     expect(avatars.locator("img")).to_have_attribute("loading", "lazy")
     assert {url: each.get("referer") for url, each in asked.items()} == {ANN["avatar_url"]: None, BEN["avatar_url"]: None}
     assert threads(ada)[0]["actors"] == [ANN, BEN, CY]
+    assert "Content Security Policy" not in str(logged)
 
 
 def test_the_body_that_is_being_read_stays_open_as_a_reply_comes(page, live, deliver):
