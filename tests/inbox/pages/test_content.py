@@ -82,7 +82,10 @@ def test_a_thread_shows_its_actors_pictures_or_initials(page, live, deliver, ada
     expect(avatars).to_have_text(["", "BO", "C"], use_inner_text=True)
     expect(avatars.locator("img")).to_have_attribute("src", ANN["avatar_url"])
     expect(avatars.locator("img")).to_have_attribute("loading", "lazy")
-    assert {url: each.get("referer") for url, each in asked.items()} == {ANN["avatar_url"]: None, BEN["avatar_url"]: None}
+    assert {url: each.get("referer") for url, each in asked.items()} == {
+        ANN["avatar_url"]: None,
+        BEN["avatar_url"]: None,
+    }
     assert threads(ada)[0]["actors"] == [ANN, BEN, CY]
     assert "Content Security Policy" not in str(logged)
 

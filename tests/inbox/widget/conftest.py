@@ -11,9 +11,7 @@ PAGE = """<!doctype html><html lang="{language}"><meta charset="utf-8"><title>Ho
 <meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">
 <main><h1>Host</h1><messages-inbox {attributes}></messages-inbox></main>
 <script src="{server}/inbox/widget.js"></script></html>"""
-POLICY = (
-    "default-src 'none'; img-src data: https:; script-src {0}; connect-src {0}; require-trusted-types-for 'script'"
-)
+POLICY = "default-src 'none'; img-src data: https:; script-src {0}; connect-src {0}; require-trusted-types-for 'script'"
 
 
 class HostPage(BaseHTTPRequestHandler):

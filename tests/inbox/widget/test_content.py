@@ -13,12 +13,15 @@ from tests.support.workers import eventually
 MARKDOWN = {"format": "markdown"}
 # Each element's tag, text, and the attributes that carry meaning. All headings are alike.
 OUTLINE = """root => [...root.querySelectorAll(":not(br)")].map(each => [
-    each.localName.replace(/\\d/, ""), each.textContent, ...["href", "start", "align"].map(name => each.getAttribute(name))
+    each.localName.replace(/\\d/, ""), each.textContent,
+    ...["href", "start", "align"].map(name => each.getAttribute(name))
 ])"""
 
 
 def test_a_body_is_what_a_browser_makes_of_its_html(embed, ada, arrive, page):
-    awkward = """`<i>&amp;lt;` [it's "so"](https://acme.example/?q='a'&amp;lt;) <a href="x">y</a> ![i](https://a.example)"""
+    awkward = (
+        """`<i>&amp;lt;` [it's "so"](https://acme.example/?q='a'&amp;lt;) <a href="x">y</a> ![i](https://a.example)"""
+    )
     arrive("Invoice", body=f"{INVOICE}\n{awkward}", **MARKDOWN)
     page.set_content(f"<main>{ada.items()[0]['body_html']}</main>")
     wanted = page.locator("main").evaluate(OUTLINE)
@@ -60,7 +63,9 @@ def test_a_link_in_a_body_is_one_of_its_items_links(embed, ada, arrive, page):
 
     widget.panel.get_by_role("link", name="Pay").click()
     expect(widget.badge).to_have_text("1")
-    assert [(each["item"]["title"], each["url"]) for each in page.evaluate("heard")] == [("Long", f"{embed.origin}/pay")]
+    assert [(each["item"]["title"], each["url"]) for each in page.evaluate("heard")] == [
+        ("Long", f"{embed.origin}/pay")
+    ]
 
     widget.panel.get_by_role("link", name="/plain").click()
     expect(page).to_have_url(f"{embed.origin}/plain")
@@ -70,13 +75,18 @@ def test_a_link_in_a_body_is_one_of_its_items_links(embed, ada, arrive, page):
 def test_avatars_are_pictures_or_the_servers_initials_and_colours(embed, ada, billing, workers, page):
     asked = serve_pictures(page)
     others = [{"id": f"{name[-2:]}-id", "name": name} for name in INITIALS]
-    billing.send_all([*(event(actor=actor) for actor in others[::-1]), *(event(subject="t", actor=a) for a in (BEN, ANN))])
+    billing.send_all(
+        [*(event(actor=actor) for actor in others[::-1]), *(event(subject="t", actor=a) for a in (BEN, ANN))]
+    )
     workers.fan_out()
     avatars = embed(ada.token).open().panel.locator(".avatar")
 
     expect(avatars.locator("span")).to_have_text(["AL", "BO", *INITIALS.values()])
     expect(avatars.locator("img")).to_have_class(["loaded"])
-    assert {url: each.get("referer") for url, each in asked.items()} == {ANN["avatar_url"]: None, BEN["avatar_url"]: None}
+    assert {url: each.get("referer") for url, each in asked.items()} == {
+        ANN["avatar_url"]: None,
+        BEN["avatar_url"]: None,
+    }
     colours = [f"rgb{tuple(bytes.fromhex(tone(actor['id'])[1:]))}" for actor in (ANN, BEN, *others)]
     assert avatars.evaluate_all("all => all.map(each => each.style.backgroundColor)") == colours
 
