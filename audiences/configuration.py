@@ -46,6 +46,17 @@ def _link_scheme(text: str) -> str:
     return text.lower()
 
 
+class _Addresses(Shape):
+    mail_from: Sender
+    reply_to: Sender
+
+
+def _with_sound_addresses(category: Category) -> Category:
+    """Checking an address needs Django, which the rules of routing do without."""
+    _Addresses(mail_from=category.mail_from, reply_to=category.reply_to)
+    return category
+
+
 class TenantSettings(Shape):
     name: OneLine = ""
     timezone: Zone = "UTC"
@@ -58,7 +69,7 @@ class TenantSettings(Shape):
     link_schemes: list[Annotated[str, AfterValidator(_link_scheme)]] = []
     sign_in_url: HttpUrl | Literal[""] = ""
     default: Modes = Modes()
-    categories: dict[Name, Category] = {}
+    categories: dict[Name, Annotated[Category, AfterValidator(_with_sound_addresses)]] = {}
     unknown_categories: Literal["accept", "refuse"] = "accept"
     directory: DirectorySettings = DirectorySettings()
     retention: Retention = Retention()

@@ -1,8 +1,8 @@
 """A digest waits in the line of the provider that it needs, so a provider's backlog costs the others nothing.
 
 If several providers could make its next call, its line names them all, with spaces between, and the first has the
-first chance. While a provider's host is in trouble, the name is `provider/host`. An empty line needs no provider: a
-summary's, or one that has yet to be sorted.
+first chance. While a provider's host is in trouble, the name is `provider/host`, and likewise for one of a tenant's
+senders. An empty line needs no provider: a summary's, or one that has yet to be sorted.
 """
 
 import re

@@ -171,6 +171,7 @@ class RenderInputs(TypedDict, total=False):
     """Those that more than the check for staleness reads."""
 
     reply_to: str
+    event_reply_to: str  # Only a correction can change it, so it is not compared.
     thread: str
     overflow: dict[str, Any]
     corrections: dict[str, int]  # By the original's id.
@@ -202,6 +203,10 @@ class Render(models.Model):
     @property
     def made_from(self) -> RenderInputs:
         return cast(RenderInputs, self.inputs)
+
+    @property
+    def reply_to(self) -> str:
+        return self.made_from.get("event_reply_to") or self.made_from.get("reply_to", "")
 
     def for_operators(self) -> "Render":
         """A sensitive one gives an unsaved stand-in, with a placeholder for all that it says."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -49,6 +50,8 @@ class Category(Modes):
     priority: Priority = "normal"
     ignores_mute: bool = False
     sensitive: bool = False
+    mail_from: OneLine = ""
+    reply_to: OneLine = ""
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -143,6 +146,10 @@ class TenantChoices:
     @property
     def registers_addresses(self) -> bool:
         return any(CHANNELS[name].registers_addresses for name in self.provided)
+
+    @cached_property
+    def has_several_senders(self) -> bool:
+        return any(category.mail_from for category in self.categories.values())
 
     def has(self, channel: Channel) -> bool:
         return not channel.needs_provider or channel.name in self.provided

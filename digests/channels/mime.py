@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from audiences.names import with_ascii_domain
 from digests.channels import Outgoing
-from digests.composing.mail import mail_domain, quoted_printable
+from digests.composing.mail import quoted_printable
+from digests.composing.senders import mail_domain
 
 # Quoted-printable text cannot hold "=_".
 _BOUNDARY = b"=_messages"
@@ -35,8 +36,8 @@ def headers_of(outgoing: Outgoing) -> dict[str, str]:
         "Message-ID": f"<{digest.send_token}@{mail_domain()}>",
         "Auto-Submitted": "auto-generated",
     }
-    if reply_to := render.made_from.get("reply_to"):
-        headers["Reply-To"] = reply_to
+    if render.reply_to:
+        headers["Reply-To"] = render.reply_to
     if thread := render.made_from.get("thread"):
         headers["References"] = headers["In-Reply-To"] = f"<thread.{thread}@{mail_domain()}>"
     if render.unsubscribe_url:

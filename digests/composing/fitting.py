@@ -1,9 +1,11 @@
 """A short message, and how it is cut to fit. No character and no link is ever cut in two."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable
 from datetime import datetime
 from itertools import accumulate
+from typing import Any, NamedTuple
 
 import regex
 from pydantic import BaseModel
@@ -20,6 +22,16 @@ _GSM = frozenset(
 _GSM_EXTENSION = frozenset("\f^{}\\[~]|€")
 # Three full stops, since "…" is not in that alphabet, and would more than halve what an SMS holds.
 CUT = "..."
+_LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+def join_lines(text: str) -> str:
+    return _LINE_BREAKS.sub(" ", text).strip()
+
+
+class Link(NamedTuple):
+    label: str
+    url: str
 
 
 class ShortMessage(BaseModel):
@@ -35,13 +47,32 @@ class ShortMessage(BaseModel):
     urgent: bool = False
     expires_at: datetime | None = None
     item: str | None = None  # The inbox item that a click on a push marks as read.
+    files: list[Link] = []
+    # Only for chat. `tree` is a Markdown body's nodes, as JSON holds them: read it with `chat.body_of`.
+    actions: list[Link] = []
+    tree: list[Any] = []
+
+    @property
+    def links(self) -> list[Link]:
+        return [*self.files, *self.actions]
+
+    @property
+    def body_with_links(self) -> str:
+        return "\n".join(filter(None, [self.body, *map(": ".join, self.links)]))
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, [self.title, self.body, self.url]))
+        body = self.body_with_links if self.files or self.actions else self.body
+        return "\n".join(filter(None, [self.title, body, self.url]))
 
-    def but(self, **changes: str) -> "ShortMessage":
+    def but(self, **changes: Any) -> "ShortMessage":
         return self.model_copy(update=changes)
+
+    def without_longest_link(self) -> "ShortMessage":
+        """The message then leads to the digest's page, which has them all."""
+        longest = max(self.links, key=lambda link: len(link.label) + len(link.url))
+        files, actions = ([link for link in links if link != longest] for links in (self.files, self.actions))
+        return self.but(files=files, actions=actions, url=self.page_url or self.url)
 
 
 def shortened(text: str, fits: Callable[[str], bool]) -> str:
@@ -64,7 +95,12 @@ def excerpt(text: str, length: int) -> str:
 
 
 def fitted(message: ShortMessage, fits: Callable[[ShortMessage], bool]) -> ShortMessage:
-    """The body gives way first, and then the title. A link that leaves no room for a title is replaced, or left out."""
+    """The body gives way first, then files and actions, and then the title.
+
+    A link that leaves no room for a title is replaced, or left out.
+    """
+    while message.links and not fits(message.but(body="")):
+        message = message.without_longest_link()
     links = [message.but(url=url) for url in (message.url, message.page_url, "")]
     if titled := next((shorter for each in links if (shorter := _with_link(each, fits)).title), None):
         return titled

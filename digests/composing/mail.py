@@ -2,30 +2,29 @@
 
 import binascii
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from email.utils import formataddr, parseaddr
-from functools import cache, lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple, cast
-from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.utils.html import escape
 from django.utils.safestring import SafeString
 
 from audiences.brand import palette_of
 from audiences.models import Tenant
-from audiences.names import with_ascii_domain
 from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import WaitingEntry
 from digests.buffering.upcoming import overflow_of
+from digests.composing.attaching import attaches_files
+from digests.composing.fitting import join_lines
+from digests.composing.markup import mail_html, mail_text
 from digests.composing.redaction import describe_safely
+from digests.composing.senders import mailbox, sender_of
 from digests.composing.templates import Templates
 from digests.composing.threads import subject_to_mute, threads_of, totals_of
+from digests.composing.values import values_of
 from digests.models import Digest, Render
 from inbox import links
-from messages_project.core.domains import ascii_domain
 from publications.content import is_personal, shared_content
 from publications.models import Publication
 
@@ -35,11 +34,12 @@ MOST_SHOWN = 500
 # How much of that may go to categories that have only a heading, and what the markup of one heading takes.
 HEADINGS_BYTES, HEADING_MARKUP_BYTES = 30_000, 150
 # How much of each body is tried, before any entry is left out.
-EXCERPTS = (2000, 300, 80, 0)
-LONGEST_LINK, LONGEST_SENDER_NAME = 2048, 100
+EXCERPTS = (300, 80, 0)
+# A mail of one shows all of it if it can.
+EXCERPTS_OF_ONE = (MAX_ENCODED_BYTES, 8000, 2000, *EXCERPTS)
+LONGEST_LINK = 2048
 # A line of a header holds 998 characters.
 LONGEST_CATEGORY_QUERY = 600
-_LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 class Unrenderable(Exception):
@@ -47,35 +47,6 @@ class Unrenderable(Exception):
 
     def __init__(self, errors: dict[WaitingEntry, str]) -> None:
         self.errors = errors
-
-
-def join_lines(text: str) -> str:
-    return _LINE_BREAKS.sub(" ", text).strip()
-
-
-def mail_domain() -> str:
-    return _domain_of(settings.BASE_URL)
-
-
-@cache
-def _domain_of(url: str) -> str:
-    host = urlsplit(url).hostname or ""
-    return ascii_domain(host) if re.search("[a-z]", host) and ":" not in host else "localhost"
-
-
-@lru_cache(maxsize=4096)
-def _mailbox(given: str, usual_name: str = "", usual_address: str = "") -> str:
-    name, address = parseaddr(given)
-    address = with_ascii_domain(address) if address else usual_address
-    return formataddr((join_lines(name or usual_name)[:LONGEST_SENDER_NAME], address)) if address else ""
-
-
-def sender_of(tenant: Tenant) -> str:
-    return _mailbox(tenant.mail_from, tenant.display_name, f"notifications@{mail_domain()}")
-
-
-def reply_address_of(tenant: Tenant) -> str:
-    return _mailbox(tenant.reply_to)
 
 
 def can_sign_in(digest: Digest, entries: Sequence[WaitingEntry]) -> bool:
@@ -129,6 +100,13 @@ class _Piece(NamedTuple):
     values: dict[str, Any]
     text: str
     html: str
+    # As the whole of a mail. Either is empty where the entry serves for that.
+    single_text: str
+    single_html: str
+
+    @property
+    def size(self) -> int:
+        return len(self.single_text or self.text) + len(self.single_html or self.html)
 
 
 class Composer:
@@ -145,6 +123,7 @@ class Composer:
         )
         subject = subject_to_mute(entries, cohort)
         self.templates = Templates(self.tenant.key, cohort.zone)
+        self.is_single, self.attaches = len(entries) == 1, attaches_files(digest, entries)
         # Plain values only: a template must not be able to reach an audience or another person.
         self.impersonal: dict[str, Any] = {
             "tenant": {"key": self.tenant.key, "name": self.tenant.display_name},
@@ -166,7 +145,7 @@ class Composer:
     def compose(self, most_shown: int) -> Render:
         """Raises `Unrenderable` for bad entries, and whatever the frame's templates raise."""
         for pieces in self._ever_smaller(self.entries[: min(most_shown, MOST_SHOWN)]):
-            if sum(len(piece.text) + len(piece.html) for piece in pieces) <= MAX_ENCODED_BYTES:
+            if sum(piece.size for piece in pieces) <= MAX_ENCODED_BYTES:
                 render = self._frame(pieces)
                 if _fits(render.text + render.html):
                     return render
@@ -174,12 +153,11 @@ class Composer:
 
     def _ever_smaller(self, entries: Sequence[WaitingEntry]) -> Iterator[list[_Piece]]:
         contents = {entry: shared_content(self.publications[entry.publication_id]) for entry in entries}
-        longest = max(len(content["body"] or "") for content in contents.values())
-        # A mail of one shows all of it if it can.
-        sizes = (longest, *EXCERPTS) if len(self.entries) == 1 else EXCERPTS[1:]
-        for excerpt in sorted({min(longest, size) for size in sizes}, reverse=True):
-            pieces = self._pieces(contents, excerpt)
-            yield pieces
+        most, *less = EXCERPTS_OF_ONE if self.is_single else EXCERPTS
+        yield (pieces := self._pieces(contents, most))
+        longest = max(len(content["body_html"] or "") for content in contents.values())
+        for excerpt in (size for size in less if size < longest):
+            yield (pieces := self._pieces(contents, excerpt))
         while pieces:
             pieces = pieces[: len(pieces) * 9 // 10]
             yield pieces
@@ -188,7 +166,7 @@ class Composer:
         pieces, errors = [], {}
         for entry, content in contents.items():
             try:
-                pieces.append(self._piece(entry, content, min(excerpt, len(content["body"] or ""))))
+                pieces.append(self._piece(entry, content, excerpt))
             except Exception as error:
                 errors[entry] = describe_safely(error, [entry])
         if errors:
@@ -201,23 +179,36 @@ class Composer:
         publication = self.publications[entry.publication_id]
         if has_huge_link or entry.folded or self.templates.are_adapted or is_personal(publication):
             return self._new_piece(entry, content, excerpt, self.common)
-        shared, key = publication.composed, (self.templates.audience, excerpt)
+        shared, key = publication.composed, (self.templates.audience, excerpt, self.is_single, self.attaches)
         if (piece := shared.get(key)) is None:
             piece = shared[key] = self._new_piece(entry, content, excerpt, self.impersonal)
         return cast(_Piece, piece)
 
     def _new_piece(self, entry: WaitingEntry, content: dict[str, Any], excerpt: int, given: dict[str, Any]) -> _Piece:
-        body = content["body"] or ""
-        values = content | {
+        body = content["parsed"] and content["parsed"].shortened(excerpt)
+        url = _short(content["url"], given)
+        actions = [action | {"url": _short(action["url"], given)} for action in content["actions"]]
+        values = values_of(content, self.publications[entry.publication_id]) | {
             **totals_of([entry]),
-            "url": _short(content["url"], given),
-            "actions": [action | {"url": _short(action["url"], given)} for action in content["actions"]],
+            "url": url,
+            "has_own_url": bool(url) and all(url != action["url"] for action in actions),
+            "actions": actions,
+            "other_actions": actions[1:],
+            "is_attached": self.attaches,
             "label": self.tenant.choices.label(entry.type),
-            "excerpt": body if len(body) <= excerpt else body[:excerpt].rstrip() + "…" if excerpt else "",
+            "excerpt": mail_text(body) if body else "",
+            "excerpt_html": mail_html(body, given["brand"]["accent"], content["direction"]) if body else "",
         }
         given = given | {"entry": values}
-        text, html = [self.templates.render(name, given, entry.type) for name in ("entry.txt", "entry.html")]
-        return _Piece(entry.type, values, text.strip(), SafeString(html.strip()))
+        text, single_text = self._part("txt", given, entry.type)
+        html, single_html = self._part("html", given, entry.type)
+        return _Piece(entry.type, values, text, SafeString(html), single_text, SafeString(single_html))
+
+    def _part(self, part: str, given: dict[str, Any], category: str) -> tuple[str, str]:
+        """As an entry, and as the whole of a mail. Only an adopter's frame could want both."""
+        layouts, singly = self.templates, self.is_single and self.templates.shows_singly(part, category)
+        entry = layouts.render(f"entry.{part}", given, category) if layouts.are_adapted or not singly else ""
+        return entry.strip(), layouts.render(f"single.{part}", given, category).strip() if singly else ""
 
     def _as_many_as_fit(self, categories: Sequence[str]) -> Iterator[str]:
         room = HEADINGS_BYTES
@@ -247,18 +238,22 @@ class Composer:
             }
             for name, entries in by_category.items()
         ]
+        only = pieces[0] if pieces and self.is_single else None
         values = self.common | {
             "groups": groups,
             "more": len(self.entries) - len(pieces),
-            "entry": pieces[0].values if pieces and len(self.entries) == 1 else None,
+            "entry": only.values if only else None,
+            "single": {"text": only.single_text if only else "", "html": only.single_html if only else ""},
         }
         # A category's own frame serves a mail that holds nothing else.
         category = next(iter(totals)) if len(totals) == 1 else None
         subject = values["subject"] = join_lines(self.templates.render("subject.txt", values, category))[:600]
         text, html = [self.templates.render(name, values, category) for name in ("body.txt", "body.html")]
+        reply_to = self.is_single and shared_content(self.publications[self.entries[0].publication_id])["reply_to"]
         return Render(
             shown=len(pieces),
-            sender=sender_of(self.tenant),
+            sender=sender_of(self.tenant, self.entries),
+            inputs={"event_reply_to": mailbox(reply_to)} if reply_to else {},
             subject=subject,
             text=text,
             html=html,

@@ -24,7 +24,7 @@ def without_content(answer: str, render: Render) -> str:
         return answer
     if render.pruned_at:  # There is nothing left to compare it with.
         return " ".join([*_STATUS.findall(answer)[:1], "…"]) if answer else ""
-    said = _unescaped(f"{render.subject}\n{render.text}\n{render.html}").casefold()
+    said = _unescaped(f"{render.subject}\n{render.text}\n{render.html}\n{render.reply_to}").casefold()
     words = set(_WORD.findall(said))
 
     def hide(match: re.Match[str]) -> str:

@@ -116,7 +116,7 @@ def render_for_its_reader(
             render: Render = import_string(composer)(digest, cohort, entries, publications).compose(most_shown)
         else:
             render = Render(shown=min(len(entries), most_shown))
-        render.inputs = inputs_of(digest, entries, cohort)
+        render.inputs |= inputs_of(digest, entries, cohort)
     render.digest, render.created_at = digest, now
     render.publications = [entry.publication_id for entry in entries]
     content = to_json([render.publications, render.shown, render.sender, render.subject, render.text, render.html])

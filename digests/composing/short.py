@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from audiences.languages.speaking import spoken_language
+from audiences.routing.channels import CHAT, SMS
 from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import WaitingEntry
-from digests.composing.fitting import ShortMessage, excerpt
-from digests.composing.mail import LONGEST_LINK, MOST_SHOWN, can_sign_in, join_lines
+from digests.composing.fitting import Link, ShortMessage, excerpt, join_lines
+from digests.composing.mail import LONGEST_LINK, MOST_SHOWN, can_sign_in
 from digests.composing.templates import Templates
 from digests.composing.threads import totals_of
+from digests.composing.values import values_of
 from digests.models import Digest, Render
 from inbox import links
 from publications.content import shared_content
@@ -18,6 +20,7 @@ from publications.models import Publication
 TITLES_SHOWN = 5
 # In characters. The last two bound what an adopter's templates make.
 EXCERPT, TITLE_IN_A_LIST, LONGEST_TITLE, LONGEST_BODY = 500, 100, 300, 3000
+MARKDOWN_IN_CHAT, FILES_LINKED = 1500, 5
 
 
 def read_short(render: Render) -> ShortMessage | None:
@@ -25,17 +28,22 @@ def read_short(render: Render) -> ShortMessage | None:
     return ShortMessage.model_validate_json(render.text) if render.text.startswith("{") else None
 
 
+def _usable(url: str, page_url: str) -> str:
+    return page_url if page_url and len(url.encode()) > LONGEST_LINK else url
+
+
 class ShortComposer:
     def __init__(
         self, digest: Digest, cohort: Cohort, entries: Sequence[WaitingEntry], publications: Mapping[int, Publication]
     ) -> None:
         self.digest, self.cohort, self.entries = digest, cohort, entries
+        self.publications, self.templates = publications, Templates(cohort.tenant.key, cohort.zone)
         self.contents = [shared_content(publications[entry.publication_id]) for entry in entries[:MOST_SHOWN]]
 
     def compose(self, most_shown: int) -> Render:
         tenant, is_alone = self.cohort.tenant, len(self.entries) == 1
         first = self.contents[: min(most_shown, TITLES_SHOWN)]
-        shown = [self._described(each) | totals_of([entry]) for each, entry in zip(first, self.entries, strict=False)]
+        shown = [self._described(each, entry) for each, entry in zip(first, self.entries, strict=False)]
         title, body = self._words(shown, is_alone)
         has_page = can_sign_in(self.digest, self.entries)
         page_url = links.digest_url(tenant.key, self.digest.send_token or "") if has_page else ""
@@ -43,9 +51,9 @@ class ShortComposer:
         item = is_alone and self.digest.channel_record.reaches_devices and self.entries[0].item_id
         expiries = [entry.expires_at for entry in self.entries if entry.expires_at]
         message = ShortMessage(
-            title=excerpt(join_lines(title), LONGEST_TITLE) or tenant.display_name,
-            body=excerpt(body.strip(), LONGEST_BODY),
-            url=own_url if own_url and (len(own_url.encode()) <= LONGEST_LINK or not has_page) else page_url,
+            title=title or tenant.display_name,
+            body=body,
+            url=_usable(own_url, page_url) if own_url else page_url,
             page_url=page_url,
             language=self.contents[0]["language"] if is_alone else spoken_language(),
             total=len(self.entries),
@@ -55,18 +63,37 @@ class ShortComposer:
             expires_at=max(expiries) if len(expiries) == len(self.entries) else None,
             item=str(item) if item else None,
         )
+        if files := [Link(file["name"], file["url"]) for each in shown for file in each["attachments"]]:
+            message = self._with_files(message, files[:FILES_LINKED])
+        if is_alone and self.digest.channel == CHAT.name:
+            self._add_what_chat_shows(message, self.contents[0])
         return Render(shown=len(shown), subject=message.title, text=message.model_dump_json())
 
-    def _described(self, content: dict[str, Any]) -> dict[str, Any]:
-        return content | {
+    def _with_files(self, message: ShortMessage, files: list[Link]) -> ShortMessage:
+        """The digest's page has them. A push has only one link, and an SMS little room."""
+        if self.digest.channel not in (CHAT.name, SMS.name):
+            return message.but(url=message.page_url or message.url or files[0].url)
+        if self.digest.channel == SMS.name and message.page_url:
+            files = [] if message.url == message.page_url else [Link(files[0].label, message.page_url)]
+        return message.but(files=files)
+
+    def _add_what_chat_shows(self, message: ShortMessage, content: dict[str, Any]) -> None:
+        for action in content["actions"]:
+            message.actions.append(Link(join_lines(action["label"]), _usable(action["url"], message.page_url)))
+        body = content["parsed"]
+        if body and not body.is_plain and not self.templates.is_adapted("short_body.txt", content["type"]):
+            message.tree = body.shortened(MARKDOWN_IN_CHAT).nodes
+
+    def _described(self, content: dict[str, Any], entry: WaitingEntry) -> dict[str, Any]:
+        return values_of(content, self.publications[entry.publication_id]) | {
+            **totals_of([entry]),
             "label": self.cohort.choices.label(content["type"]),
-            "excerpt": excerpt(content["body"] or "", EXCERPT),
+            "excerpt": excerpt(content["body_text"] or "", EXCERPT),
             "short_title": excerpt(join_lines(content["title"]), TITLE_IN_A_LIST),
         }
 
-    def _words(self, shown: list[dict[str, Any]], is_alone: bool) -> list[str]:
+    def _words(self, shown: list[dict[str, Any]], is_alone: bool) -> tuple[str, str]:
         tenant, person = self.cohort.tenant, self.digest.person
-        # Plain values only, as for mail.
         values = {
             "tenant": {"key": tenant.key, "name": tenant.display_name},
             "person": {"id": person.external_id, "name": person.name, "timezone": self.cohort.zone},
@@ -78,5 +105,15 @@ class ShortComposer:
             "more": len(self.entries) - len(shown),
         }
         category, *others = {entry.type for entry in self.entries}
-        render = Templates(tenant.key, self.cohort.zone).render
-        return [render(name, values, None if others else category) for name in ("short_title.txt", "short_body.txt")]
+        title, body = (
+            self.templates.render(name, values, None if others else category).strip()
+            for name in ("short_title.txt", "short_body.txt")
+        )
+        title, body = join_lines(title), excerpt(body, LONGEST_BODY)
+        if is_alone and body == (shown[0]["short"] or "").strip() != "":
+            # A push has a line for the title, but an SMS would say it twice. An adopter's own title stays.
+            is_repeated = self.digest.channel == SMS.name and title == join_lines(shown[0]["title"])
+            if is_repeated or title == body:
+                title, _, body = body.partition("\n")
+                return join_lines(title), body.strip()
+        return excerpt(title, LONGEST_TITLE), body

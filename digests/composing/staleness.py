@@ -11,7 +11,8 @@ from pydantic import JsonValue
 from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import WaitingEntry
 from digests.buffering.upcoming import overflow_of
-from digests.composing.mail import can_sign_in, reply_address_of, sender_of, thread_of
+from digests.composing.mail import can_sign_in, thread_of
+from digests.composing.senders import reply_address_of, sender_of
 from digests.models import Digest, Render
 
 # It is read before each attempt, so it should need no query. None is not stored, and so is never read again.
@@ -64,7 +65,7 @@ _OF_A_TEXT: dict[str, Input] = _OF_EVERY_RENDER | {
     "brand": lambda digest, entries, cohort: cohort.tenant.brand,
     "unsubscribe": lambda digest, entries, cohort: cohort.tenant.unsubscribe,
     # These two become headers.
-    "reply_to": lambda digest, entries, cohort: reply_address_of(cohort.tenant),
+    "reply_to": lambda digest, entries, cohort: reply_address_of(cohort.tenant, entries),
     "thread": lambda digest, entries, cohort: thread_of(digest, entries),
 }
 
@@ -81,7 +82,7 @@ def inputs_of(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -
 def is_stale(render: Render, digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> bool:
     if render.pruned_at or render.publications != [entry.publication_id for entry in entries]:
         return True
-    if render.sender and render.sender != sender_of(cohort.tenant):
+    if render.sender and render.sender != sender_of(cohort.tenant, entries):
         return True
     inputs = {"corrections": None, "languages": None} | render.inputs  # One that names none was made with none.
     stored = ((inputs[name], read) for name, read in _inputs(digest).items() if name in inputs)

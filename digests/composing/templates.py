@@ -1,4 +1,4 @@
-"""Finds a mail's templates: an adopter's, from the most particular to the most general, and then ours."""
+"""Finds a message's layouts: an adopter's, from the most particular to the most general, and then ours."""
 
 import logging
 import re
@@ -25,7 +25,10 @@ from messages_project.core.zones import zone
 logger = logging.getLogger(__name__)
 
 _BUILT_IN = Path(__file__).parents[1] / "templates" / "mail"
-_NAMES = {"subject.txt", "body.txt", "body.html", "entry.txt", "entry.html", "short_title.txt", "short_body.txt"}
+_NAMES = {
+    *("subject.txt", "body.txt", "body.html", "entry.txt", "entry.html", "single.txt", "single.html"),
+    *("short_title.txt", "short_body.txt"),
+}
 _LONGEST_FOLDER_NAME = 255
 _IN_A_LANGUAGE = re.compile(r"(?P<folder>(?:.*/)?)languages/(?P<tag>[^/]+)/[^/]+")
 
@@ -124,11 +127,16 @@ def template_faults() -> Iterator[str]:
 
 
 @lru_cache(maxsize=512)
+def _is_ours(template: Template) -> bool:
+    return Path(template.origin.name).is_relative_to(_BUILT_IN)
+
+
+@lru_cache(maxsize=512)
 def _quick(template: Template, catalogue: object) -> Writer | None:
     """For the `catalogue` that is active. None if the template is an adopter's, or includes one."""
 
     def ours(name: str) -> Template:
-        if not Path((found := template.engine.get_template(name)).origin.name).is_relative_to(_BUILT_IN):
+        if not _is_ours(found := template.engine.get_template(name)):
             raise NotImplementedError(name)
         return found
 
@@ -147,6 +155,16 @@ class Templates:
         self.are_adapted = bool(settings.TEMPLATES_DIR)
         # All in it get the same text from the same values.
         self.audience = (tenant_key, zone_name, self.languages, self.catalogue)
+
+    def is_adapted(self, name: str, category: str | None) -> bool:
+        return self.are_adapted and not _is_ours(_template(name, self.tenant_key, category, self.languages))
+
+    def shows_singly(self, part: str, category: str) -> bool:
+        """Whether a mail of one event uses `single`. An adopter's own entry serves that too, unless they have both."""
+        if not self.are_adapted or self.is_adapted(f"single.{part}", category):
+            return True
+        thread = _engine(self.tenant_key, self.languages).get_template(f"messages/thread.{part}")
+        return _is_ours(thread) and not self.is_adapted(f"entry.{part}", category)
 
     def render(self, name: str, values: dict[str, Any], category: str | None) -> str:
         template = _template(name, self.tenant_key, category, self.languages) if self.are_adapted else _built_in(name)

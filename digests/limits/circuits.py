@@ -29,7 +29,7 @@ class FailureKind(StrEnum):
     REFUSED = "refused"
     NO_ANSWER = "no_answer"
     BUSY = "busy"
-    # Its tenant.
+    # Its tenant, or only that sender if the tenant has several.
     SENDER_REFUSED = "sender_refused"
     # The provider, unless it goes on to take other tenants' messages.
     TURNED_AWAY = "turned_away"
@@ -47,7 +47,10 @@ BEYOND_ITS_ADDRESS = (*WEIGHTS, *OF_THE_TENANT, *OF_THE_SERVER)
 
 
 class Scope(NamedTuple):
-    """A whole provider or one of its hosts, for all tenants or for one."""
+    """A whole provider or one of its hosts, for all tenants or for one.
+
+    In a tenant that has several senders, a mail's sender takes the place of a host.
+    """
 
     provider: str
     tenant: int = 0
@@ -57,9 +60,18 @@ class Scope(NamedTuple):
     def is_whole(self) -> bool:
         return not (self.tenant or self.host)
 
+    @property
+    def is_of_sender(self) -> bool:
+        return "@" in self.host
+
+    @property
+    def for_any_sender(self) -> "Scope":
+        return self._replace(host="") if self.is_of_sender else self
+
     def with_wider(self) -> list["Scope"]:
         """Those that a call in this scope must pass, narrowest first."""
-        return list(dict.fromkeys([self, self._replace(tenant=0), Scope(self.provider)]))
+        wider = self.for_any_sender if self.is_of_sender else self._replace(tenant=0)
+        return list(dict.fromkeys([self, wider, Scope(self.provider)]))
 
 
 class Evidence(NamedTuple):
@@ -143,6 +155,8 @@ class Circuit(Pacing):
 
 
 def _is_to_blame(scope: Scope, circuit: Circuit, told: Evidence) -> bool:
+    if scope.is_of_sender:
+        return told.failure == FailureKind.SENDER_REFUSED
     if scope.host != told.scope.host:
         return False
     if told.failure not in WEIGHTS:
@@ -163,7 +177,10 @@ def learn(
     circuits: Mapping[Scope, Circuit], told: Evidence, limits: Limits, now: datetime, accepted: Callable[[], float]
 ) -> None:
     """Changes those of the call's scopes that are given. `accepted` is how many calls were taken in the last second."""
-    for scope in filter(circuits.__contains__, told.scope.with_wider()):
+    scopes = told.scope.with_wider()
+    if told.failure != FailureKind.SENDER_REFUSED:
+        told = told._replace(scope=told.scope.for_any_sender)
+    for scope in filter(circuits.__contains__, scopes):
         circuit, its_limits, is_test = circuits[scope], limits if scope.is_whole else Limits(), scope in told.tested
         if told.is_sent:
             circuit.speed_up(its_limits, now)

@@ -18,7 +18,8 @@ from pydantic import AfterValidator, Field
 from audiences.names import phone_number
 from audiences.routing.channels import CHAT, PUSH
 from digests.channels import Adapter, Outgoing, Result
-from digests.composing.fitting import ShortMessage, fitted
+from digests.composing.chat import ever_smaller
+from digests.composing.fitting import Link, ShortMessage, fitted
 from digests.models import Attempt
 from digests.providers.short import (
     PUSH_BYTES,
@@ -30,6 +31,7 @@ from digests.providers.short import (
 from digests.providers.statuses import result_of_failure
 from messages_project.core.outbound import Answer, CallFailed, Client, NotSent, send_through
 from messages_project.core.problems import Invalid
+from publications.content.bodies import Body
 
 PLACE = "{address}"
 # To try a URL with, since each service takes addresses of its own form.
@@ -139,13 +141,43 @@ def _call_through_our_client(service: Any) -> None:
     service.throttle = lambda *_, **__: None
 
 
+def _inert_text(text: str) -> str:
+    return _MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
+
+
+def _inert_url(url: str) -> str:
+    return _MARKUP.sub(lambda found: quote(found[0]), url)
+
+
 def _inert(message: ShortMessage) -> ShortMessage:
-    """It reads the same, and its link still opens."""
-    title, body = (_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text) for text in (message.title, message.body))
-    return message.but(title=title, body=body, url=_MARKUP.sub(lambda found: quote(found[0]), message.url))
+    """It reads the same, and its links still open."""
+    files, actions = (
+        [Link(_inert_text(label), _inert_url(url)) for label, url in links]
+        for links in (message.files, message.actions)
+    )
+    title, body = _inert_text(message.title), _inert_text(message.body)
+    return message.but(title=title, body=body, url=_inert_url(message.url), files=files, actions=actions)
+
+
+def _as_html(message: ShortMessage, service: Any) -> str | None:
+    """For a service whose own markup is HTML. Each dialect of Markdown has text that it cannot escape."""
+    if service.service_name != "Matrix" and service.resolve_format("text") != "html":
+        return None
+    written = (Body(chat.with_buttons_as_links).with_texts(_inert_text).html for chat in ever_smaller(message))
+    return next((html for html in written if len(html) <= service.body_maxlen), None)
 
 
 class AppriseAdapter(HttpAdapter[AppriseKind]):
+    def _as_text(self, message: ShortMessage, service: Any) -> tuple[str, str]:
+        is_plain = service.resolve_format("text") == "text"
+        if self.kind.channel == CHAT.name or not is_plain:
+            message = _inert(message)
+        message = fitted(message, lambda each: self.kind.fits(each) and len(each.text) <= service.body_maxlen)
+        rest = message.but(title="").text
+        # Some services escape only the body.
+        has_title = is_plain and len(message.title) <= service.title_maxlen and bool(rest)
+        return (message.title, rest) if has_title else ("", message.text)
+
     def deliver(self, message: ShortMessage, outgoing: Outgoing) -> Result:
         import apprise
 
@@ -154,20 +186,16 @@ class AppriseAdapter(HttpAdapter[AppriseKind]):
             return Result.failed(cause, cause)
         _call_through_our_client(service)
         service.overflow_mode = apprise.OverflowMode.UPSTREAM  # To split a message would be to call twice.
-        is_plain = service.resolve_format(apprise.NotifyFormat.TEXT) == apprise.NotifyFormat.TEXT
-        if self.kind.channel == CHAT.name or not is_plain:
-            message = _inert(message)
-        message = fitted(message, lambda each: self.kind.fits(each) and len(each.text) <= service.body_maxlen)
-        # Some services escape only the body.
-        has_title = is_plain and len(message.title) <= service.title_maxlen and bool(message.body or message.url)
-        title, body = (message.title, message.but(title="").text) if has_title else ("", message.text)
+        html = _as_html(outgoing.short, service) if self.kind.channel == CHAT.name else None
+        title, body = ("", html) if html else self._as_text(message, service)
+        written_in = apprise.NotifyFormat.HTML if html else apprise.NotifyFormat.TEXT
 
         _of_thread.calls = calls = _Calls(partial(self.client, outgoing))
         # Its errors could quote the URL.
         with suppress(Exception):
             sender = apprise.Apprise(asset=service.asset)
             sender.add(service)
-            if sender.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
+            if sender.notify(title=title, body=body, body_format=written_in):
                 return Result.sent(f"Accepted by {service.service_name}.")
         if calls.last and calls.last.outcome != Attempt.Outcome.SENT:
             return calls.last

@@ -1,12 +1,12 @@
 """Chat through Slack's `chat.postMessage`, with a bot's token."""
 
 from collections.abc import Iterable
-from html import escape
 from typing import Any, Literal
 
 from digests.channels import Adapter, Outgoing, Result
 from digests.composing.fitting import ShortMessage
 from digests.providers.short import HttpAdapter, ShortKind, as_json, json_in, matching, result_of, words_of
+from digests.providers.slack_blocks import post_of
 from messages_project.core.validation import HttpUrl, Name
 
 # Slack answers 200 to nearly everything, and names the error in the body.
@@ -42,12 +42,10 @@ class SlackKind(ShortKind):
 
 class SlackAdapter(HttpAdapter[SlackKind]):
     def deliver(self, message: ShortMessage, outgoing: Outgoing) -> Result:
-        # Mentions and labelled links are written in angle brackets, which escaping turns into text.
-        post = {"channel": outgoing.destination.address, "text": escape(message.text, quote=False)}
-        plain = dict.fromkeys(["mrkdwn", "link_names", "unfurl_links", "unfurl_media"], False)
+        post = {"channel": outgoing.destination.address, **post_of(outgoing.short, message)}
         headers = {"Authorization": f"Bearer {self.kind.token}", "Content-Type": "application/json; charset=utf-8"}
         url = f"{self.kind.api_url.rstrip('/')}/chat.postMessage"
-        answer = self.post(outgoing, url, headers, as_json(post | plain))
+        answer = self.post(outgoing, url, headers, as_json(post))
         document = json_in(answer)
         if document.get("ok") is True or not 200 <= answer.status < 300:
             return result_of(answer, provider_id=document.get("ts"))

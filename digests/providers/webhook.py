@@ -22,8 +22,16 @@ class WebhookKind(ShortKind):
         return self.secret, self.secret.removeprefix("whsec_"), self.url
 
 
+def _as_sent(message: ShortMessage) -> ShortMessage:
+    """Its contract has no place for actions, and only the body for the links to files."""
+    return message.but(body=message.but(actions=[]).body_with_links, files=[], actions=[]) if message.links else message
+
+
 class WebhookAdapter(HttpAdapter[WebhookKind]):
     uses_proxy = False  # As for subscribers: it is the adopter's own server.
+
+    def fits(self, message: ShortMessage, outgoing: Outgoing) -> bool:
+        return self.kind.fits(_as_sent(message))
 
     def deliver(self, message: ShortMessage, outgoing: Outgoing) -> Result:
         digest, address = outgoing.digest, outgoing.destination.address
@@ -33,7 +41,7 @@ class WebhookAdapter(HttpAdapter[WebhookKind]):
             "person": digest.person.external_id,
             "channel": digest.channel,
             "address": address,
-            **message.model_dump(include={"language", "title", "body", "url", "total", "entries"}),
+            **_as_sent(message).model_dump(include={"language", "title", "body", "url", "total", "entries"}),
             "send_token": digest.send_token,
             **message.model_dump(mode="json", include={"urgent", "expires_at"}),
         }

@@ -7,11 +7,15 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from email.utils import parseaddr
+from functools import lru_cache
 from operator import attrgetter
 from typing import Self
+from urllib.parse import quote
 
 from django.conf import settings
 
+from audiences.routing.channels import EMAIL
 from digests.channels import Destination
 from digests.limits.circuits import (
     LONGEST_OUTAGE,
@@ -38,7 +42,15 @@ def limits_of(scope: Scope) -> Limits:
     return provider_named(scope.provider).limits if scope.is_whole and scope.provider else Limits()
 
 
+@lru_cache(maxsize=1024)
+def _as_host(sender: str) -> str:
+    """It may become part of a line's name, which holds no spaces."""
+    return quote(parseaddr(sender)[1].lower(), safe="@+")
+
+
 def scope_of(digest: Digest, destination: Destination, provider: str) -> Scope:
+    if digest.channel == EMAIL.name and digest.render_hash and digest.tenant.choices.has_several_senders:
+        return Scope(provider, digest.tenant_id, _as_host(digest.latest_render.sender))
     return Scope(provider, digest.tenant_id, destination.host)
 
 
@@ -74,7 +86,7 @@ class Admission:
             for provider in with_fallbacks(named.provider):
                 shared = named._replace(provider=provider)
                 own = [scope for scope in self.circuits if scope.tenant and scope._replace(tenant=0) == shared]
-                if self[shared].has_lasted_too_long(self.now):
+                if self[shared.for_any_sender].has_lasted_too_long(self.now):
                     yield Claim(channel, line, provider, due_by - LONGEST_OUTAGE, only=only, gives_up=True)
                 elif old := [scope.tenant for scope in own if self[scope].has_lasted_too_long(self.now)]:
                     yield Claim(channel, line, provider, due_by - LONGEST_OUTAGE, only=old, gives_up=True)
@@ -85,8 +97,8 @@ class Admission:
                 if room := self.room(shared):
                     without = [scope.tenant for scope in own if not self.room(scope)]
                     yield Claim(channel, line, provider, due_by, room, only, without)
-                if not self[shared].fails_over(self.now):
-                    failing = (scope.tenant for scope in own if self[scope].fails_over(self.now))
+                if not self[shared.for_any_sender].fails_over(self.now):
+                    failing = (scope.tenant for scope in own if self[scope.for_any_sender].fails_over(self.now))
                     if not (only := {tenant for tenant in failing if only is None or tenant in only}):
                         break
 
@@ -124,7 +136,8 @@ class Admission:
 
     def pause(self, calls: Collection[Scope]) -> None:
         """Owns its transaction. For calls that hang on all of a provider's connections, and leave none for a test."""
-        if lapsing := [each for each in calls if not self[each].holds_back(self.now + SHORTEST_WAIT)]:
+        scopes = {each.for_any_sender for each in calls}
+        if lapsing := [each for each in scopes if not self[each].holds_back(self.now + SHORTEST_WAIT)]:
             with self._changing(lapsing):
                 for scope in lapsing:
                     hanging = Evidence(scope, 0, self.now, frozenset(), False, FailureKind.NO_ANSWER, LONGEST_WAIT)
@@ -167,7 +180,10 @@ class Admission:
 
     def _named(self, plan: Plan, destination: Destination) -> list[Scope]:
         scope = scope_of(plan.digest, destination, destination.provider)
-        if scope.host and any(self[each].is_troubled() for each in scope.with_wider()[:2]):
+        if scope.is_of_sender:
+            if self[scope].is_open(self.now):
+                return [scope._replace(tenant=0)]
+        elif scope.host and any(self[each].is_troubled() for each in scope.with_wider()[:2]):
             return [scope._replace(tenant=0)]
         own, *fallbacks = map(Scope, with_fallbacks(scope.provider))
         fails_over = any(self[each].fails_over(self.now) for each in scope.with_wider())

@@ -110,6 +110,7 @@ def _render_to_send(
             digest.line = ""
             return None
         render.save()
+        digest.latest_render = render
     if is_quiet or resumes > now:
         if digest.state != State.DEFERRED:
             changes.move(digest, State.DEFERRED, "pause" if resumes > now else "quiet hours")

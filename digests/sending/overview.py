@@ -45,7 +45,7 @@ def provider_statuses(now: datetime) -> list[ProviderStatus]:
         state = "paused" if whole.is_open(now) else "slowed" if pace and pace == whole.slowed_to else "sending"
         paused = [scope for scope, its in states.items() if scope.provider == name and its.is_open(now)]
         state = "partly_paused" if paused and state == "sending" else state
-        tenants, hosts = {each.tenant for each in paused} - {0}, {each.host for each in paused} - {""}
+        tenants, hosts = {each.tenant for each in paused} - {0}, {each.for_any_sender.host for each in paused} - {""}
         found.append(ProviderStatus(provider, state, pace, sorted(tenants), sorted(hosts), due[name]))
     return found
 

@@ -12,7 +12,7 @@ from audiences.models import Person, Tenant
 from audiences.routing.channels import CHANNELS
 from digests.channels import Destination, Outgoing, Result
 from digests.composing.fitting import ShortMessage
-from digests.composing.mail import sender_of
+from digests.composing.senders import sender_of
 from digests.models import Attempt, Digest, Render
 from digests.providers.registry import LoadedProvider
 from digests.sending.connections import Connection

@@ -28,7 +28,10 @@ def _without_pull(directory: dict[str, Any]) -> dict[str, Any]:
 class TenantForm(EditForm[Tenant]):
     brand = YamlField(empty={}, example='logo_url: https://example.org/logo.png\naccent: "#0a7d4f"')
     default = YamlField(label="Default modes", empty={}, example="inbox: instant\nemail: daily")
-    categories = YamlField(empty={}, example="comment.created: {label: Comments, email: batched}")
+    categories = YamlField(
+        empty={},
+        example="comment.created: {label: Comments, email: batched}\ninvoice.issued: {mail_from: billing@example.org}",
+    )
     digests = YamlField(empty={}, example='daily: {at: "08:00"}\nall: {max_buffer_events: 100}')
     directory = YamlField(empty={}, example="ready: true", help_text="A `pull` is set in the set-up file only.")
     allowed_origins = YamlField(empty=[], example="- https://app.example.org", help_text="These may embed the widget.")

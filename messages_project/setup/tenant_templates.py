@@ -118,11 +118,24 @@ def access_provisioned(caller: PublisherCaller, key: str) -> ProvisionedTenant:
     raise NotFound("No tenant with this key was made from a template of yours.")
 
 
-def _check_overrides(template: TenantTemplate, overrides: Mapping[str, Any]) -> None:
-    if barred := [key for key in overrides if key not in template.overridable]:
+def _barred_addresses(template: TenantTemplate, key: str, categories: Mapping[str, Any]) -> Iterator[Location]:
+    """A category's needs the same leave as the tenant's own. Repeating what an operator has set needs none."""
+    for member in ("mail_from", "reply_to"):
+        given = {name: each[member] for name, each in categories.items() if each.get(member)}
+        if given and member not in template.overridable:
+            held = Tenant.objects.filter(key=key, provisionedtenant__template=template).values_list("categories")
+            known = [template.settings.get("categories", {}), *(each for (each,) in held)]
+            for name, address in given.items():
+                if all(each.get(name, {}).get(member) != address for each in known):
+                    yield "categories", name, member
+
+
+def _check_overrides(template: TenantTemplate, tenant_key: str, overrides: Mapping[str, Any]) -> None:
+    barred: list[Location] = [(key,) for key in overrides if key not in template.overridable]
+    if barred := barred or list(_barred_addresses(template, tenant_key, overrides.get("categories", {}))):
         allowed = ", ".join(template.overridable) or "nothing"
         detail = f"The template {template} keeps this to itself. Leave it out. Its `overridable` lists: {allowed}."
-        raise Invalid(Fault(("settings", key), detail) for key in barred)
+        raise Invalid(Fault(("settings", *place), detail) for place in barred)
 
 
 @transaction.atomic(durable=True)
@@ -138,7 +151,7 @@ def provision(
     template = templates.filter(name=name, provisioners__contains=[caller.name]).first()
     if template is None:
         raise Forbidden(f"{caller.name} is not a provisioner of a template named {name}.")
-    _check_overrides(template, overrides or {})
+    _check_overrides(template, key, overrides or {})
     own = {**(overrides or {}), **details}
 
     if made := ProvisionedTenant.objects.filter(tenant__key=key, template=template).first():

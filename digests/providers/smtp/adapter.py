@@ -15,7 +15,7 @@ from urllib3.util import wait_for_read
 
 from digests.channels import UNCHECKED, Outgoing, Result
 from digests.channels.mime import as_mail, envelope
-from digests.composing.mail import mail_domain
+from digests.composing.senders import mail_domain
 from digests.limits.circuits import FailureKind
 from digests.providers.kinds import ProviderKind
 from digests.providers.smtp.replies import classify

@@ -55,9 +55,11 @@ def _holding(digest: Digest, destination: Destination, admission: Admission) -> 
         return f" The provider {name} asked for no more to this address until {in_utc(destination.held_until)}."
     for scope in reversed(scope_of(digest, destination, name).with_wider()):
         if (circuit := admission[scope]).is_open(now):
-            where = f" at {scope.host}" if scope.host else ""
+            where = f" at {scope.host}" if scope.for_any_sender.host else ""
             why = (
-                "whose sender it refused"
+                f"whose sender {scope.host} it refused"
+                if scope.is_of_sender
+                else "whose sender it refused"
                 if circuit.opened_by == FailureKind.SENDER_REFUSED
                 else "after a run of failures"
             )

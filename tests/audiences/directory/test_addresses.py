@@ -3,7 +3,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from audiences.names import mail_address, with_ascii_domain
-from digests.composing.mail import mail_domain
+from digests.composing.senders import mail_domain
 from messages_project.core.outbound.connections import Origin
 from messages_project.core.problems import Invalid
 from tests.support.world import configure

@@ -42,7 +42,7 @@ def test_one_batch_gives_each_their_own_and_leaves_no_language_behind(mail_all, 
     assert [mails[name]["Subject"] for name in ("ada", "de", "sv", "zoe")] == ["Hello", "Hallo", "Hej", "Hello"]
     assert {name for name, mail in mails.items() if "Im Browser lesen" in mail.text} == {"de"}
     assert {name for name, mail in mails.items() if "Notizen" in mail.text} == {"de"}
-    assert '<html lang="en"' in mails["sv"].html and 'class="e" lang="sv" dir="ltr"' in mails["sv"].html
+    assert '<html lang="en"' in mails["sv"].html and '<div lang="sv" dir="ltr"' in mails["sv"].html
     assert (translation.get_language(), wanted_languages.get()) == ("en", ())
 
 

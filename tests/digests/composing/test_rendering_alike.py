@@ -146,4 +146,4 @@ def test_the_next_claim_shows_a_correction_and_new_settings(billing, backend, wo
 
     html = Render.objects.latest("pk").html
     assert "Wrong" not in html
-    assert "<b>Right</b>" in html and "Memos" in html and "#004400" in html
+    assert ">Right</h1>" in html and "Memos" in html and "#004400" in html
