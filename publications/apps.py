@@ -34,7 +34,7 @@ class PublicationsConfig(AppConfig):
             "publications_subscriber": Table(CHANGE),
             "publications_templateversion": Table(APPEND, MANAGE, tenant="template__tenant"),
             "publications_tenanttemplate": Table(CHANGE),
-            "publications_translation": Table(APPEND, MANAGE),
+            "publications_translation": Table(APPEND, "SELECT, UPDATE, DELETE"),
             "publications_watcher": Table(MANAGE, MANAGE, person="person"),
             "publications_wording": Table(APPEND, MANAGE, tenant="tenant"),
         }

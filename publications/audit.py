@@ -50,7 +50,7 @@ CHECKS = {
         SELECT id AS publication, translated_into, stored FROM publications_publication p
         LEFT JOIN (
             SELECT publication_id, array_agg(language) AS stored FROM publications_translation GROUP BY publication_id
-        ) rows ON publication_id = coalesce(parent_id, id)
+        ) rows ON publication_id = CASE WHEN template_version IS NULL THEN coalesce(parent_id, id) ELSE id END
         WHERE CASE WHEN cardinality(translated_into) > 0
             THEN stored @> (translated_into || language) AND stored <@ (translated_into || language)
             ELSE stored IS NULL OR parent_id IS NOT NULL AND pruned_at IS NOT NULL
@@ -73,6 +73,33 @@ CHECKS = {
         SELECT id AS file, size, octet_length(content) AS stored, kept_until FROM publications_file file
         WHERE size <> octet_length(content)
            OR kept_until IS NULL AND NOT EXISTS (SELECT FROM publications_fileuse WHERE file_id = file.id)
+    """,
+    "content from a template names a version of its tenant's template for its type, or of the installation's": """
+        SELECT p.id AS publication, used.tenant_id AS tenant, used.version FROM publications_publication p
+        CROSS JOIN LATERAL (
+                SELECT p.tenant_id, p.template_id, p.template_version
+            UNION ALL
+                SELECT tenant_id, (columns ->> 'template_id')::bigint, (columns ->> 'template_version')::integer
+                FROM publications_wording WHERE publication_id = p.id
+        ) used (tenant_id, template_id, version)
+        JOIN publications_messagetemplate template ON template.id = used.template_id
+        WHERE p.template_version IS NOT NULL AND (
+            template.type <> p.type
+            OR template.tenant_id IS NOT NULL AND template.tenant_id IS DISTINCT FROM used.tenant_id
+            OR NOT EXISTS (
+                SELECT FROM publications_templateversion WHERE template_id = template.id AND number = used.version
+            )
+        )
+    """,
+    "a template's versions are numbered without a gap, and only the newest is live": """
+        SELECT template.id AS template, live, count(number) AS versions FROM publications_messagetemplate template
+        LEFT JOIN publications_templateversion ON template_id = template.id
+        GROUP BY template.id HAVING count(number) <> coalesce(max(number), 0) OR live NOT IN (0, count(number))
+    """,
+    "only a templated broadcast has wordings, and none once it is pruned": """
+        SELECT DISTINCT p.id AS publication FROM publications_wording
+        JOIN publications_publication p ON p.id = publication_id
+        WHERE p.tenant_id IS NOT NULL OR template_version IS NULL OR pruned_at IS NOT NULL
     """,
     "a publication shows the last of its corrections that hold, and the last actor that they name": """
         SELECT original.id AS publication, correction.id AS correction, correction_id AS shown

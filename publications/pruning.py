@@ -14,7 +14,7 @@ from publications.content import BLANK_CONTENT
 from publications.content.files import storage
 from publications.delivery.ownership import lock
 from publications.events import canonical_form
-from publications.models import Delivery, Publication, Translation
+from publications.models import Delivery, Publication, Translation, Wording
 
 _ADD_TOTALS = """
     INSERT INTO publications_prunedtotal AS total (delivery_id, channel, outcome, people)
@@ -39,6 +39,7 @@ def forget_content(publication_ids: Collection[int], *, now: datetime) -> int:
     Delivery.objects.filter(pk__in=publication_ids, unknown__isnull=False).update(unknown=None)
     Translation.objects.filter(publication__in=publication_ids).delete()
     storage.release(publication_ids, now=now)
+    Wording.objects.filter(publication__in=publication_ids).delete()
     return Publication.objects.filter(pk__in=publication_ids, pruned_at=None).update(**BLANK_CONTENT, pruned_at=now)
 
 

@@ -140,7 +140,7 @@ def _patch_preferences(records: Sequence[PersonRecord], ids: dict[str, int]) -> 
             if (after := patched(before, patch)) != before:
                 changed[person] = after
         except Invalid as invalid:
-            raise Invalid(Fault((place, "preferences", *at), detail) for at, detail in invalid.faults) from None
+            raise Invalid(Fault((place, "preferences", *at), detail) for at, detail, _ in invalid.faults) from None
     if changed:
         execute(
             _SET_PREFERENCES, rows=to_json([{"id": pk, "preferences": new} for pk, new in changed.items()]).decode()

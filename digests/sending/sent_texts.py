@@ -7,6 +7,7 @@ from typing import NamedTuple
 from digests.feedback.recording import may_have_left
 from digests.models import Attempt, Digest, Render
 from digests.schemas import SentText
+from publications.content.wordings import as_worded_for
 from publications.models import Publication
 
 _UNREAD = (*Publication.BULKY, "attributes_json")
@@ -53,7 +54,7 @@ def copies_in(digest: Digest, publications: Iterable[Publication]) -> dict[int, 
     texts = wanted | Publication.objects.defer(*_UNREAD).in_bulk(corrections)
     copies = defaultdict(list)
     for pk, attempt, is_shown, text in found:
-        copies[pk].append(SentCopy(attempt, is_shown, texts[text] if text else None))
+        copies[pk].append(SentCopy(attempt, is_shown, as_worded_for(texts[text], wanted[pk].tenant_id) if text else None))
     return copies
 
 

@@ -13,12 +13,14 @@ from messages_project.console.charts import Chart
 from messages_project.console.outages import outages
 from messages_project.core.admin.scope import OperatorScope
 from messages_project.monitoring import backlog, tallies
+from publications.content.templates.versions import failing_templates
 from publications.models import Delivery, Notification
 
 DAYS_CHARTED = 14
 MOST_LISTED = 8
 # Work that has waited this long for its next step means that the workers are away, or behind.
 LATE_AFTER = timedelta(minutes=5)
+FALLBACKS_SHOWN = timedelta(days=7)
 _CHARTS = [
     ("digests", "sent", "Digests sent"),
     ("digests", "failed", "Digests failed"),
@@ -77,6 +79,7 @@ def _waiting(scope: OperatorScope, now: datetime) -> dict[str, Any]:
         "notifications": notifications.count(),
         "late_digests": max(digests.filter(is_late).count() - sum(slow.values()), 0),
         "late_deliveries": deliveries.filter(is_late).count(),
+        "failing_templates": failing_templates(None if scope.all_tenants else scope.tenant_ids, since=now - FALLBACKS_SHOWN),
         "retries": digests.filter(state=State.SEND_PENDING, lease_until=None, attempts_made__gt=0).count(),
     }
 

@@ -13,6 +13,7 @@ class Fault(NamedTuple):
 
     location: Location
     detail: str
+    line: int | None = None  # Within the text that is there.
 
     @property
     def pointer(self) -> str:

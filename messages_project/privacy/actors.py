@@ -16,6 +16,7 @@ from audiences.models import Tenant
 from digests.pruning import forget_renders_naming
 from inbox.items.sink import InboxSink
 from messages_project.privacy.retention import ROWS_AT_A_TIME, in_chunks
+from messages_project.privacy.templated import reword
 from publications.delivery.batches import PEOPLE_PER_TRANSACTION
 from publications.delivery.ownership import lock
 from publications.delivery.sinks import Holders
@@ -72,10 +73,8 @@ def _readers(publication_ids: Collection[int]) -> Iterator[list[Holders]]:
         yield some
 
 
-def _remove_copies(acts: list[Publication], *, now: datetime) -> None:
+def _remove_copies(acts: list[Publication], names: set[str] | None, *, now: datetime) -> None:
     """Feeds and threads follow as they do for a correction."""
-    hidden = [act.actor[_WRAPPER] for act in acts if act.actor]
-    names = {actor[member] for actor in hidden for member in ("id", "name", "avatar_url") if actor.get(member)}
     originals = [act.original().pk for act in acts]
     showing = Publication.objects.filter(Q(pk__in=originals) | Q(parent__in=originals))
     for publication_ids in in_chunks(showing, ROWS_AT_A_TIME):
@@ -93,7 +92,12 @@ def forget_actors(among: Q, external_ids: Collection[str], *, now: datetime) -> 
         _hide(act_ids)
     hidden = _whose_actor(among, key__isnull=True, actor__has_key=_WRAPPER)
     for act_ids in in_chunks(hidden, EVENTS_AT_A_TIME):
-        _remove_copies(list(hidden.filter(pk__in=act_ids).only("source", "replaces", "actor")), now=now)
+        found = list(hidden.filter(pk__in=act_ids).only("source", "event_id", "replaces", "actor"))
+        # A template may have written any part of a name, in any letters, so all its copies go.
+        _remove_copies(reworded := [act for act in found if reword(act)], None, now=now)
+        actors = [act.actor[_WRAPPER] for act in found if act.actor]
+        names = {actor[member] for actor in actors for member in ("id", "name", "avatar_url") if actor.get(member)}
+        _remove_copies([act for act in found if act not in reworded], names, now=now)
         # JSON's null and not SQL's: a correction that has yet to hold must still replace the actor before it.
         acts = Publication.objects.filter(Q(pk__in=act_ids) | Q(parent__in=act_ids), pruned_at=None)
         acts.update(actor=Value(None, JSONField()))

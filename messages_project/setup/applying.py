@@ -15,9 +15,11 @@ from messages_project.core.caching import forget_configuration
 from messages_project.core.problems import Fault, Invalid, Location
 from messages_project.core.validation import Name, Shape, validate
 from messages_project.setup.lost_channels import LostChannel, losses_since, provided_channels
+from messages_project.setup.message_templates import apply_templates
 from messages_project.setup.tenant_settings import apply_tenant
 from messages_project.setup.tenant_templates import TemplateSetup, apply_template
 from publications.configuration import PublisherSetup, SubscriberSetup, apply_publishers, apply_subscriber
+from publications.content.templates.definitions import Definition
 from publications.models import TenantTemplate
 from publications.models.configuration import USUALLY_OVERRIDABLE
 
@@ -27,6 +29,13 @@ MayBeBare = BeforeValidator(lambda value: {} if value is None else value)
 
 class TenantSetup(TenantSettings):
     digests: Profiles = Profiles()
+
+
+Templates = Annotated[dict[Name, Definition], MayBeBare]
+
+
+class ListedTenant(TenantSetup):
+    templates: Templates = {}
 
 
 # These hold secrets, spend the operator's accounts or destroy data.
@@ -42,14 +51,24 @@ def _overridable(key: str) -> str:
     return key
 
 
+def _without_templates(settings: Any) -> Any:
+    if isinstance(settings, dict) and "templates" in settings:
+        raise ValueError(
+            "A tenant template cannot hold `templates`. Put them at the top of the file, for all tenants, "
+            "or under one tenant in `tenants`."
+        )
+    return settings
+
+
 class TenantTemplateSetup(TemplateSetup):
-    settings: TenantSetup = TenantSetup()
+    settings: Annotated[TenantSetup, BeforeValidator(_without_templates)] = TenantSetup()
     overridable: list[Annotated[str, AfterValidator(_overridable)]] = USUALLY_OVERRIDABLE
 
 
 class Setup(Shape):
     providers: Annotated[dict[ProviderName, Annotated[dict[str, Any], MayBeBare]], MayBeBare] = {}
-    tenants: Annotated[dict[TenantKey, Annotated[TenantSetup, MayBeBare]], MayBeBare] = {}
+    templates: Templates = {}
+    tenants: Annotated[dict[TenantKey, Annotated[ListedTenant, MayBeBare]], MayBeBare] = {}
     issuers: Annotated[dict[Name, IssuerSetup], MayBeBare] = {}
     subscribers: Annotated[dict[Name, SubscriberSetup], MayBeBare] = {}
     tenant_templates: Annotated[dict[Name, TenantTemplateSetup], MayBeBare] = {}
@@ -90,7 +109,7 @@ def apply_setup(content: Any, *, dry_run: bool = False, discard_waiting: bool = 
     channels_before = provided_channels()
     changes = _apply_providers(setup)
     for key, tenant in sorted(setup.tenants.items()):
-        changes += apply_tenant(key, tenant.named())
+        changes += apply_tenant(key, {name: value for name, value in tenant.named().items() if name != "templates"})
     for name, issuer in setup.issuers.items():
         changes += apply_issuer(name, issuer)
     for name, subscriber in setup.subscribers.items():
@@ -98,6 +117,8 @@ def apply_setup(content: Any, *, dry_run: bool = False, discard_waiting: bool = 
     changes += apply_publishers(setup.publishers)
     for name, template in setup.tenant_templates.items():
         changes += apply_template(name, template)
+    # Last, since a sample is rendered with its tenant's settings.
+    changes += apply_templates({None: setup.templates} | {key: each.templates for key, each in setup.tenants.items()})
     losses = list(losses_since(channels_before))
     if losses and not discard_waiting:
         raise Invalid(_refusal(setup, loss) for loss in losses)

@@ -1,16 +1,19 @@
 """Reads a set-up file into plain values that remember their lines.
 
 Every scalar is read as text and typed later by its key, so `off`, `08:00` and `007` mean what they say.
+Only a template's `sample` has no keys to go by. There, what JSON would read as a number or a boolean is one.
 """
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import yaml
 
-from messages_project.core.problems import Fault, Location
+from messages_project.core import strict_json
+from messages_project.core.problems import Fault, Location, Problem
 from messages_project.core.strict_json import MAX_DEPTH
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -31,10 +34,26 @@ def _line(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
 
 
+def _is_in_a_sample(location: Location) -> bool:
+    match location:
+        case ("templates", _, "sample", *_) | ("tenants", _, "templates", _, "sample", *_):
+            return True
+    return False
+
+
+def _as_in_json(text: str) -> Any:
+    """Dates stay text, as they are in an event."""
+    with suppress(Problem):
+        value = strict_json.parse((text.lower() if text.lower() in ("true", "false") else text).encode(errors="replace"))
+        return value if isinstance(value, int | float) else text
+    return text
+
+
 class SetupFile:
     def __init__(self, source: bytes, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._lines: dict[Location, int] = {(): 1}
+        self._blocks: dict[Location, int] = {}  # Texts whose lines are those of the file, after this one.
         self._sizes: dict[yaml.Node, int] = {}
         root = self._compose(source)
         self.content: Any = (self._read(root, ()) if root else None) or {}
@@ -44,7 +63,8 @@ class SetupFile:
         while location not in self._lines:
             location = location[:-1]
         keys = ".".join(map(str, fault.location)) or "the file"
-        return f"line {self._lines[location]}: {keys if keys.isprintable() else repr(keys)}: {fault.detail}"
+        line = self._blocks[location] + fault.line if fault.line and location in self._blocks else self._lines[location]
+        return f"line {line}: {keys if keys.isprintable() else repr(keys)}: {fault.detail}"
 
     @staticmethod
     def _compose(source: bytes) -> yaml.Node | None:
@@ -82,7 +102,12 @@ class SetupFile:
         if isinstance(node, yaml.SequenceNode):
             self._lines |= {(*location, index): _line(member) for index, member in enumerate(node.value)}
             return [self._read(member, (*location, index), depth + 1) for index, member in enumerate(node.value)]
-        return None if node.tag == _NULL else self._expand(node)
+        if node.tag == _NULL:
+            return None
+        text, style = self._expand(node), getattr(node, "style", None)
+        if style == "|":
+            self._blocks[location] = _line(node)
+        return _as_in_json(text) if not style and _is_in_a_sample(location) else text
 
     def _read_mapping(self, node: yaml.MappingNode, location: Location, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -94,7 +119,7 @@ class SetupFile:
                         raise UnreadableSetup(_line(key), "`<<` can only merge keys with their values.")
                     merged = self._read(source, location, depth) | merged
             elif not isinstance(key, yaml.ScalarNode):
-                raise UnreadableSetup(_line(key), "A key must be plain text.")
+                raise UnreadableSetup(_line(key), "A key must be plain text. Put quotes around text that begins with `{{`.")
             elif key.value in own:
                 raise UnreadableSetup(_line(key), f"The key {key.value} is given twice. Keep one.")
             else:

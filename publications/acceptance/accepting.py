@@ -25,7 +25,8 @@ from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for
 from publications.acceptance.amendments import amends_itself, checked_amendment, depends_on
 from publications.acceptance.attachments import has_files, with_own_files
-from publications.acceptance.tenant_rules import check_tenant_rules, tenants_reached, with_link_schemes
+from publications.acceptance.templating import Templating
+from publications.acceptance.tenant_rules import check_tenant_rules, is_stored, tenants_reached, with_link_schemes
 from publications.content import COLUMNS, columns_of
 from publications.content.files import storage
 from publications.content.sensitive import EXPIRES_AT, SENSITIVE_ON
@@ -88,7 +89,7 @@ _WRITE_FOUR_ROWS = Prepared(f"""
             source text, event_id text, content_hash text, effective_at timestamptz,
             {", ".join(f"{name} {column.sql_type}" for name, column in COLUMNS.items())},
             state text, step text, expires_at timestamptz, tenants bigint[], receipt_id uuid, subscriber_id bigint,
-            translations json
+            translations json, wordings json
         )
         -- It lasts for this statement's transaction, and costs no trip of its own.
         WHERE (SELECT set_config('lock_timeout', %(patience)s, true)) <> ''
@@ -111,6 +112,10 @@ _WRITE_FOUR_ROWS = Prepared(f"""
         UNION ALL
             SELECT id, main_language, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM accepted
             WHERE cardinality(translated_into) > 0 AND main_language <> ALL(translated_into)
+    ), wording AS (
+        INSERT INTO publications_wording (publication_id, tenant_id, columns, translations)
+        SELECT id, given.* FROM accepted,
+            json_to_recordset(wordings) AS given(tenant_id bigint, columns jsonb, translations jsonb)
     ), delivery AS (
         INSERT INTO publications_delivery (publication_id, tenant_id, state, step, urgent, due_at, expires_at, tenants)
         SELECT id, tenant_id, state, step, {IS_URGENT}, effective_at, {EXPIRES_AT}, tenants FROM accepted
@@ -190,19 +195,24 @@ def _amend(permitted: _Permitted, results: _Results, now: datetime) -> None:
 def _judge_and_store(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
     results: _Results = {}
     judged: _Permitted = {}
+    templating = Templating()
     for place, (event, permission) in permitted.items():
         # What it depends on must have won or lost its identity before it can be judged.
         if event.is_amendment and any(depends_on(event, earlier) for earlier, _ in judged.values()):
             results |= _store(caller, judged, now)
             judged = {}
         try:
-            if event.is_amendment and not Publication.objects.filter(source=event.source, event_id=event.id).exists():
+            templating.check_time()
+            if event.is_amendment and not is_stored(event):
                 event = checked_amendment(caller, event, permission)
-            if "title" not in event.data:
-                raise Invalid.at("data", "title", detail=f"Give a title, or add a template for the type {event.type}.")
             check_tenant_rules(event, permission)
             event = with_own_files(event, permission.tenant_id, caller.id)
-            judged[place] = with_link_schemes(event, partial(tenants_reached, event, permission)), permission
+            if "title" in event.data:
+                judged[place] = with_link_schemes(event, partial(tenants_reached, event, permission)), permission
+            elif filled := templating.fill_if_new(caller, event, permission):
+                judged[place] = filled, permission
+            else:
+                results[place] = _replay(event, permission, now)
         except Problem as problem:
             results[place] = problem
     return results | _store(caller, judged, now)
@@ -246,6 +256,7 @@ def _row(caller: PublisherCaller, event: Event, permission: Permission, now: dat
         "content_hash": event.content_hash,
         **columns_of(event),
         "translations": translation_rows(event),
+        "wordings": event.wordings or None,
         "effective_at": effective_at,
         "state": Delivery.State.SCHEDULED if effective_at > now else Delivery.State.PENDING,
         "step": _first_step(event),
@@ -301,7 +312,8 @@ def _write(rows: list[dict[str, Any]], now: datetime) -> list[_Written | None]:
         # The insert's brief wait is not for what follows it.
         execute("SELECT set_config('lock_timeout', %(usual)s, true)", usual=usual)
     else:
-        written = [_insert_one(*rows)] if len(rows) == 1 else _insert_alone(rows)
+        is_small = len(rows) == 1 and not rows[0]["wordings"]
+        written = [_insert_one(*rows)] if is_small else _insert_alone(rows)
     if any(written):
         wake_after_commit(Queue.DELIVERY)
     if any(row["subscriber_id"] for row in rows):

@@ -12,22 +12,13 @@ from audiences.names import sender
 from messages_project.core.problems import Fault, Invalid, Location
 from publications.acceptance.access import Permission
 from publications.content.measuring import check_markdown
-from publications.events import Event
+from publications.events import Event, app_schemes
 from publications.models import Delivery, Publication
 
 
-def _links(text: Mapping[str, Any], *at: str) -> Iterator[tuple[Location, str]]:
-    if "url" in text:
-        yield (*at, "url"), text["url"]
-    for place, action in enumerate(text.get("actions", ())):
-        yield (*at, "actions", place, "url"), action["url"]
-    for tag, translation in text.get("translations", {}).items():
-        yield from _links(translation, *at, "translations", tag)
-
-
-def _app_schemes(event: Event) -> dict[Location, str]:
-    schemes = {location: link.partition(":")[0].lower() for location, link in _links(event.data, "data")}
-    return {location: scheme for location, scheme in schemes.items() if scheme not in ("http", "https")}
+def is_stored(event: Event) -> bool:
+    """Its identity is taken, so it is a replay or a conflict."""
+    return Publication.objects.filter(source=event.source, event_id=event.id).exists()
 
 
 def tenants_reached(event: Event, permission: Permission) -> list[int]:
@@ -46,7 +37,7 @@ def _cure(scheme: str, tenants: QuerySet[Tenant]) -> str | None:
 
 
 def _link_faults(event: Event, tenants: QuerySet[Tenant]) -> list[Fault]:
-    schemes = _app_schemes(event)
+    schemes = app_schemes(event.data)
     cures = {scheme: _cure(scheme, tenants) for scheme in set(schemes.values())}
     return [Fault(location, cure) for location, scheme in schemes.items() if (cure := cures[scheme])]
 
@@ -78,10 +69,10 @@ def faults_by_settings(event: Event, tenant_ids: list[int]) -> list[Fault]:
 def check_tenant_rules(event: Event, permission: Permission) -> None:
     """A replay passes, whatever the settings have become. Web links and a type that is fine cost no query."""
     is_fine = permission.known_types is None or event.type in permission.known_types
-    if permission.tenant_id and is_fine and not _app_schemes(event) and not _reply_faults(event):
+    if permission.tenant_id and is_fine and not app_schemes(event.data) and not _reply_faults(event):
         return
     faults = faults_by_settings(event, tenants_reached(event, permission))
-    if faults and not Publication.objects.filter(source=event.source, event_id=event.id).exists():
+    if faults and not is_stored(event):
         raise Invalid(faults)
 
 

@@ -5,7 +5,9 @@ from datetime import datetime
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar, cast
 
-from django.db.models import Func, IntegerField, Model, OuterRef, QuerySet, Subquery
+from django.db.models import BigIntegerField, Case, ExpressionWrapper, Func, IntegerField, Model, OuterRef, QuerySet, Subquery, TextField, When
+from django.db.models.fields.json import KT
+from django.db.models.lookups import IsNull
 from django.db.models.functions import Coalesce
 from pydantic_core import to_json
 
@@ -20,6 +22,7 @@ from publications.content.translations import (
     largest_translation,
     text_of,
 )
+from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.events import Event
 from publications.models import Amended, Publication
 
@@ -159,38 +162,54 @@ def with_content(rows: QuerySet[Row]) -> QuerySet[Row]:
 
 def load_amendments(publications: Iterable[Publication]) -> None:
     """One query for all their corrections and resolutions, and none if they have none."""
-    if origins := [publication.origin for publication in publications if publication.amendments]:
+    amended = [publication for publication in publications if publication.amendments]
+    if origins := [publication.origin for publication in amended]:
         rows = Amended.objects.select_related("resolution__delivery", "attribution", *_AMENDING)
         rows = rows.defer(*(f"{path}__{name}" for path in _AMENDING for name in Publication.BULKY))
         rows = rows.defer(*(f"attribution__{name}" for name in COLUMNS if name != "actor"))
         loaded = rows.in_bulk({origin.pk for origin in origins})
         for origin in origins:
             origin.amended = loaded[origin.pk]
+        fetch_wordings((_last(each), seen.tenant_id) for seen in amended for each in _with_resolution(seen))
 
 
 def load_translations(publications: Iterable[Publication]) -> None:
     """After `load_amendments`. At most one query, for the texts that `content_of` will give the current reader."""
     if not (listed := [each for each in publications if wanted_languages.get() not in each.composed]):
         return
-    resolutions = [amended.resolution for each in listed if (amended := each.amendments) and amended.resolution]
-    fetch_translations(map(latest_revision, [*listed, *resolutions]))
+    fetch_translations(latest_revision(each, seen.tenant_id) for seen in listed for each in _with_resolution(seen))
+
+
+def _with_resolution(publication: Publication) -> list[Publication]:
+    amended = publication.amendments
+    return [publication, amended.resolution] if amended and amended.resolution else [publication]
 
 
 def latest_search_text(publication: str) -> Coalesce:
     """The `search_text` of what a reader sees, for a query whose rows have the relation `publication`."""
     origin = Coalesce(OuterRef(f"{publication}__parent"), OuterRef(publication))
+    # A correction's wording holds the words of all its languages.
+    worded = Amended.objects.filter(pk=origin, correction__wordings__tenant=OuterRef(f"{publication}__tenant"))
     corrected = Amended.objects.filter(pk=origin).values("correction__search_text")
     texts: list[Any] = [Subquery(corrected), f"{publication}__search_text"]
     owner = Coalesce(OuterRef(OuterRef(f"{publication}__parent")), OuterRef(OuterRef(publication)))
-    latest = Coalesce(Subquery(Amended.objects.filter(pk=owner).values("correction")), origin)
+    is_templated = IsNull(ExpressionWrapper(OuterRef(f"{publication}__template_version"), IntegerField()), False)
+    own = Case(When(is_templated, then=OuterRef(publication)), default=origin, output_field=BigIntegerField())
+    latest = Coalesce(Subquery(Amended.objects.filter(pk=owner).values("correction")), own)
     if (translation := closest_translation(latest)) is not None:
         texts.insert(0, Subquery(translation.values("search_text")))
-    return Coalesce(*texts)
+    words = Subquery(worded.values(text=KT("correction__wordings__columns__search_text")))
+    return Coalesce(words, *texts, output_field=TextField())
 
 
-def latest_revision(publication: Publication) -> Publication:
+def _last(publication: Publication) -> Publication:
     amended = None if publication.pruned_at else publication.amendments
     return (amended and amended.correction) or publication
+
+
+def latest_revision(publication: Publication, tenant_id: int | None = None) -> Publication:
+    """A broadcast, or its resolution, has no tenant of its own: give the reader's."""
+    return as_worded_for(_last(publication), tenant_id or publication.tenant_id)
 
 
 def shown_actor(publication: Publication) -> Any:
@@ -207,7 +226,8 @@ def language_read(publication: Publication, wanted: Sequence[str]) -> str:
 def _resolved(publication: Publication) -> dict[str, Any] | None:
     if not (publication.amendments and (resolution := publication.amendments.resolution)):
         return None
-    text = {} if resolution.delivery.withdrawn_at or resolution.is_sensitive else text_of(latest_revision(resolution))
+    is_hidden = resolution.delivery.withdrawn_at or resolution.is_sensitive
+    text = {} if is_hidden else text_of(latest_revision(resolution, publication.tenant_id))
     return {"title": text.get("title"), "language": text.get("language"), "at": resolution.effective_at}
 
 
@@ -235,9 +255,9 @@ def content_of(publication: Publication, created_at: datetime | None = None) -> 
 
 def is_personal(publication: Publication) -> bool:
     """Whether `content_of` may hold the reader's name, so that nothing made from it may be shared."""
-    if not (amended := publication.amendments):
+    if not publication.amendments:
         return bool(publication.personal)
-    return any(latest_revision(each).personal for each in (publication, amended.resolution) if each)
+    return any(latest_revision(each, publication.tenant_id).personal for each in _with_resolution(publication))
 
 
 def shared_content(publication: Publication) -> dict[str, Any]:

@@ -40,7 +40,13 @@ def translation_rows(event: Event) -> list[dict[str, Any]]:
 
 
 def largest_translation(event: Event) -> int | None:
-    return max(map(len, map(to_json, event.translations.values())), default=None)
+    """With what `size_of` cannot find in the row: a template's actions, and an amendment's wording for a tenant."""
+    sizes = [len(to_json(text)) for text in event.translations.values()]
+    if event.template_version:
+        sizes.append(len(to_json(event.data.get("actions"))))
+    if event.is_amendment:
+        sizes += (len(to_json(each)) + each["columns"].get("largest_rendering", 0) for each in event.wordings)
+    return max(sizes, default=None)
 
 
 def language_for(publication: Publication, wanted: Sequence[str]) -> str:
@@ -60,7 +66,7 @@ def fetch_translations(publications: Iterable[Publication]) -> None:
     for publication in publications:
         if (tag := _translation_wanted(publication)) and tag not in publication.loaded_translations:
             publication.loaded_translations[tag] = None
-            waiting[tag][publication.parent_id or publication.pk].append(publication)
+            waiting[tag][publication.translations_owner].append(publication)
     if waiting:
         wanted = reduce(or_, (Q(language=tag, publication__in=list(owners)) for tag, owners in waiting.items()))
         for translation in Translation.objects.filter(wanted).defer("search_text"):

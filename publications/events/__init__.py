@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from audiences.languages.tags import language_tag
 from messages_project.core import strict_json
-from messages_project.core.problems import Fault, Invalid, Malformed, TooLarge
+from messages_project.core.problems import Fault, Invalid, Location, Malformed, TooLarge
 from messages_project.core.validation import parse_instant
 from publications import contract
 from publications.events.languages import language_faults
@@ -46,6 +46,7 @@ class Event:
     template_version: int | None = None
     template_fallback: dict[str, Any] | None = None
     is_personal: bool = False
+    wordings: Sequence[dict[str, Any]] = ()  # For a broadcast: the rows of the tenants whose content differs.
 
     @property
     def is_amendment(self) -> bool:
@@ -59,6 +60,21 @@ class Event:
     @property
     def translations(self) -> dict[str, dict[str, Any]]:
         return {language_tag(tag): text for tag, text in self.data.get("translations", {}).items()}
+
+
+def _links(text: Mapping[str, Any], *at: str) -> Iterator[tuple[Location, str]]:
+    if "url" in text:
+        yield (*at, "url"), text["url"]
+    for place, action in enumerate(text.get("actions", ())):
+        yield (*at, "actions", place, "url"), action["url"]
+    for tag, translation in text.get("translations", {}).items():
+        yield from _links(translation, *at, "translations", tag)
+
+
+def app_schemes(data: Mapping[str, Any]) -> dict[Location, str]:
+    """Of the links in an event's `data` that are not the web's."""
+    schemes = {location: link.partition(":")[0].lower() for location, link in _links(data, "data")}
+    return {location: scheme for location, scheme in schemes.items() if scheme not in ("http", "https")}
 
 
 def canonical_form(value: Any) -> bytes:

@@ -55,7 +55,9 @@ class Consumer:
                     by_sender[message.properties.get("user_id", "")].append(message)
                 arrived.clear()
                 for sender, messages in by_sender.items():
-                    for message, accepted in zip(messages, self._take_in(connection, sender, messages), strict=False):
+                    answers = self._take_in(connection, sender, messages)
+                    arrived[:0] = messages[len(answers) :]
+                    for message, accepted in zip(messages, answers, strict=False):
                         if accepted:
                             channel.basic_ack(message.delivery_tag)
                         else:

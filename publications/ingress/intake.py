@@ -13,6 +13,7 @@ from messages_project.core.problems import Forbidden, Problem, Unauthenticated
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.accepting import Accepted, accept
 from publications.acceptance.authentication import caller_for
+from publications.acceptance.templating import Postponed
 from publications.events import check_size
 from publications.ingress.refusals import record_refusal
 from publications.models import Publisher
@@ -32,6 +33,7 @@ def _caller(sender: str) -> PublisherCaller:
 def take_in(sender: str, bodies: Sequence[bytes], *, now: datetime) -> list[bool]:
     """Owns its transactions, which have committed when this returns. Says which bodies were accepted.
 
+    If their templates are slow, it answers for only the first ones. Give it the others again.
     Raises only while the database cannot do its part, and may then be called again.
     """
     caller = None
@@ -41,9 +43,10 @@ def take_in(sender: str, bodies: Sequence[bytes], *, now: datetime) -> list[bool
         problems = dict.fromkeys(range(len(bodies)), problem)
     else:
         problems = _accept_bodies(caller, bodies, now)
-    for place in sorted(problems):
+    decided = min((place for place, each in problems.items() if isinstance(each, Postponed)), default=len(bodies))
+    for place in sorted(problems.keys() & range(decided)):
         record_refusal(sender, caller, bodies[place], problems[place], now=now)
-    return [place not in problems for place in range(len(bodies))]
+    return [place not in problems for place in range(decided)]
 
 
 def _accept_bodies(caller: PublisherCaller, bodies: Sequence[bytes], now: datetime) -> dict[int, Problem]:

@@ -88,7 +88,7 @@ class Publication(models.Model):
     personal = models.BooleanField(null=True)
     template_id = models.BigIntegerField(null=True)  # No foreign key, since erasure deletes a tenant's templates.
     template_version = models.IntegerField(null=True)
-    # If the live version failed: its number as `version`, with the `where` and the `detail` of its mistake.
+    # If the live version failed: its number as `version`, and its `mistake`.
     template_fallback = models.JSONField(null=True)
     # For a correction: the id of the original, even if the event named another correction of it.
     replaces = models.TextField(null=True, db_collation="C")
@@ -158,6 +158,11 @@ class Publication(models.Model):
         return (self.parent_id and self.parent) or self
 
     @property
+    def translations_owner(self) -> int:
+        """A broadcast's child shares its parent's translations, unless a template made them."""
+        return int(self.pk if self.template_version else self.parent_id or self.pk)
+
+    @property
     def amendments(self) -> "Amended | None":
         # For one that has none, Django's descriptor raises, which is slow.
         loaded = (origin := self.origin)._state.fields_cache
@@ -179,7 +184,7 @@ class Publication(models.Model):
 
 
 class Translation(models.Model):
-    """A publication's text in one language. A broadcast's children share its rows.
+    """A publication's text in one language. A broadcast's children share its rows, unless a template made them.
 
     The main text of a translated publication has a row too, with only its language, so that search can rank it.
     """

@@ -14,6 +14,7 @@ from digests.models import Digest, Entry, Render
 from messages_project.core.problems import Invalid
 from publications.acceptance.access import publishers_of
 from publications.acceptance.attachments import has_files, with_files
+from publications.acceptance.templating import fill
 from publications.acceptance.tenant_rules import faults_by_settings, with_link_schemes
 from publications.content import columns_of
 from publications.content.sensitive import end_of_life
@@ -44,7 +45,7 @@ def draft_of(tenant: Tenant, value: Any, *, now: datetime) -> Draft:
         raise Invalid.at("data", member, detail="This sends nothing, so it has no preview. Give an `audience` instead.")
     if faults := faults_by_settings(event, [tenant.pk]):
         raise Invalid(faults)
-    event = with_link_schemes(event, lambda: [tenant.pk])
+    event = with_link_schemes(event, lambda: [tenant.pk]) if "title" in event.data else fill(event, tenant.pk)
     if has_files(event):
         event = with_files(event, tenant.pk, publishers_of(event.source, tenant.pk))
     publication = Publication(

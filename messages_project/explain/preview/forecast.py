@@ -60,6 +60,7 @@ def preview(tenant: Tenant, event: Any, external_id: str | None, *, now: datetim
         unknown=UnknownNames(**delivery.unknown or {}),
         reason="expired" if has_expired else delivery.reason,
         channels=_totals(tenant, draft, people),
+        template_version=draft.publication.template_version,
     )
     if person and person.pk in people:
         view.person = forecast_for(draft, person)

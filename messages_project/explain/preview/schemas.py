@@ -29,4 +29,5 @@ class PreviewView(BaseModel):
     channels: dict[str, dict[str, int]] = Field(
         description="By channel: how many would take it in each mode, or be skipped for each reason."
     )
+    template_version: int | None = absent_if_none("Only if a template would give the content: the version that would.")
     person: dict[str, ChannelPreview] | None = absent_if_none("By channel. Only if the query names a person.")

@@ -31,11 +31,17 @@ class ChannelTrace(BaseModel):
     sent_text: SentText | None = absent_if_none()
 
 
+class TemplateTrace(BaseModel):
+    version: int
+    explanation: str = Field(description="Whose template it was, and why the live version failed if it did.")
+
+
 class TraceItem(BaseModel):
     source: str
     id: str
     type: str
     title: str = Field(description="The latest. Each channel's `sent_text` has the one that left.")
+    template: TemplateTrace | None = absent_if_none("Only if a template gave the latest content.")
     language: str = Field(description="The one in which this person now gets it. `title` is the main text's.")
     person: str
     accepted_at: datetime

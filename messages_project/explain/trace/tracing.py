@@ -30,9 +30,11 @@ from messages_project.explain.trace.explanations import (
     explain_withdrawal,
 )
 from messages_project.explain.trace.providers import explain_suppressions
-from messages_project.explain.trace.schemas import ChannelTrace, Searched, TraceFilter, TraceItem, TracePage
+from messages_project.explain.trace.schemas import ChannelTrace, Searched, TemplateTrace, TraceFilter, TraceItem, TracePage
 from messages_project.explain.trace.search import publications_for, search
-from publications.content import content_of, language_read, load_amendments
+from publications.content import latest_revision, load_amendments
+from publications.content.templates.versions import template_use
+from publications.content.translations import language_for
 from publications.models import Amended, Batch, Publication
 from publications.models.ledger import PLACEHOLDER
 
@@ -91,6 +93,11 @@ def _channels(
     return {channel: channels.get(channel) or _said("pruned") for channel in batch.channels}
 
 
+def _template(latest: Publication) -> TemplateTrace | None:
+    use = template_use(latest)
+    return use and TemplateTrace(version=use.version, explanation=use.explanation)
+
+
 def _items(
     publication: Publication,
     people: Sequence[Person],
@@ -100,6 +107,7 @@ def _items(
     by_id: bool,
 ) -> Iterator[TraceItem]:
     for person in people:
+        latest = latest_revision(publication, person.tenant_id)
         batch = Batch.objects.filter(delivery=publication.pk, people__contains=[person.pk]).defer("people").first()
         if batch:
             channels = _channels(publication, person, batch, explainer)
@@ -116,8 +124,9 @@ def _items(
             source=publication.origin.source,
             id=publication.origin.event_id,
             type=publication.type,
-            title=PLACEHOLDER if publication.is_sensitive else content_of(publication)["title"],
-            language=language_read(publication, wanted_by(person.own_language, person.tenant.language)),
+            title=PLACEHOLDER if publication.is_sensitive else latest.title_for_operators,
+            template=_template(latest),
+            language=language_for(latest, wanted_by(person.own_language, person.tenant.language)),
             person=person.external_id,
             accepted_at=publication.receipt.accepted_at,
             in_audience=batch is not None,
