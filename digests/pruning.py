@@ -97,7 +97,7 @@ def forget_renders(render_ids: Collection[int], *, now: datetime) -> int:
 def forget_renders_naming(names: Collection[str] | None, holders: Sequence[Holders], *, now: datetime) -> None:
     """Of the renders that hold these publications, empties those that say one of the names, or all for None.
 
-    It needs no lock. One that has yet to leave is made again. A file that was written is a delivered message, and stays.
+    It needs no lock. One that has yet to leave is made again. A written file is a delivered message, and stays.
     """
     spellings = {each for name in names or () for each in (name, escape(name), to_json(name).decode()[1:-1])}
     says_one = re.compile(f"(?:{'|'.join(map(re.escape, spellings))})(?![a-z0-9])", re.IGNORECASE).search
@@ -105,5 +105,7 @@ def forget_renders_naming(names: Collection[str] | None, holders: Sequence[Holde
     found = [pk for (pk,) in fetch(_RENDERS_HOLDING, people=list(people), publications=list(publications))]
     for start in range(0, len(found), RENDERS_AT_A_TIME):
         renders = Render.objects.filter(pk__in=found[start : start + RENDERS_AT_A_TIME])
-        naming = [pk for pk, *texts in renders.values_list("pk", *_NO_TEXT) if names is None or any(map(says_one, texts))]
+        naming = [
+            pk for pk, *texts in renders.values_list("pk", *_NO_TEXT) if names is None or any(map(says_one, texts))
+        ]
         Render.objects.filter(pk__in=naming).update(**_NO_TEXT, pruned_at=now)

@@ -54,7 +54,9 @@ def copies_in(digest: Digest, publications: Iterable[Publication]) -> dict[int, 
     texts = wanted | Publication.objects.defer(*_UNREAD).in_bulk(corrections)
     copies = defaultdict(list)
     for pk, attempt, is_shown, text in found:
-        copies[pk].append(SentCopy(attempt, is_shown, as_worded_for(texts[text], wanted[pk].tenant_id) if text else None))
+        copies[pk].append(
+            SentCopy(attempt, is_shown, as_worded_for(texts[text], wanted[pk].tenant_id) if text else None)
+        )
     return copies
 
 

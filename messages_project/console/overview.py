@@ -79,7 +79,9 @@ def _waiting(scope: OperatorScope, now: datetime) -> dict[str, Any]:
         "notifications": notifications.count(),
         "late_digests": max(digests.filter(is_late).count() - sum(slow.values()), 0),
         "late_deliveries": deliveries.filter(is_late).count(),
-        "failing_templates": failing_templates(None if scope.all_tenants else scope.tenant_ids, since=now - FALLBACKS_SHOWN),
+        "failing_templates": failing_templates(
+            None if scope.all_tenants else scope.tenant_ids, since=now - FALLBACKS_SHOWN
+        ),
         "retries": digests.filter(state=State.SEND_PENDING, lease_until=None, attempts_made__gt=0).count(),
     }
 

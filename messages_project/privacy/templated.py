@@ -71,7 +71,8 @@ class _Rewording:
         self._has_changed = True
         content = Event(None, "", "", "", None, data, None, None, b"", "", is_personal=is_personal)
         is_laid_over = "id" not in old and bool(self._publication.replaces or self._publication.resolves)
-        return wording_of(replace(content, **{name: old.get(name) for name in _KEPT}), is_laid_over=is_laid_over)
+        kept: dict[str, Any] = {name: old.get(name) for name in _KEPT}
+        return wording_of(replace(content, **kept), is_laid_over=is_laid_over)
 
     def _rewrite(self, row: Publication, tenant: Tenant | None) -> None:
         """It locks in the order that pruning does, and brings back nothing that is pruned."""

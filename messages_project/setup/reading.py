@@ -44,7 +44,9 @@ def _is_in_a_sample(location: Location) -> bool:
 def _as_in_json(text: str) -> Any:
     """Dates stay text, as they are in an event."""
     with suppress(Problem):
-        value = strict_json.parse((text.lower() if text.lower() in ("true", "false") else text).encode(errors="replace"))
+        value = strict_json.parse(
+            (text.lower() if text.lower() in ("true", "false") else text).encode(errors="replace")
+        )
         return value if isinstance(value, int | float) else text
     return text
 
@@ -119,7 +121,9 @@ class SetupFile:
                         raise UnreadableSetup(_line(key), "`<<` can only merge keys with their values.")
                     merged = self._read(source, location, depth) | merged
             elif not isinstance(key, yaml.ScalarNode):
-                raise UnreadableSetup(_line(key), "A key must be plain text. Put quotes around text that begins with `{{`.")
+                raise UnreadableSetup(
+                    _line(key), "A key must be plain text. Put quotes around text that begins with `{{`."
+                )
             elif key.value in own:
                 raise UnreadableSetup(_line(key), f"The key {key.value} is given twice. Keep one.")
             else:

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from audiences.languages.speaking import installation_language
 from messages_project.core.database.group_commit import GroupCommit
 from messages_project.core.database.sql import Prepared, execute, fetch
-from messages_project.core.problems import IdentityConflict, Invalid, Problem, Unavailable
+from messages_project.core.problems import IdentityConflict, Problem, Unavailable
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission, permission_for

@@ -12,8 +12,11 @@ from publications.models import Publication
 
 def depends_on(amendment: Event, earlier: Event) -> bool:
     """It corrects that event, or has its id. A template also needs to know the actor and the tenants so far."""
-    needs_history = "title" not in amendment.data and (_resolves(amendment, earlier) or earlier.replaces is not None)
-    return needs_history or earlier.id in (amendment.id, amendment.replaces)
+    if "title" not in amendment.data:
+        may_change_actor = amendment.replaces and earlier.replaces and "actor" in earlier.data
+        if may_change_actor or (amendment.tenant is None and _resolves(amendment, earlier)):
+            return True
+    return earlier.id in (amendment.id, amendment.replaces)
 
 
 def _resolves(amendment: Event, earlier: Event) -> bool:

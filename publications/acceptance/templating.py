@@ -14,13 +14,13 @@ from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission
 from publications.acceptance.tenant_rules import is_stored, tenants_reached
 from publications.content.templates.choosing import Filler, Version, live_for, live_versions
-from publications.content.templates.engine import SAMPLE_TENANT
 from publications.content.templates.filling import NO_TENANT, TenantFacts, latest_actor, wording_of
 from publications.events import Event
 from publications.models import Publication
 
 # Of the processor, so that a busy machine refuses nothing. After the first, a request begins no other event.
 REQUEST_SECONDS, BROADCAST_SECONDS = 3.0, 20.0
+QUICK_SECONDS = 0.25
 LARGEST_WORDINGS = 64 * 1024 * 1024
 
 
@@ -59,7 +59,9 @@ def _readers_tenants(caller: PublisherCaller, event: Event, permission: Permissi
     if not types:
         return tenants_reached(event, permission)
     covered = broadcasts.filter(subject=event.subject, type__in=types, delivery__tenants__isnull=False)
-    return list({pk for tenants in covered.values_list("delivery__tenants", flat=True).distinct() for pk in tenants})
+    return list(
+        {pk for tenants in covered.values_list("delivery__tenants", flat=True).distinct() for pk in tenants or ()}
+    )
 
 
 def _too_much(what: str) -> Invalid:
@@ -80,7 +82,11 @@ def _fill_broadcast(event: Event, tenant_ids: list[int]) -> Event:
         filled = filler.fill(live_for(versions, event.type, tenant_id, tenant), tenant)
         chosen[tenant_id] = id(filled)
         if id(filled) not in made:
-            made[id(filled)] = filled, (wording := wording_of(filled, is_laid_over=event.is_amendment)), len(to_json(wording))
+            made[id(filled)] = (
+                filled,
+                (wording := wording_of(filled, is_laid_over=event.is_amendment)),
+                len(to_json(wording)),
+            )
             if (room := room - made[id(filled)][2]) < 0:
                 raise _too_much("make too much text")
         if thread_time() > deadline:
@@ -95,7 +101,9 @@ def _fill_broadcast(event: Event, tenant_ids: list[int]) -> Event:
         return replace(made[shared][0], wordings=wordings)
     # Its receipt has one version: that of the installation's template if any tenant uses it.
     general = versions[None].template_id if None in versions else None
-    version = min((filled for filled, *_ in made.values()), key=lambda each: each.template_id != general).template_version
+    version = min(
+        (filled for filled, *_ in made.values()), key=lambda each: each.template_id != general
+    ).template_version
     return replace(event, data=event.data | {"title": event.type}, template_version=version, wordings=wordings)
 
 
@@ -112,13 +120,16 @@ class Templating:
     def fill_if_new(self, caller: PublisherCaller, event: Event, permission: Permission) -> Event | None:
         """None if its identity is found to be taken, so that a replay never depends on a template.
 
-        One that is filled at once is not looked up, since storing it finds that out.
+        While templates are quick, an event that fills is not looked up: storing it finds that out.
         """
+        tenant_id = permission.tenant_id
+        if (tenant_id is None or self._seconds > QUICK_SECONDS) and is_stored(event):
+            return None
         began = thread_time()
         try:
-            if permission.tenant_id:
-                return fill(event, permission.tenant_id)
-            return None if is_stored(event) else _fill_broadcast(event, _readers_tenants(caller, event, permission))
+            if tenant_id:
+                return fill(event, tenant_id)
+            return _fill_broadcast(event, _readers_tenants(caller, event, permission))
         except Invalid:
             if is_stored(event):
                 return None

@@ -1,15 +1,14 @@
 """What a tenant's settings ask of an event: `link_schemes`, `unknown_categories`, and a `reply_to` like its own."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
 
 from django.db.models import QuerySet
 
 from audiences.models import Tenant
 from audiences.names import sender
-from messages_project.core.problems import Fault, Invalid, Location
+from messages_project.core.problems import Fault, Invalid
 from publications.acceptance.access import Permission
 from publications.content.measuring import check_markdown
 from publications.events import Event, app_schemes

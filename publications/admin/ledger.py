@@ -18,6 +18,8 @@ from messages_project.core.search import has_words
 from publications.content import content_of
 from publications.content.sensitive import conceal
 from publications.content.translations import text_in
+from publications.content.templates.versions import template_use
+from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.delivery import retraction
 from publications.models import Delivery, Publication, Receipt, Translation
 from publications.receipts import outcomes_of, read_receipt
@@ -27,7 +29,9 @@ MOST_LISTED = 50
 PERSON_OR_EVENT = "A person’s id or address, or an event’s id."
 PUBLICATION_COLUMN = link_column("publication", "publication", attrgetter("title_for_operators"))
 # A list fetches what its rows point at afterwards, since joins can lead the planner away from its index.
-WITH_TITLES = Prefetch("publication", Publication.objects.only("title", "sensitive_on", "source", "event_id"))
+WITH_TITLES = Prefetch(
+    "publication", Publication.objects.only("title", "personal", "sensitive_on", "source", "event_id")
+)
 
 
 def publications_called(event_id: str) -> list[int]:
@@ -53,10 +57,16 @@ def _amendments_of(publication: Publication) -> dict[str, Any]:
     """An operator of one tenant sees what a broadcast's amendments say, but may not open their pages."""
     original = publication.origin.original()
     corrections = original.corrections().select_related("delivery").defer(*Publication.BULKY).order_by("-pk")
-    resolved = Publication.objects.filter(amended__resolution=original.pk).only("title", "sensitive_on").order_by("-pk")
+    resolved = (
+        Publication.objects.filter(amended__resolution=original.pk)
+        .only("title", "personal", "sensitive_on")
+        .order_by("-pk")
+    )
+    listed = list(corrections[:MOST_LISTED])
+    fetch_wordings((each, publication.tenant_id) for each in listed)
     return {
         "original": original,
-        "corrections": corrections[:MOST_LISTED],
+        "corrections": [as_worded_for(each, publication.tenant_id) for each in listed],
         "amended": original.amendments,
         "resolved": content_of(publication)["resolved"],
         "resolved_by_it": resolved[:MOST_LISTED] if original.resolves else (),
@@ -65,7 +75,8 @@ def _amendments_of(publication: Publication) -> dict[str, Any]:
 
 def _translations_of(publication: Publication) -> QuerySet[Translation]:
     tags = publication.translated_into or []
-    return publication.origin.translations.filter(language__in=tags).defer("search_text").order_by("language")
+    rows = Translation.objects.filter(publication=publication.translations_owner, language__in=tags)
+    return rows.defer("search_text").order_by("language")
 
 
 class _ByPublication(RecordAdmin[M]):
@@ -83,13 +94,17 @@ class _ByPublication(RecordAdmin[M]):
         return [Q(pk__in=[*publications_called(term), *recent])]
 
     def record_context(self, request: HttpRequest, row: M) -> dict[str, Any]:
-        publication = conceal(Publication.objects.defer("canonical", "search_text").get(pk=row.pk))
+        publication = Publication.objects.defer("canonical", "search_text").get(pk=row.pk)
+        use, has_fallen_back = template_use(publication), publication.template_fallback is not None
+        conceal(publication)
         has_people = publication.tenant_id and not (publication.replaces or publication.resolves)
         return {
             "title": (text := text_in(publication, publication))["title"],
             "text": text,
             "publication": publication,
             **_amendments_of(publication),
+            "template_use": use,
+            "has_fallen_back": has_fallen_back,
             "receipt": read_receipt(publication.pk),
             "outcomes": outcomes_of(publication.pk).model_dump() if has_people else None,
             "translations": [text_in(publication, each) for each in _translations_of(publication)],

@@ -1,14 +1,26 @@
 """A publication's content: the columns that hold it, and the one function through which every reader sees it."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar, cast
 
-from django.db.models import BigIntegerField, Case, ExpressionWrapper, Func, IntegerField, Model, OuterRef, QuerySet, Subquery, TextField, When
+from django.db.models import (
+    BigIntegerField,
+    Case,
+    ExpressionWrapper,
+    Func,
+    IntegerField,
+    Model,
+    OuterRef,
+    QuerySet,
+    Subquery,
+    TextField,
+    When,
+)
 from django.db.models.fields.json import KT
-from django.db.models.lookups import IsNull
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import IsNull
 from pydantic_core import to_json
 
 from audiences.languages.wanted import wanted_languages
@@ -18,13 +30,12 @@ from publications.content.measuring import largest_rendering, search_text_of
 from publications.content.translations import (
     closest_translation,
     fetch_translations,
-    language_for,
     largest_translation,
     text_of,
 )
 from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.events import Event
-from publications.models import Amended, Publication
+from publications.models import Amended, Publication, Wording
 
 Row = TypeVar("Row", bound=Model)
 
@@ -188,18 +199,16 @@ def _with_resolution(publication: Publication) -> list[Publication]:
 def latest_search_text(publication: str) -> Coalesce:
     """The `search_text` of what a reader sees, for a query whose rows have the relation `publication`."""
     origin = Coalesce(OuterRef(f"{publication}__parent"), OuterRef(publication))
-    # A correction's wording holds the words of all its languages.
-    worded = Amended.objects.filter(pk=origin, correction__wordings__tenant=OuterRef(f"{publication}__tenant"))
     corrected = Amended.objects.filter(pk=origin).values("correction__search_text")
     texts: list[Any] = [Subquery(corrected), f"{publication}__search_text"]
     owner = Coalesce(OuterRef(OuterRef(f"{publication}__parent")), OuterRef(OuterRef(publication)))
     is_templated = IsNull(ExpressionWrapper(OuterRef(f"{publication}__template_version"), IntegerField()), False)
     own = Case(When(is_templated, then=OuterRef(publication)), default=origin, output_field=BigIntegerField())
-    latest = Coalesce(Subquery(Amended.objects.filter(pk=owner).values("correction")), own)
-    if (translation := closest_translation(latest)) is not None:
+    correction = Subquery(Amended.objects.filter(pk=owner).values("correction"))
+    if (translation := closest_translation(Coalesce(correction, own))) is not None:
         texts.insert(0, Subquery(translation.values("search_text")))
-    words = Subquery(worded.values(text=KT("correction__wordings__columns__search_text")))
-    return Coalesce(words, *texts, output_field=TextField())
+    worded = Wording.objects.filter(publication=correction, tenant=OuterRef(f"{publication}__tenant"))
+    return Coalesce(Subquery(worded.values(text=KT("columns__search_text"))), *texts, output_field=TextField())
 
 
 def _last(publication: Publication) -> Publication:
@@ -216,11 +225,6 @@ def shown_actor(publication: Publication) -> Any:
     amended = None if publication.pruned_at else publication.amendments
     actor = ((amended and amended.attribution) or publication).actor
     return actor if actor and "id" in actor else None
-
-
-def language_read(publication: Publication, wanted: Sequence[str]) -> str:
-    """The `language` that `content_of` gives a reader of these languages, without loading the text."""
-    return language_for(latest_revision(publication), wanted)
 
 
 def _resolved(publication: Publication) -> dict[str, Any] | None:

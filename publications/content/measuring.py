@@ -7,8 +7,8 @@ from messages_project.core.problems import Invalid, Location
 from messages_project.core.search import searchable
 from publications.content.bodies import Body
 from publications.content.markdown import DEEPEST, MARKDOWN, MOST_ELEMENTS, Markdown, read_body
-from publications.content.marks import with_name
 from publications.events import Event
+from publications.events.marks import with_name
 
 # Of Markdown, as HTML and as text together: one body, and all of an event's.
 LARGEST_BODY, LARGEST_TOTAL = 256 * 1024, 1024 * 1024

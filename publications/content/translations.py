@@ -14,9 +14,9 @@ from audiences.languages.tags import by_closeness, closest, direction, kindred
 from audiences.languages.wanted import reader_name, wanted_languages
 from messages_project.core.database.sql import Prepared, fetch
 from publications.content.markdown import as_markdown, read_body
-from publications.content.marks import with_name
 from publications.content.measuring import search_text_of
 from publications.events import Event
+from publications.events.marks import with_name
 from publications.models import Publication, Translation
 
 # The tags in use that begin with these languages, by one hop along translation_by_language for each.

@@ -17,6 +17,7 @@ from audiences.routing.rules import PublicationFacts
 from messages_project.core.database.tables import UNCHECKED
 from messages_project.core.queue.turns import Line
 from messages_project.core.queue.work import Work
+from publications.events.marks import with_name
 from publications.models.configuration import Publisher
 
 # `TenantChoices.is_urgent`, for a statement whose rows have a publication's `tenant_id`, `type` and `priority`.
@@ -145,7 +146,9 @@ class Publication(models.Model):
 
     @property
     def title_for_operators(self) -> str:
-        return PLACEHOLDER if self.is_sensitive else self.title
+        if self.is_sensitive:
+            return PLACEHOLDER
+        return with_name(self.title, None) if self.personal else self.title
 
     def facts_in(self, tenant_id: int) -> PublicationFacts:
         is_by_tenant = isinstance(channels := self.sensitive_on, dict)

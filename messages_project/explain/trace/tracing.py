@@ -30,7 +30,14 @@ from messages_project.explain.trace.explanations import (
     explain_withdrawal,
 )
 from messages_project.explain.trace.providers import explain_suppressions
-from messages_project.explain.trace.schemas import ChannelTrace, Searched, TemplateTrace, TraceFilter, TraceItem, TracePage
+from messages_project.explain.trace.schemas import (
+    ChannelTrace,
+    Searched,
+    TemplateTrace,
+    TraceFilter,
+    TraceItem,
+    TracePage,
+)
 from messages_project.explain.trace.search import publications_for, search
 from publications.content import latest_revision, load_amendments
 from publications.content.templates.versions import template_use

@@ -1,7 +1,6 @@
 """Which template a tenant uses for a type, and which of its versions works on an event."""
 
 from collections.abc import Collection, Hashable, Iterator
-
 from time import thread_time
 from typing import Any, NamedTuple
 

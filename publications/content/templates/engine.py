@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from publications.content.markdown import MARKDOWN, read_markdown
-from publications.content.marks import with_name
 from publications.content.measuring import size_fault
 from publications.content.templates.definitions import Definition
 from publications.content.templates.filters import Place
@@ -14,6 +13,7 @@ from publications.content.templates.limits import Budget, Refusal
 from publications.content.templates.liquid import Context, Failure, Field
 from publications.content.templates.printing import Output
 from publications.contract import is_link
+from publications.events.marks import with_name
 
 # In characters, as for an event that brings its own text.
 _LONGEST = {"title": 500, "mail_subject": 500, "label": 255, "short": 2000}
@@ -92,7 +92,9 @@ class Template:
                 except Refusal:
                     self._unparsed.append((language, name, 1, "The template has too many tags in all. Shorten it."))
                     break
-        self.reads_tenant = any(field.reads_tenant for fields in self._fields.values() for *_, field in fields)
+        parsed = [field for fields in self._fields.values() for *_, field in fields]
+        self.names_tenant = any(field.names_tenant for field in parsed)
+        self.reads_tenant = self.names_tenant or any(field.uses_zone for field in parsed)
 
     def _render(self, values: Values, texts: dict[str, dict[str, str]], named: list[str]) -> Iterator[Mistake]:
         """Fills `texts`, and `named` with the fields that print the reader's name."""

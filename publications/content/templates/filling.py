@@ -70,7 +70,9 @@ def wording_of(event: Event, *, is_laid_over: bool) -> dict[str, Any]:
     columns = {name: value for name in WORDED if (value := COLUMNS[name].of_event(event)) is not None}
     translations = translation_rows(event)
     if is_laid_over:
-        columns["search_text"] = "\n".join([str(columns["search_text"]), *(row.pop("search_text") for row in translations)])
+        columns["search_text"] = "\n".join(
+            [str(columns["search_text"]), *(row.pop("search_text") for row in translations)]
+        )
     main = [{"language": event.language}] if translations else []
     return {"columns": columns, "translations": translations + main}
 

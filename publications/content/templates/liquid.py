@@ -16,10 +16,10 @@ from liquid.expression import Expression
 from liquid.token import Token
 from liquid.utils import ReadOnlyChainMap
 
-from publications.content.marks import mark
 from publications.content.templates.filters import FILTERS, LOCAL, USE_THE_ZONE, Place, Trusted, text
 from publications.content.templates.limits import LONGEST_LIST, Budget, Refusal, check_count
 from publications.content.templates.printing import RESERVED, Output
+from publications.events.marks import mark
 
 _LEFT_OUT = "cycle decrement echo ifchanged include increment liquid render tablerow"
 _TAG = re.compile(r"\{\{.*?\}\}|\{%-?\s*[#\w].*?%\}|(?P<unclosed>\{[{%])", re.DOTALL)
@@ -238,7 +238,7 @@ class Field:
 
     def __init__(self, source: str, *, is_link: bool = False) -> None:
         self.source = RESERVED.sub("\ufffd", source.replace("\r\n", "\n").removeprefix("\ufeff"))
-        self.reads_tenant = False
+        self.names_tenant = self.uses_zone = False
         self._check_tags()
         try:
             self.nodes = _LIQUID.from_string(self.source).nodes
@@ -288,9 +288,9 @@ class Field:
             if isinstance(part, Path):
                 if part.head() == "person" and part is not name and not has_own_person:
                     raise self._failure(_ONLY_PRINTED, part.token)
-                self.reads_tenant |= part.head() == "tenant" or isinstance(part.head(), Path)
+                self.names_tenant |= part.head() == "tenant" or isinstance(part.head(), Path)
             for each in (part.filters or ()) if isinstance(part, FilteredExpression) else ():
-                self.reads_tenant |= each.name in USE_THE_ZONE
+                self.uses_zone |= each.name in USE_THE_ZONE
                 if each.name not in FILTERS:
                     close = "".join(f" Did you mean `{name}`?" for name in get_close_matches(each.name, FILTERS, 1))
                     raise self._failure(f"There is no filter `{each.name}`.{close}", each.token)

@@ -147,7 +147,9 @@ def recent_fallbacks(
 def failing_templates(tenant_ids: Collection[int] | None, *, since: datetime) -> dict[MessageTemplate, Fallback]:
     """Those whose live version has failed lately, each with the last event that it failed on."""
     own, worded = _fallen_back(tenant_ids)
-    last_of_each = MessageTemplate.objects.values_list(Subquery(own.filter(template_id=OuterRef("pk")).values("pk")[:1]))
+    last_of_each = MessageTemplate.objects.values_list(
+        Subquery(own.filter(template_id=OuterRef("pk")).values("pk")[:1])
+    )
     found = [(each, vars(each)) for each in own.filter(pk__in=[pk for (pk,) in last_of_each if pk])]
     worded = worded.filter(publication__effective_at__gte=since).order_by("columns__template_id", "-publication_id")
     found += [(each.publication, each.columns) for each in worded.distinct("columns__template_id")]
