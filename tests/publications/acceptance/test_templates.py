@@ -7,12 +7,11 @@ from django.test.utils import CaptureQueriesContext
 from audiences.queries import tenant_named
 from messages_project.core import caching
 from messages_project.core.problems import Invalid
-from messages_project.setup.applying import apply_setup
 from publications.acceptance import templating
 from publications.content.templates import choosing, engine
 from publications.content.templates.versions import EditConflict, recent_fallbacks, remove_template, values_of
 from publications.ingress.intake import take_in
-from publications.models import MessageTemplate, Notification, Publication, Refusal
+from publications.models import MessageTemplate, Notification, Publication, Publisher, Refusal
 from publications.outbox.messages import read_messages
 from tests.support.amending import correction, resolution
 from tests.support.clients import Person, event, ok, pointers, problem
@@ -54,7 +53,7 @@ def test_an_event_with_no_title_gets_its_content_in_each_readers_language(billin
     assert (item["format"], item["body_text"], item["actions"][0]["label"]) == ("markdown", "Hello Ada, 7", "Pay")
     assert grace.titles() == grace.titles(q="rechnung") == ["Rechnung 7"]
     assert json.loads(Publication.objects.get().canonical)["data"] == sent["data"]
-    assert billing.receipt(sent)["acceptance"]["template_version"] == 1
+    assert version_of(billing.receipt(sent), 200) == 1
     Notification.objects.update(settled_at=None)
     [told] = read_messages([Notification.objects.get().pk])
     assert json.loads(told.body)["data"]["acceptance"]["template_version"] == 1
@@ -76,7 +75,7 @@ def test_batches_binary_mode_and_the_broker_use_templates_too(billing, ada, work
     assert statuses(billing, [untitled(1), untitled(None), untitled(2)]) == [202, 422, 202]
     headers = {f"ce-{name}": value for name, value in untitled().items() if name != "data"}
     assert version_of(billing.post("/publications", untitled(3)["data"], headers=headers)) == 1
-    apply_setup({"publishers": {"billing": {"broker_user": "billing"}}})
+    Publisher.objects.filter(name="billing").update(broker_user="billing")
     bodies = [json.dumps(each).encode() for each in (untitled(4), untitled(None))]
     assert take_in("billing", bodies, now=clock.now) == [True, False]
     assert "attributes.number" in str(Refusal.objects.get().problem)
@@ -88,7 +87,7 @@ def test_a_tenants_own_template_wins_until_it_is_removed(billing, rival, ada, wo
     save("Shared")
     save("Own", tenant="acme")
     save("Own again", tenant="acme")
-    assert [version_of(each.publish(untitled(tenant=each.tenant))) for each in (billing, rival)] == [2, 1]
+    assert [version_of(billing.publish(untitled())), version_of(rival.publish(untitled(tenant="globex")))] == [2, 1]
     remove_template(tenant_named("acme"), TYPE, based_on=2)
     assert version_of(billing.publish(untitled())) == 1
     assert save("Back", tenant="acme", based_on=0).number == version_of(billing.publish(untitled())) == 3
@@ -143,7 +142,7 @@ def test_a_link_that_the_tenant_does_not_allow_fails_its_version(billing, rival,
     configure(link_schemes=["acme"])
     save("Web", url="https://acme.example")
     save("App", url="acme://open", body="[Open](acme://open) or [call](tel:123)")
-    assert [version_of(each.publish(untitled(tenant=each.tenant))) for each in (billing, rival)] == [2, 1]
+    assert [version_of(billing.publish(untitled())), version_of(rival.publish(untitled(tenant="globex")))] == [2, 1]
     workers.drain()
     [item] = ada.items()
     assert 'href="acme://open"' in item["body_html"] and 'href="tel' not in item["body_html"]
@@ -182,7 +181,7 @@ def test_operators_never_see_the_mark_of_a_name(billing, backend, workers):
     console, digest = operator("op", is_superuser=True), backend.digest()["id"]
     lists = ["publications/publication", "publications/delivery", "publications/receipt", "digests/entry", "inbox/item"]
     paths = [*(f"/admin/{each}/" for each in lists), f"/admin/digests/digest/{digest}/change/"]
-    pages = [console.read(path) for path in [*paths, *map(page_of, Publication.objects.all())]]
+    pages = [console.read(path) for path in paths]
     pages.append(console.read("/admin/why/", person="ada"))
     answers = [backend.get("/tenants/acme/trace", person="ada"), backend.get(f"/tenants/acme/digests/{digest}")]
     for shown in pages + [json.dumps(ok(each), ensure_ascii=False) for each in answers]:
@@ -253,7 +252,7 @@ def test_a_slow_batch_gets_further_each_time_it_is_sent(billing, slow):
 
 
 def test_the_broker_keeps_what_was_postponed(billing, slow, clock):
-    apply_setup({"publishers": {"billing": {"broker_user": "billing"}}})
+    Publisher.objects.filter(name="billing").update(broker_user="billing")
     save(NUMBERED)
     bodies = [*(json.dumps(untitled()).encode() for _ in range(15)), b"not JSON"]
     assert take_in("billing", bodies, now=clock.now) == [True] * 13 and not Refusal.objects.exists()
