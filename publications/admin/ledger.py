@@ -17,8 +17,8 @@ from messages_project.core.admin.scope import scope_of
 from messages_project.core.search import has_words
 from publications.content import content_of
 from publications.content.sensitive import conceal
-from publications.content.translations import text_in
 from publications.content.templates.versions import template_use
+from publications.content.translations import text_in
 from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.delivery import retraction
 from publications.models import Delivery, Publication, Receipt, Translation

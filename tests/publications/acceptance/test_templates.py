@@ -181,7 +181,7 @@ def test_operators_never_see_the_mark_of_a_name(billing, backend, workers):
     console, digest = operator("op", is_superuser=True), backend.digest()["id"]
     lists = ["publications/publication", "publications/delivery", "publications/receipt", "digests/entry", "inbox/item"]
     paths = [*(f"/admin/{each}/" for each in lists), f"/admin/digests/digest/{digest}/change/"]
-    pages = [console.read(path) for path in paths]
+    pages = [console.read(path) for path in [*paths, *map(page_of, Publication.objects.all())]]
     pages.append(console.read("/admin/why/", person="ada"))
     answers = [backend.get("/tenants/acme/trace", person="ada"), backend.get(f"/tenants/acme/digests/{digest}")]
     for shown in pages + [json.dumps(ok(each), ensure_ascii=False) for each in answers]:

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from publications.content.markdown import read_body
-from publications.content.marks import with_name
 from publications.content.templates.definitions import Definition
 from publications.content.templates.engine import Mistake, Template, Values
+from publications.events.marks import with_name
 from tests.publications.content.fuzzing import Parsed, hostile, seeded
 
 TENANT = {"key": "acme", "name": "Acme", "timezone": "Europe/Berlin"}
