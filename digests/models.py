@@ -191,6 +191,8 @@ class Render(models.Model):
     text = models.TextField(blank=True, default="")
     html = models.TextField(blank=True, default="")
     unsubscribe_url = models.TextField(blank=True, default="")
+    # The publication, or its correction, whose files the mail attaches.
+    attached = models.BigIntegerField(null=True)
     # What else it was made from. See composing/staleness.py.
     inputs = models.JSONField(db_default={}, default=dict, blank=True)
     # No operator sees a sensitive one, and its text is removed a day after its digest has finished.

@@ -28,6 +28,7 @@ from publications.admin.ledger import (
     WITH_TITLES,
     publications_called,
 )
+from publications.content.files.storage import attached_to
 
 # A mail keeps its inline styles, and can run nothing and fetch nothing, even if it is opened outside its frame.
 MAIL_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
@@ -117,6 +118,7 @@ class _ByDigest(RecordAdmin[Any]):
             "render": render,
             "short": render and digest.channel_record.registers_addresses and read_short(render),
             "has_mail": render and not digest.channel_record.registers_addresses,
+            "attached": render and render.attached and attached_to([render.attached]).get(render.attached),
             **_action_on(digest),
             "mail_text": render and without_secrets(render.text, render),
             **page_of_entries(digest, request.GET.get("page")),

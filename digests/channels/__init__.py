@@ -1,10 +1,11 @@
 """The interface between a digest and whatever carries it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
+from digests.channels.attachments import Attachment
 from digests.composing.fitting import ShortMessage
 from digests.limits.circuits import FailureKind
 from digests.models import Attempt, Digest, Render
@@ -38,6 +39,8 @@ class Outgoing:
     destination: Destination = Destination("", "")
     # Ask after any long wait in which nothing has left. If what it says has been withdrawn, return `UNCHECKED`.
     still_stands: Callable[[], bool] = lambda: True
+    # Only an instant mail of one event has any.
+    attachments: Sequence[Attachment] = ()
 
     @property
     def short(self) -> ShortMessage:

@@ -18,6 +18,7 @@ from audiences.routing.cohorts import Cohort, cohorts_of
 from digests.buffering.entries import WaitingEntry, settle
 from digests.buffering.review import review
 from digests.buffering.upcoming import note_spills
+from digests.composing.attaching import attaches_files
 from digests.composing.mail import MOST_SHOWN, Unrenderable
 from digests.composing.redaction import describe_safely
 from digests.composing.staleness import inputs_of
@@ -28,7 +29,7 @@ from digests.states import State
 from digests.transitions import DigestChanges, sending_queue, work_on_due
 from messages_project.core.database.sql import insert
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
-from publications.content import load_content, load_translations
+from publications.content import latest_revision, load_content, load_translations
 from publications.models import Publication
 
 
@@ -119,7 +120,14 @@ def render_for_its_reader(
         render.inputs |= inputs_of(digest, entries, cohort)
     render.digest, render.created_at = digest, now
     render.publications = [entry.publication_id for entry in entries]
-    content = to_json([render.publications, render.shown, render.sender, render.subject, render.text, render.html])
+    said: list[object] = [render.publications, render.shown, render.sender, render.subject, render.text, render.html]
+    if (
+        attaches_files(digest, entries)
+        and (shown := latest_revision(publications[entries[0].publication_id])).attachments
+    ):
+        render.attached = shown.pk
+        said.append(shown.attachments)
+    content = to_json(said)
     render.sensitive = any(entry.is_sensitive for entry in entries)
     if render.sensitive:  # Operators see the hash, and could try every short code against a plain one.
         content = hmac.digest(settings.SECRET_KEY.encode(), content, "sha256")

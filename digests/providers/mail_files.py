@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from django.conf import settings
 
 from digests.channels import Outgoing, Result
-from digests.channels.mime import as_mail
+from digests.channels.mime import mail_in_parts
 from messages_project.core.queue.work import describe
 
 
@@ -44,7 +44,7 @@ class MailFileAdapter:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                file.write(as_mail(outgoing))
+                file.writelines(mail_in_parts(outgoing))
                 file.flush()
                 os.fsync(file.fileno())
             if not outgoing.may_proceed():

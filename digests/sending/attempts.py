@@ -14,6 +14,7 @@ from audiences.routing.cohorts import cohort_of
 from digests.addresses.destinations import address_book
 from digests.buffering.review import review
 from digests.channels import Destination, Outgoing, Result
+from digests.channels.attachments import Attachment
 from digests.composing.staleness import is_stale
 from digests.feedback.recording import record_bounce, settle_if_bounced
 from digests.limits.circuits import BEYOND_ITS_ADDRESS, FailureKind, Scope
@@ -69,10 +70,15 @@ class Call:
     tested: frozenset[Scope] = frozenset()
     is_retry: bool = False  # Of a digest that stays `send_pending`.
     queued_at: float = 0  # By the monotonic clock.
+    attachments: Sequence[Attachment] = ()
 
     @property
     def attempt(self) -> Attempt:
         return self.plan.attempts[-1]
+
+    @property
+    def attached_bytes(self) -> int:
+        return sum(len(each.content) for each in self.attachments) if self.attachments else 0
 
     def outgoing(self, clock: Callable[[], datetime], is_fresh: Callable[[], bool]) -> Outgoing:
         digest, timeout = self.plan.digest, self.plan.profile.send_timeout
@@ -100,6 +106,7 @@ class Call:
             keep_alive=keep_alive,
             destination=self.destination,
             still_stands=still_stands,
+            attachments=self.attachments,
         )
 
 

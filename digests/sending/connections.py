@@ -1,5 +1,6 @@
 """The threads that call one provider. Each has its own adapter, and so its own connection."""
 
+import math
 import threading
 import time
 from collections import Counter, deque
@@ -89,9 +90,13 @@ class Connections:
     def _is_hungry(self) -> bool:
         return self._queue.qsize() <= self._ahead // 3
 
-    def stuck(self, allowed: int, seconds: float) -> list[Call]:
-        """The calls, if they have held all the connections that are allowed for so long."""
-        stuck = [call for call in self.in_hand if call.queued_at < time.monotonic() - seconds]
+    def file_bytes(self) -> int:
+        return sum(len(file.content) for file in {each.shared for call in self.in_hand for each in call.attachments})
+
+    def stuck(self, allowed: int, seconds: float, bytes_a_second: float = math.inf) -> list[Call]:
+        """The calls, if they have held all the connections that are allowed for so long, beside their files' time."""
+        since = time.monotonic() - seconds
+        stuck = [call for call in self.in_hand if call.queued_at + call.attached_bytes / bytes_a_second < since]
         return stuck if len(stuck) >= allowed else []
 
     def add(self, calls: Iterable[Call], provider: LoadedProvider, clock: Clock, allowed: int) -> None:
@@ -103,6 +108,10 @@ class Connections:
             while len(self.threads) < min(allowed, len(self.in_hand)):
                 (thread := threading.Thread(target=self._serve, name="sending", daemon=True)).start()
                 self.threads.append(thread)
+
+    def end_unmade(self, ending: Ending) -> None:
+        ending.call.queued_at, self.in_hand[ending.call] = time.monotonic(), None
+        self._report(ending, True)
 
     def _is_current(self, call: Call) -> bool:
         return call.queued_at > max(time.monotonic() - CURRENT_SECONDS, self._doubted_at)

@@ -16,6 +16,7 @@ from digests.sending.attempts import Ending
 from digests.sending.checking import claim_and_begin
 from digests.sending.claims import Claim, lines_in_use
 from digests.sending.connections import WINDOW_SECONDS, Connections
+from digests.sending.files import AHEAD_BYTES, Files
 from digests.sending.results import DATABASE_FAULTS, store_results
 from messages_project.core import clock
 from messages_project.core.queue.wakeups import Queue, wake, wake_later
@@ -24,6 +25,8 @@ MOST_CLAIMED = 100
 # When all of a provider's connections have been busy for the first, other tenants get a spare one. After the second,
 # it is paused for those whose calls they are, so that their fallback takes over.
 STUCK_SECONDS, HANGING_SECONDS, MOST_SPARE = 3, 15, 4
+# In bytes a second. A call that uploads its files this slowly does not hang.
+SLOWEST_UPLOAD = 128 * 1024
 # The step sleeps until a provider's next turn if that is this near. For a later one, the queue is woken in time.
 NEAR_SECONDS = 0.25
 
@@ -46,6 +49,7 @@ class Dispatcher:
         self._connections = defaultdict[str, Connections](lambda: Connections(self._report, self._tidy))  # By provider.
         self._ended: deque[Ending] = deque()
         self._unstored: list[Ending] = []
+        self._files = Files()
         self._served_at: dict[tuple[str, str], float] = {}  # By channel and line.
         self._moment, self._has_reserved, self._is_closing = Moment(clock.now(), time.monotonic()), False, False
 
@@ -93,11 +97,15 @@ class Dispatcher:
             claim = claim._replace(without={*claim.without, *(call.scope.tenant for call in stuck)})
             allowed = min(len(stuck) + 1, allowed + MOST_SPARE)
         # Calls that are paced must not wait here, or they would leave in a bunch.
-        if not (room := min(connections.room(allowed, looks_ahead=claim.room == math.inf), claim.room, MOST_CLAIMED)):
+        looks_ahead = (file_bytes := connections.file_bytes()) <= AHEAD_BYTES and claim.room == math.inf
+        if not (room := min(connections.room(allowed, looks_ahead=looks_ahead), claim.room, MOST_CLAIMED)):
             return 0
         worked = claim_and_begin(claim, admission, int(room))
         calls = [call for begun in worked.results for call in begun]
-        connections.add(calls, provider, self._moment.later, allowed)
+        unmade = self._files.attach(calls, held_bytes=file_bytes, free=allowed - len(connections.in_hand))
+        connections.add([call for call in calls if call not in unmade], provider, self._moment.later, allowed)
+        for call, result in unmade.items():
+            connections.end_unmade(Ending(call, result, self._moment.later()))
         if len(calls) < worked.claimed:
             self._is_hungry.set()
         return worked.claimed
@@ -121,7 +129,7 @@ class Dispatcher:
         for provider, connections in self._connections.items():
             if not connections.threads:
                 admission.release(provider, self._name)
-            elif calls := connections.stuck(admission.reserve(provider, self._name), HANGING_SECONDS):
+            elif calls := connections.stuck(admission.reserve(provider, self._name), HANGING_SECONDS, SLOWEST_UPLOAD):
                 admission.pause({scope for call in calls for scope in (call.scope, *call.tested)})
         self._has_reserved = any(self._name in circuit.reserved for circuit in admission.circuits.values())
 

@@ -19,6 +19,7 @@ class SentCopy(NamedTuple):
     attempt: Attempt
     is_shown: bool  # Otherwise it was only counted.
     text: Publication | None  # None if it was not shown, or if the record is gone.
+    has_files: bool  # Otherwise it linked to any that the text has.
 
 
 def _latest_id(publication: Publication) -> int:
@@ -44,7 +45,7 @@ def copies_in(digest: Digest, publications: Iterable[Publication]) -> dict[int, 
     wanted = {publication.pk: publication for publication in publications}
     renders = {render.hash: render for render in digest.renders.defer("text", "html").order_by("pk")}
     found = [
-        (pk, attempt, place < render.shown, _text_id(render, wanted[pk]) if place < render.shown else None)
+        (pk, attempt, render, place < render.shown, _text_id(render, wanted[pk]) if place < render.shown else None)
         for attempt in may_have_left(digest.attempts.order_by("number"))
         if (render := renders.get(attempt.render_hash))
         for place, pk in enumerate(render.publications)
@@ -53,10 +54,9 @@ def copies_in(digest: Digest, publications: Iterable[Publication]) -> dict[int, 
     corrections = {text for *_, text in found if text and text not in wanted}
     texts = wanted | Publication.objects.defer(*_UNREAD).in_bulk(corrections)
     copies = defaultdict(list)
-    for pk, attempt, is_shown, text in found:
-        copies[pk].append(
-            SentCopy(attempt, is_shown, as_worded_for(texts[text], wanted[pk].tenant_id) if text else None)
-        )
+    for pk, attempt, render, is_shown, text in found:
+        worded = as_worded_for(texts[text], wanted[pk].tenant_id) if text else None
+        copies[pk].append(SentCopy(attempt, is_shown, worded, bool(render.attached)))
     return copies
 
 

@@ -1,7 +1,7 @@
 """Downloads an attachment by its signed link. Its bytes are a publisher's, so a browser must never show or run them."""
 
 from datetime import datetime
-from typing import Any, cast
+from typing import cast
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -18,14 +18,12 @@ from publications.content.files.links import Link, read_link
 from publications.models import Batch, Delivery
 
 
-def _attachment(link: Link, now: datetime) -> tuple[dict[str, Any], storage.StoredFile] | None:
+def _attachment(link: Link, now: datetime) -> storage.Attached | None:
     standing = Delivery.objects.filter(pk=link.publication_id, withdrawn_at=None).exclude(expires_at__lte=now)
     if not standing.exists():
         return None
     latest = latest_revision(load_content([link.publication_id])[link.publication_id])
-    attachment = link.choose(latest.attachments or [])
-    file = attachment and storage.files_of(latest.pk).get(attachment["sha256"])
-    return (attachment, file) if attachment and file else None
+    return link.choose(storage.attached_to([latest.pk]).get(latest.pk, []))
 
 
 def _is_for_the_visitor(link: Link, request: HttpRequest) -> bool:
@@ -41,15 +39,14 @@ def _download(request: HttpRequest, key: str) -> HttpResponse:
     if not (link and is_valid and (found := _attachment(link, now))):
         text = _("Its link has run out, or it is no longer kept.")
         return notice(request, 404, _("This file is not here"), text, link=(_("Go to your inbox"), reverse("inbox")))
-    attachment, file = found
     headers = {
-        "Content-Type": media_type(attachment["content_type"]),
-        "Content-Disposition": download_disposition(attachment["name"]),
-        "Content-Length": str(file.size),
+        "Content-Type": media_type(found.content_type),
+        "Content-Disposition": download_disposition(found.name),
+        "Content-Length": str(found.file.size),
         "X-Content-Type-Options": "nosniff",
         "Cross-Origin-Resource-Policy": "same-origin",
     }
-    return cast(HttpResponse, Download(storage.pieces(file) if request.method == "GET" else (), headers=headers))
+    return cast(HttpResponse, Download(storage.pieces(found.file) if request.method == "GET" else (), headers=headers))
 
 
 def download(request: HttpRequest, key: str) -> HttpResponse:

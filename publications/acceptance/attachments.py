@@ -13,12 +13,12 @@ def has_files(event: Event) -> bool:
     return bool(event.data.get("attachments"))
 
 
-def with_files(event: Event, tenant_id: int, publisher_ids: list[int]) -> Event:
-    """Returns it as it is stored, with the size of each file. They stay until the caller's transaction ends."""
+def with_files(event: Event, tenant_id: int, publisher_ids: list[int], *, hold: bool = False) -> Event:
+    """Returns it as it is stored, with the size of each file."""
     if not has_files(event):
         return event
     named = event.data["attachments"]
-    sizes = storage.hold(tenant_id, publisher_ids, [each["sha256"] for each in named])
+    sizes = storage.sizes_of(tenant_id, publisher_ids, [each["sha256"] for each in named], hold=hold)
     missing = [
         Fault(
             ("data", "attachments", place, "sha256"),
@@ -38,9 +38,9 @@ def with_files(event: Event, tenant_id: int, publisher_ids: list[int]) -> Event:
 
 
 def with_own_files(event: Event, tenant_id: int | None, publisher_id: int) -> Event:
-    """If its identity is taken, it is a replay or a conflict, whatever has become of its files."""
+    """Joins the accepting transaction. If its identity is taken, its files may be long gone, and are not missed."""
     try:
-        return with_files(event, tenant_id, [publisher_id]) if tenant_id else event
+        return with_files(event, tenant_id, [publisher_id], hold=True) if tenant_id else event
     except Invalid:
         if Publication.objects.filter(source=event.source, event_id=event.id).exists():
             return event

@@ -8,6 +8,7 @@ from tests.deployment import sample
 from tests.deployment.databases import dump_as_documented, migrate_beyond_this_release, restore_as_documented
 from tests.support import environment
 from tests.support.clients import Person, event, ok, problem
+from tests.support.downloads import download
 from tests.support.workers import eventually
 
 pytestmark = pytest.mark.long
@@ -22,6 +23,17 @@ def test_the_manuals_dump_and_restore_keep_everything(db, tmp_path):
         # The same place in the feed, as the restored database names it.
         cursor = ok(Person("ada").get("/inbox/items"))["changes_cursor"]
         sample.assert_whole(answers | {"cursor": cursor})
+
+
+def test_a_dump_keeps_files_and_their_links(billing, ada, workers, tmp_path):
+    content = bytes(range(256)) * 4096
+    billing.send(attachments=[billing.attachment(content)])
+    workers.drain()
+    url = ada.items()[0]["attachments"][0]["url"]
+    dump_as_documented(tmp_path, environment.postgres.url(OWNER))
+
+    with restore_as_documented(tmp_path).in_use():
+        assert download(url).getvalue() == content
 
 
 def refusal(installation, *arguments):

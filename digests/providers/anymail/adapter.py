@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, Literal, Self
 
 import anymail.backends
+import anymail.utils
 from anymail.backends.base_requests import AnymailRequestsBackend
 from anymail.exceptions import AnymailAPIError, AnymailError, AnymailImproperlyInstalled
 from django.core.exceptions import ImproperlyConfigured
@@ -16,7 +17,8 @@ from django.http import HttpRequest
 from requests.structures import CaseInsensitiveDict
 
 from digests.channels import UNCHECKED, Outgoing, Result
-from digests.channels.mime import envelope, headers_of
+from digests.channels.attachments import Attachment
+from digests.channels.mime import as_mail, envelope, headers_of
 from digests.limits.circuits import FailureKind
 from digests.providers.anymail.feedback import read_webhook
 from digests.providers.kinds import ProviderKind, Report
@@ -25,6 +27,7 @@ from digests.providers.statuses import result_of_failure, result_of_status
 from messages_project.core.outbound import Answer, CallFailed, Client, send_through
 from messages_project.core.problems import Invalid
 from messages_project.core.queue.work import describe
+from publications.content.files.headers import UNKNOWN_TYPE
 
 SES = "amazon_ses"
 _NOT_SERVICES = {"base", "base_requests", "console", "test"}
@@ -107,6 +110,21 @@ def _message(service: str, outgoing: Outgoing) -> EmailMultiAlternatives:
     return message
 
 
+class _File(anymail.utils.Attachment):  # type: ignore[misc]
+    """Anymail's own would decode a text file and encode it again, and put each mail's copy in base64."""
+
+    def __init__(self, attachment: Attachment) -> None:
+        super().__init__((attachment.name, attachment.content, UNKNOWN_TYPE))
+        self.content_type, self.mimetype = attachment.content_type, attachment.content_type.partition(";")[0]
+        self._ours = attachment
+
+    @property
+    def b64content(self) -> str:
+        return self._ours.base64
+
+    b64content_utf8 = b64content
+
+
 def _refusal(status: int, words: str, headers: Any) -> Result:
     if status < 300:
         return Result.unknown(words, _UNCLEAR)
@@ -151,6 +169,8 @@ class AnymailAdapter:
         try:
             message = _message(self._kind.service, outgoing)
             payload = self._backend.build_message_payload(message, self._backend.send_defaults)
+            if outgoing.attachments:
+                self._attach(payload, outgoing)
         except Exception as error:
             return Result.failed(describe(error), _CANNOT_TAKE)
         if not outgoing.may_proceed():
@@ -172,6 +192,9 @@ class AnymailAdapter:
         if status.status == "unknown" and getattr(response, "ok", True):
             return Result.unknown(detail, _UNCLEAR)
         return Result.refused(detail, "The mail service refused the mail.")
+
+    def _attach(self, payload: Any, outgoing: Outgoing) -> None:
+        payload.set_attachments(list(map(_File, outgoing.attachments)))
 
     def _rejects_only_dead_addresses(self, response: Any) -> bool:
         """Other services say `rejected` for an unverified sender or a soft bounce too."""
@@ -204,6 +227,12 @@ class SesAdapter(AnymailAdapter):
         # By default boto3 would post the mail three times.
         once = {"retries": {"total_max_attempts": 1}, "connect_timeout": timeout / 2, "read_timeout": timeout}
         return super()._make_backend(timeout, client_params=params | {"config": params.get("config", {}) | once})
+
+    def _attach(self, payload: Any, outgoing: Outgoing) -> None:
+        """SES takes a whole mail. Ours stands in for Django's, under the headers that Anymail has added to that."""
+        added = (f"{name}: {value}\r\n" for name, value in payload.mime_message.items() if name.startswith("X-"))
+        mail = "".join(added).encode() + as_mail(outgoing)
+        payload.generate_raw_message = lambda: mail
 
     def _explain(self, error: AnymailAPIError) -> Result:
         from botocore import exceptions as boto

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, model_validator
 from urllib3.util import wait_for_read
 
 from digests.channels import UNCHECKED, Outgoing, Result
-from digests.channels.mime import as_mail, envelope
+from digests.channels.mime import envelope, mail_in_parts
 from digests.composing.senders import mail_domain
 from digests.limits.circuits import FailureKind
 from digests.providers.kinds import ProviderKind
@@ -27,8 +27,11 @@ _PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 _UNREADABLE, _GO_AHEAD, _CLOSING = -1, 354, 421
 # The server has the whole mail by then, so giving up means a second copy. RFC 5321 asks for ten minutes.
 FINAL_REPLY_TIMEOUTS, LONGEST_FINAL_REPLY_SECONDS = 20, 600
+# Each has the whole timeout, so a large mail on a slow line is not given up while it moves.
+BLOCK_BYTES = 256 * 1024
 
 NO_SMTPUTF8 = "The address is not ASCII before its @, and the mail server does not offer SMTPUTF8."
+TOO_LARGE = "The mail, with its files, is larger than the mail server takes."
 OUT_OF_TIME = "Too little of the attempt's lease was left to send the mail."
 
 
@@ -89,6 +92,21 @@ def _final_reply(server: smtplib.SMTP, outgoing: Outgoing) -> tuple[int, bytes]:
     return server.getreply()
 
 
+def _send_all_but_the_end(server: smtplib.SMTP, body: list[bytes], outgoing: Outgoing) -> bytes:
+    """Returns the last block, without which the server cannot take the mail. Most mail has no other."""
+    block, renewed_at = bytearray(), time.monotonic()
+    for part in body:
+        for start in range(0, len(part), BLOCK_BYTES):
+            if len(block) >= BLOCK_BYTES:
+                server.send(block)
+                block.clear()
+                if time.monotonic() > renewed_at + outgoing.timeout / 2:
+                    outgoing.keep_alive()
+                    renewed_at = time.monotonic()
+            block += part[start : start + BLOCK_BYTES]
+    return bytes(block)
+
+
 def _replies(server: smtplib.SMTP, commands: Sequence[str]) -> Iterator[tuple[int, bytes]]:
     """A server that offers PIPELINING gets them all at once (RFC 2920). Any other gets them one by one."""
     if not (server.has_extn("pipelining") and server.sock):
@@ -111,7 +129,8 @@ class SmtpAdapter:
     def send(self, outgoing: Outgoing) -> Result:
         try:
             sender, recipient = envelope(outgoing)
-            body = as_mail(outgoing).replace(b"\n.", b"\n..") + b".\r\n"
+            message, *files = mail_in_parts(outgoing)
+            body = [message.replace(b"\n.", b"\n.."), *files, b".\r\n"]
         except Exception as error:
             return Result.failed(describe(error), "The mail could not be written.")
         # The server may have dropped a connection that was kept. To open another is no retry, since nothing has left.
@@ -127,11 +146,18 @@ class SmtpAdapter:
             return Result.unreachable(describe(error), "The mail server could not be reached.").before_dispatch()
         return self._offer(server, sender, recipient, body, outgoing) or UNCHECKED
 
-    def _offer(self, server: smtplib.SMTP, sender: str, to: str, body: bytes, outgoing: Outgoing) -> Result | None:
+    def _offer(
+        self, server: smtplib.SMTP, sender: str, to: str, body: list[bytes], outgoing: Outgoing
+    ) -> Result | None:
         """None if the connection had been used before, and is dead."""
         option = "" if (sender + to).isascii() else " SMTPUTF8"
         if option and not server.has_extn("smtputf8"):
             return Result.failed(NO_SMTPUTF8, NO_SMTPUTF8)
+        if outgoing.attachments and server.has_extn("size"):
+            size, most = sum(map(len, body)), server.esmtp_features["size"]
+            if most.isdecimal() and 0 < int(most) < size:
+                return Result.failed(f"The mail has {size:,} bytes, and the server takes {int(most):,}.", TOO_LARGE)
+            option += f" SIZE={size}"
         was_used, self._was_used, accepted = self._was_used, True, 0
         replies: Iterator[tuple[int, bytes]] = iter(())
         try:
@@ -144,8 +170,9 @@ class SmtpAdapter:
             if not ((stands := outgoing.still_stands()) and outgoing.may_proceed()):
                 self._drop()
                 return Result.failed(OUT_OF_TIME, OUT_OF_TIME) if stands else UNCHECKED
+            ending = _send_all_but_the_end(server, body, outgoing)
             accepted += 1
-            server.send(body)
+            server.send(ending)
             return Result.sent(_expect(_final_reply(server, outgoing), 250))
         except smtplib.SMTPResponseException as refusal:
             code, text = refusal.smtp_code, _text(refusal.smtp_error)

@@ -50,6 +50,14 @@ def _texts(publication: Publication, copies: Sequence[SentCopy]) -> Iterator[str
             yield f"{start} an earlier text, “{view_of_text(copy.text, publication).title}”, which was corrected later."
         elif is_corrected(publication):
             yield f"{start} the corrected text."
+        if copy.text and copy.text.attachments:
+            names = ", ".join(f"“{each['name']}”" for each in copy.text.attachments)
+            files = "its files" if publication.is_sensitive else names
+            yield (
+                f"{start} {files} attached."
+                if copy.has_files
+                else f"Attempt {copy.attempt.number} did not attach {files}: only an instant mail of one event does."
+            )
 
 
 def _wait(entry: Entry, cohort: Cohort) -> str:

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core import signing
 
 from messages_project.core import clock
+from publications.content.files.storage import Attached
 from publications.models import Publication
 
 LIFETIME_SECONDS = 3600
@@ -27,10 +28,10 @@ class Link(NamedTuple):
     def has_ended(self, now: datetime) -> bool:
         return self.ends_at != _NEVER and self.ends_at <= now.timestamp()
 
-    def choose(self, attachments: list[dict[str, Any]]) -> dict[str, Any] | None:
+    def choose(self, attachments: list[Attached]) -> Attached | None:
         """A correction that only renames the file keeps its links."""
-        same = [each for each in attachments if each["sha256"].startswith(self.hash_prefix)]
-        return min(same, key=lambda each: _checksum(each["name"]) != self.name_checksum, default=None)
+        same = [each for each in attachments if each.sha256.startswith(self.hash_prefix)]
+        return min(same, key=lambda each: _checksum(each.name) != self.name_checksum, default=None)
 
 
 def _signer() -> signing.Signer:

@@ -29,10 +29,9 @@ _PUT = Prepared("""
     ON CONFLICT (tenant_id, publisher_id, sha256) DO UPDATE SET kept_until = excluded.kept_until
     RETURNING xmax = 0
 """)
-_HOLD = """
+_SIZES = """
     SELECT sha256, size FROM publications_file
     WHERE tenant_id = %(tenant)s AND publisher_id = ANY(%(publishers)s::bigint[]) AND sha256 = ANY(%(hashes)s)
-    FOR KEY SHARE
 """
 # A replay comes here too: its client has put the files again, and that must not make them outlive the content.
 _USE = """
@@ -57,6 +56,14 @@ _RELEASE = """
     ))
     RETURNING id
 """
+_ATTACHED = """
+    SELECT own.id, file.sha256, named ->> 'name', named ->> 'content_type', file.id, file.size
+    FROM publications_publication own, jsonb_array_elements(attachments) WITH ORDINALITY AS listed(named, place),
+         publications_file file
+    WHERE own.id = ANY(%(ids)s::bigint[])
+      AND (file.tenant_id, file.publisher_id, file.sha256) = (own.tenant_id, own.publisher_id, named ->> 'sha256')
+    ORDER BY place
+"""
 _PIECE = Prepared(
     "SELECT substring(content FROM %(start)s::int + 1 FOR %(length)s::int) FROM publications_file WHERE id = %(id)s"
 )
@@ -65,6 +72,13 @@ _PIECE = Prepared(
 class StoredFile(NamedTuple):
     id: int
     size: int
+
+
+class Attached(NamedTuple):
+    sha256: str
+    name: str
+    content_type: str
+    file: StoredFile
 
 
 def put(tenant_id: int, publisher_id: int, sha256: str, content: bytes, *, now: datetime) -> bool:
@@ -77,9 +91,10 @@ def put(tenant_id: int, publisher_id: int, sha256: str, content: bytes, *, now: 
     return bool(is_new)
 
 
-def hold(tenant_id: int, publisher_ids: list[int], hashes: list[str]) -> dict[str, int]:
-    """Joins the caller's transaction, until whose end they stay. Gives the size of each that is stored."""
-    return dict(fetch(_HOLD, tenant=tenant_id, publishers=publisher_ids, hashes=hashes))
+def sizes_of(tenant_id: int, publisher_ids: list[int], hashes: list[str], *, hold: bool) -> dict[str, int]:
+    """Of those that are stored. With `hold`, they stay until the caller's transaction ends."""
+    statement = f"{_SIZES} FOR KEY SHARE" if hold else _SIZES
+    return dict(fetch(statement, tenant=tenant_id, publishers=publisher_ids, hashes=hashes))
 
 
 def use(publication_ids: list[int], *, new: list[int]) -> None:
@@ -110,10 +125,12 @@ def remove_unused_files(*, now: datetime) -> Iterator[str]:
         yield f"files: removed {removed:,} that no event names"
 
 
-def files_of(publication_id: int) -> dict[str, StoredFile]:
-    """By their SHA-256."""
-    files = File.objects.filter(uses__publication=publication_id).values_list("sha256", "pk", "size")
-    return {sha256: StoredFile(*file) for sha256, *file in files}
+def attached_to(publication_ids: Collection[int]) -> dict[int, list[Attached]]:
+    """For each that still has attachments, in the order of its event."""
+    found: dict[int, list[Attached]] = {}
+    for publication_id, sha256, name, content_type, *file in fetch(_ATTACHED, ids=list(publication_ids)):
+        found.setdefault(publication_id, []).append(Attached(sha256, name, content_type, StoredFile(*file)))
+    return found
 
 
 def pieces(file: StoredFile) -> Iterator[bytes]:

@@ -24,6 +24,7 @@ from publications.outbox import queues
 from tests.support import environment
 from tests.support.amending import correction, resolution
 from tests.support.clients import Publisher, in_base64, ok
+from tests.support.downloads import download
 from tests.support.installation import MESSAGES
 from tests.support.rabbitmq import DEAD_LETTERS, EXCHANGE, INGRESS, message
 from tests.support.subscribers import BUILDS, RECEIPTS, build, pending, receipts
@@ -402,3 +403,16 @@ def test_everything_recovers_from_a_restart_of_rabbitmq_by_itself(broker, instal
         running.run("audit")
     assert running.process.returncode == 0
     assert "ACCESS_REFUSED" not in running.output
+
+
+def test_an_event_names_only_files_that_its_publisher_has_put(broker, consuming, billing, ada, workers):
+    own, foreign = Publisher("builds").attachment(b"log"), billing.attachment(b"invoice")
+    refused, sent = build("Refused", attachments=[foreign]), build("Built", attachments=[own])
+    with consuming():
+        broker.publish("builds", refused, sent)
+        until_accepted(sent)
+        [dead] = broker.take(DEAD_LETTERS, 1)
+    workers.drain()
+
+    [item] = ada.items()
+    assert (json.loads(dead.body), download(item["attachments"][0]["url"]).getvalue()) == (refused, b"log")
