@@ -28,6 +28,7 @@ nav:
       - how-to/publishers/password-reset.md
       - how-to/publishers/comments.md
       - how-to/publishers/approval.md
+      - how-to/publishers/invoice.md
       - how-to/publishers/moving.md
   - How-to for embedders:
       - how-to/embedders/widget.md
@@ -58,6 +59,8 @@ nav:
       - concepts/guarantees.md
   - Reference:
       - reference/publishing.md
+      - reference/markdown.md
+      - reference/templates.md
       - reference/people.md
       - reference/inbox-api.md
       - reference/problems.md

@@ -50,12 +50,11 @@ _RESERVED_ENTITY = re.compile(r"&(?=#(?:x0*fd[de][0-9a-f]|0*(?:6497[6-9]|649[89]
 
 _HARMLESS = re.compile(r"[^\W_]+(?:[ ,.'/-][^\W_]+)*")
 _MEANS_SOMETHING = re.compile(
-    r"""[\\`*~\[\]<>|()]  # Anywhere.
+    r"""[\\`*~\[\]<>|()\n\t\v\f]  # Anywhere.
     | (?<![^\W_])_ | _(?![^\W_]) | &(?=[#\w]*+(?:;|\Z)) | (?<!\w)\#(?!\w)  # Beside certain characters.
-    | \A[-+=:.] | (?<=\d)\.(?!\S) | !\Z  # Where they could begin a block, or an image.""",
+    | \A[-+=:.\s] | \s\Z | (?<=\d)\.(?!\S) | !\Z  # Where they could begin a block, or an image.""",
     re.VERBOSE,
 )
-_SPACE = re.compile(r"\A\s|\s\Z|[\n\t\v\f]")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
@@ -178,12 +177,16 @@ def read_body(source: str, format: str | None, link_schemes: list[str] | None = 
     return body
 
 
+def _escaped(found: re.Match[str]) -> str:
+    # A table takes a doubled backslash before the end of a cell for an escape of that.
+    return f"&#{ord(found[0])};" if found[0].isspace() or found[0] == "\\" else f"\\{found[0]}"
+
+
 def as_markdown(text: str) -> str:
     """What Markdown reads as exactly this text, wherever it stands outside code."""
     if _HARMLESS.fullmatch(text):
         return text
-    escaped = _MEANS_SOMETHING.sub(r"\\\g<0>", _LINE_BREAK.sub("\n", text))
-    return _SPACE.sub(lambda found: f"&#{ord(found[0])};", escaped)
+    return _MEANS_SOMETHING.sub(_escaped, _LINE_BREAK.sub("\n", text))
 
 
 def as_code(text: str, line_break: str) -> str:

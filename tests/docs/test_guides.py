@@ -92,6 +92,16 @@ def test_an_approval_with_escalation(reader, installation):
     assert reader.run("cat chat.log").count("@") == 1
 
 
+def test_an_invoice(reader, installation):
+    reader.follow("how-to/publishers/invoice.md")
+
+    mails = eventually(lambda: len(found := mails_in(installation, "shop")) == 2 and found)
+    assert {mail["Subject"] for mail in mails} == {"Your invoice 1042 from The Shop", "Rechnung 1042 ist da"}
+    for mail in mails:
+        assert "billing@shop.example" in mail["From"] and mail["Reply-To"] == "accounts@shop.example"
+        assert "Invoice 1042.pdf" in mail.text and "31" in mail.text
+
+
 def test_moving_from_another_provider(reader, installation):
     reader.follow("how-to/publishers/moving.md")
 

@@ -50,7 +50,12 @@ def add_sample_data(password: str) -> None:
 
 def invitation(password: str) -> str:
     link = make_link(person_named(tenant_named(TENANT), READER), expires_at=clock.now() + timedelta(days=1))
-    data = {"title": "Hello from curl", "audience": {"people": [READER]}}
+    data = {
+        "title": "Hello from curl",
+        "body": "It can be **Markdown**.",
+        "format": "markdown",
+        "audience": {"people": [READER]},
+    }
     event = envelope(f"hello-{secrets.token_hex(4)}", "comment.created", data)
     token = issue_publisher_token(TENANT, timedelta(days=30))
     curl = (
@@ -62,5 +67,6 @@ def invitation(password: str) -> str:
         f"\nAdmin login:\n  {settings.BASE_URL}/admin/  user: {OPERATOR}  password: {password}\n"
         '\nFor a push in your browser, open Preferences and choose "Notify me on this device".\n'
         "To see the pages and some of the notifications in German, Japanese or Arabic, choose a Language there.\n"
+        "To change the words of the invoice, open Templates in the console.\n"
         f"\nPublish an event, and within a minute find it in the data folder's chat/ and mail/:\n{curl}\n"
     )

@@ -1,5 +1,6 @@
 """Three days in the demo's life, played through the real steps with the clock set back."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime, timedelta
@@ -24,6 +25,7 @@ from messages_project.core.queue.wakeups import Queue
 from messages_project.core.web.callers import PersonCaller
 from publications.acceptance.accepting import accept
 from publications.acceptance.authentication import caller_for
+from publications.content.files import storage
 from publications.delivery.announcing import announce
 from publications.models import Publisher
 from publications.subjects.mutes import set_mute
@@ -33,6 +35,9 @@ from publications.subjects.watchers import change_watchers
 TENANT, READER = "demo", "ada"
 # After each scene: at once, past the batched window, and past each retry.
 _MINUTES_LATER = (0, 1, 3, 9)
+_FILES = files("messages_project.launcher.demo")
+_PDF = (_FILES / "invoice.pdf").read_bytes()
+_PDF_HASH = hashlib.sha256(_PDF).hexdigest()
 
 
 def _refuse_mail(*, now: datetime) -> int:
@@ -49,6 +54,8 @@ def _event(default_id: str, data: dict[str, Any]) -> dict[str, Any]:
     attributes = {name: data.pop(name) for name in ("id", "subject") if name in data}
     if not data.keys() & {"replaces", "resolves"}:
         data.setdefault("audience", {"people": [READER]})
+    for attachment in data.get("attachments", ()):
+        attachment["sha256"] = _PDF_HASH
     return envelope(default_id, data.pop("type"), data) | attributes
 
 
@@ -63,7 +70,8 @@ def _work(mail: Callable[..., int], since: datetime) -> None:
 def play_history(now: datetime) -> None:
     publisher = caller_for(Publisher.objects.get(name=TENANT))
     reader = person_named(tenant_named(TENANT), READER)
-    scenes = yaml.safe_load((files("messages_project.launcher.demo") / "history.yaml").read_bytes())
+    scenes = yaml.safe_load((_FILES / "history.yaml").read_bytes())
+    storage.put(reader.tenant_id, publisher.id, _PDF_HASH, _PDF, now=now)
 
     for number, scene in enumerate(scenes):
         then = now - timedelta(hours=scene["hours_ago"])

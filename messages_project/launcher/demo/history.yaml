@@ -36,29 +36,31 @@
   mutes: issue/418
   events:
     - {type: comment.created, subject: issue/418, actor: {id: cy, name: Cy}, title: Cy replied on “Move exports to a background job”}
+    # It has no title, so its words come from the template.
     - type: invoice.due
       id: invoice-2231-due
-      title: Invoice 2231 is due on Friday
-      body: €13,400.00 for the Team plan, with two more seats than last month.
-      url: https://example.org/invoices/2231
-      actions: &pay
-        - {label: Pay now, url: "https://example.org/invoices/2231/pay"}
-        - {label: Download PDF, url: "https://example.org/invoices/2231.pdf"}
+      attachments: &pdf [{name: Invoice 2231.pdf, content_type: application/pdf}]
+      attributes: {number: 2231, days: 14, total: 13400, lines: [{item: Team plan, amount: 12800}, {item: Two more seats, amount: 600}]}
     - &comment
       type: comment.created
       subject: issue/431
       audience: {watchers: true}
       actor: {id: eli, name: Eli}
+      format: markdown
+      reply_to: issue-431@example.org
       title: Eli opened “Rounding differs between invoice and receipt”
-      body: Invoice 2207 says €1,280.00, and its receipt says €1,280.01.
+      body: Invoice 2207 says **€1,280.00**, and its receipt says **€1,280.01**.
       url: https://example.org/issues/431
     - {<<: *comment, actor: {id: dee, name: Dee}, title: Dee commented on “Rounding differs”, body: It happens only with three or more lines.}
     - {<<: *comment, actor: {id: cy, name: Cy}, title: Cy commented on “Rounding differs”, body: Two customers have asked about it this week.}
     - {<<: *comment, actor: {id: ben, name: Ben}, title: Ben commented on “Rounding differs”, body: The receipt adds up lines that are already rounded.}
     - <<: *comment
-      actor: {id: ann, name: Ann}
+      actor: {id: ann, name: Ann, avatar_url: "https://www.gravatar.com/avatar/7e0d7f8a5d96c24ffcc840f31bce72b2?d=identicon&f=y"}
       title: Ann mentioned you in “Rounding differs between invoice and receipt”
-      body: Could you check whether tax is rounded for each line or once for the total?
+      body: |
+        > The receipt adds up lines that are already rounded.
+
+        Could you check whether `round_tax` runs for **each line**, or once for the total? See https://example.org/tax
     - type: review.requested
       subject: expense/88
       title: "Approval needed: €420.00 for a conference ticket"
@@ -68,10 +70,8 @@
   events:
     - type: invoice.due
       replaces: invoice-2231-due
-      title: Invoice 2231 is due on Friday
-      body: €1,340.00 for the Team plan, with two more seats than last month.
-      url: https://example.org/invoices/2231
-      actions: *pay
+      attributes: {number: 2231, days: 14, total: 1340, lines: [{item: Team plan, amount: 1280}, {item: Two more seats, amount: 60}]}
+      attachments: *pdf
     - {type: review.finished, subject: expense/88, resolves: [review.requested], title: Approved by Cy}
 - hours_ago: 0.3
   events:

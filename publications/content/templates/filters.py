@@ -206,7 +206,11 @@ def _time(place: Place, value: Any, *, zone: Any = None) -> str:
     """With its zone, since the reader's may be another."""
     moment, locale = _moment(place, value, zone), british_if_english(place.language)
     clock = dates.format_time(moment.time(), "short", locale=locale)
-    return f"{clock} {dates.format_datetime(moment, 'z', locale=locale)}" if moment.tzinfo else clock
+    if not moment.tzinfo:
+        return clock
+    # A language has names only for the zones near it, and tzdata has none for some.
+    names = dates.format_datetime(moment, "z", locale=locale), moment.tzname() or ""
+    return f"{clock} {next((name for name in names if name[:1].isalpha()), f'UTC{names[1]}')}"
 
 
 def _datetime(place: Place, value: Any, style: Any = "long", *, zone: Any = None) -> str:

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from publications.content.markdown import read_body
 from publications.content.templates.definitions import Definition
 from publications.content.templates.engine import Mistake, Template, Values
+from publications.content.templates.filters import FILTERS
 from publications.events.marks import with_name
 from tests.publications.content.fuzzing import Parsed, hostile, seeded
+from tests.support.environment import ROOT
 
 TENANT = {"key": "acme", "name": "Acme", "timezone": "Europe/Berlin"}
 LINES = [{"item": "Seats", "amount": 120}, {"item": "Desk", "amount": 0.5}]
@@ -237,3 +239,13 @@ def test_no_template_and_no_value_makes_anything_but_our_own_tags(before, value,
     except Mistake:
         return
     Parsed(made.with_texts(lambda text: with_name(text, "<b>")).html)
+
+
+def test_the_manual_has_every_filter_and_its_examples_are_right():
+    page = (ROOT / "docs/reference/templates.md").read_text()
+    assert FILTERS.keys() <= set(re.findall(r"`(\w+)[`:]", page))
+    examples = re.findall(r"(?m)^\| `([\d\"].*?)` \| `(.*?)` \| (.*) \| (.*) \|$", page)
+    assert len(examples) == 10
+    for value, used, *texts in examples:
+        printed = [fill(language=tag, title=f"{{{{ {value} | {used} }}}}")["title"] for tag in ("en", "de")]
+        assert [" ".join(each.split()) for each in printed] == texts
