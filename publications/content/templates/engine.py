@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from publications.content.markdown import MARKDOWN, read_markdown
 from publications.content.measuring import size_fault
 from publications.content.templates.definitions import Definition
-from publications.content.templates.filters import Place
+from publications.content.templates.filters import Place, load_conventions
 from publications.content.templates.limits import Budget, Refusal
 from publications.content.templates.liquid import Context, Failure, Field
 from publications.content.templates.printing import Output
@@ -80,6 +80,8 @@ class Template:
         """One that cannot be parsed raises only when it is used."""
         self._fields: dict[str, list[tuple[str, str, Field]]] = {language: [] for language in definition.languages}
         self._unparsed: list[tuple[str, str, int, str]] = []
+        for language in definition.languages:
+            load_conventions(language)
         budget = Budget(_SECONDS_TO_PARSE)
         for language, text in definition.languages.items():
             for name, source in text.sources().items():

@@ -179,6 +179,13 @@ def _plural(place: Place, count: Any, one: Any = None, other: Any = None, **form
     return text(other if chosen is None else chosen)
 
 
+def load_conventions(language: str) -> None:
+    """Reading them from disk the first time must not count as the template's own time."""
+    place = Place(language, "Europe/Berlin")
+    _money(place, 1, "EUR")
+    _datetime(place, 0)
+
+
 def _moment(place: Place, value: Any, zone: Any) -> datetime:
     """A date, or a time with no offset, stays as it was written."""
     try:
