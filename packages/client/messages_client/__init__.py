@@ -15,12 +15,14 @@ from messages_client.answers import (
     Progress,
     Receipt,
     SignIn,
+    StoredFile,
     Tenant,
     UnknownNames,
     Watcher,
     WatcherCounts,
     WriteCounts,
 )
+from messages_client.attachments import Attachment
 from messages_client.client import AsyncClient, Client, PersonFields, PersonRecord
 from messages_client.errors import (
     CursorExpired,
@@ -77,6 +79,7 @@ __all__ = [
     "Actor",
     "Address",
     "AsyncClient",
+    "Attachment",
     "Attempt",
     "Audience",
     "Broadcast",
@@ -127,6 +130,7 @@ __all__ = [
     "SentText",
     "SignIn",
     "Spill",
+    "StoredFile",
     "Suppression",
     "Tenant",
     "TooLarge",

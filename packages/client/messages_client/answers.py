@@ -82,6 +82,12 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
+class StoredFile:
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True)
 class Tenant:
     id: str
     template: str

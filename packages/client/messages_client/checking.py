@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from itertools import islice
@@ -13,8 +13,8 @@ from typing import Any
 import jsonschema_rs
 import rfc8785
 
-from messages_client.contract import BROADCAST, DATASCHEMA, MOST_BYTES_IN_AN_EVENT, PROBLEM_PREFIX, PUBLICATION
-from messages_client.errors import FieldFault, Invalid, Malformed, Problem, ProblemDocument, TooLarge
+from messages_client.contract import BROADCAST, DATASCHEMA, MOST_BYTES_IN_AN_EVENT, MOST_BYTES_IN_FILES, PUBLICATION
+from messages_client.errors import FieldFault, Invalid, Malformed, Problem, TooLarge, refusal
 from messages_client.transport import encode
 
 _Path = tuple[str | int, ...]
@@ -22,14 +22,11 @@ _MOST_FAULTS, _DEEPEST = 20, 32
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Only the outline of a tag, so that nothing is refused here that the server takes.
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8})*")
+_LEFT_TO_A_TEMPLATE = {"body", "format", "language", "translations", "url", "actions"}
 _NOT_BESIDE = {
-    "resolves": ("audience", "tenants", "deliver_at", "expires_at", "replaces"),
+    "resolves": ("audience", "tenants", "deliver_at", "expires_at", "replaces", "attachments"),
     "replaces": ("audience", "tenants", "deliver_at", "expires_at", "priority", "dedup_key"),
 }
-
-
-def refusal(kind: type[Problem], status: int, detail: str, errors: list[FieldFault] | None = None) -> Problem:
-    return kind(ProblemDocument(PROBLEM_PREFIX + kind.code, status, detail, errors))
 
 
 def invalid(*faults: FieldFault) -> Problem:
@@ -47,6 +44,12 @@ def checked(event: Mapping[str, Any], *, broadcast: bool = False) -> dict[str, A
         if faults := list(dict.fromkeys(islice(find, _MOST_FAULTS))):
             raise invalid(*faults)
     return plain
+
+
+def check_sizes(sizes: Iterable[int]) -> None:
+    """Of the files of one event."""
+    if sum(sizes) > MOST_BYTES_IN_FILES:
+        raise invalid(FieldFault("/data/attachments", "An event's files may have 7 MiB in all. Link to the largest."))
 
 
 def content_hash(event: Mapping[str, Any]) -> str:
@@ -118,8 +121,8 @@ def _schema_faults(name: str, event: dict[str, Any]) -> Iterator[FieldFault]:
             known = ", ".join(node["properties"])
             for member in members.keys() - node["properties"].keys():
                 yield _fault((*path, member), f"There is no such member. There are: {known}.")
-        elif isinstance(members, dict) and keyword in ("required", "anyOf") and "required" in node:
-            needed = node["anyOf"][0] if "anyOf" in node and not members.keys() & _NOT_BESIDE.keys() else node
+        elif isinstance(members, dict) and keyword in ("required", "anyOf") and "properties" in node:
+            needed = node["anyOf"][0] if keyword == "anyOf" else node
             for member in (member for member in needed["required"] if member not in members):
                 yield _fault((*path, member), f"Give {_described(schema, (*path, member))['description']}.")
         else:
@@ -131,6 +134,8 @@ def _rule_faults(event: dict[str, Any]) -> Iterator[FieldFault]:
     data = event["data"]
     if event["type"].startswith("messages.receipt."):
         yield _fault(("type",), "Types that begin `messages.receipt.` are the server's own.")
+    if "title" not in data and data.keys() & _LEFT_TO_A_TEMPLATE:
+        yield _fault(("data", "title"), "Give a title, or leave all the content to the type's template.")
     if "subject" not in event and ("resolves" in data or data.get("audience", {}).get("watchers")):
         yield _fault(("subject",), "Give the subject that is watched, or that is resolved.")
     if kind := next((kind for kind in _NOT_BESIDE if kind in data), None):

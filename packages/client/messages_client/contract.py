@@ -10,6 +10,8 @@ PROBLEM_PREFIX = "urn:messages:problem:"
 
 STRUCTURED = "application/cloudevents+json"
 BATCH = "application/cloudevents-batch+json"
+UNKNOWN_TYPE = "application/octet-stream"
+MOST_BYTES_IN_FILES = 7 * 1024 * 1024
 MOST_BYTES_IN_AN_EVENT = 512 * 1024
 MOST_EVENTS_IN_A_BATCH = 100
 MOST_BYTES_IN_A_BATCH = 4 * 1024 * 1024
@@ -23,6 +25,7 @@ class Route(Enum):
     BROADCAST = "POST", "/broadcasts"
     BROADCAST_RECEIPT = "GET", "/broadcasts/receipt"
     RETRACT_BROADCAST = "POST", "/broadcasts/retract"
+    PUT_FILE = "PUT", "/tenants/{tenant}/files/{sha256}"
     LIST_TENANTS = "GET", "/tenants"
     GET_TENANT = "GET", "/tenants/{tenant}"
     PUT_TENANT = "PUT", "/tenants/{tenant}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from messages_client.answers import Accepted, Progress
-from messages_client.contract import PROBLEM_PREFIX
+from messages_client.contract import MOST_BYTES_IN_FILES, PROBLEM_PREFIX
 
 
 class MessagesError(Exception):
@@ -116,6 +116,16 @@ def problem_for(document: ProblemDocument) -> Problem:
     return PROBLEM_TYPES.get(document.type, Problem)(document)
 
 
+def refusal(kind: type[Problem], status: int, detail: str, errors: list[FieldFault] | None = None) -> Problem:
+    """One that the client can tell without asking."""
+    return kind(ProblemDocument(PROBLEM_PREFIX + kind.code, status, detail, errors))
+
+
+def check_file(content: bytes) -> None:
+    if len(content) > MOST_BYTES_IN_FILES:
+        raise refusal(TooLarge, 413, "A file may have at most 7 MiB. Link to it instead.")
+
+
 class NoAnswer(MessagesError):
     """The request may or may not have taken effect. Repeating it is safe."""
 
@@ -124,6 +134,8 @@ class NoAnswer(MessagesError):
 
 class UnexpectedAnswer(MessagesError):
     """Something answered, but not as Messages does: a proxy's error page, say, or a redirect."""
+
+    status: int | None = None
 
 
 class _WithDetails(MessagesError):

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
+from messages_client.attachments import Attachment
 from messages_client.contract import DATASCHEMA
 
 _ENVELOPE: Sequence[str] = ("source", "id", "tenant", "type", "subject")
@@ -26,6 +27,7 @@ class Audience:
 class Actor:
     id: str
     name: str
+    avatar_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,15 @@ class Translation:
 class _Content:
     source: str
     type: str
-    title: str
+    title: str | None = None  # With none, the server's template for the `type` gives the content.
     audience: Audience | None = None  # Required, unless it `replaces` or `resolves`.
     subject: str | None = None
     actor: Actor | None = None
     body: str | None = None
+    format: Literal["text", "markdown"] | None = None
     url: str | None = None
     actions: Sequence[Action] | None = None
+    reply_to: str | None = None
     priority: Literal["normal", "urgent"] | None = None
     dedup_key: str | None = None
     deliver_at: datetime | None = None
@@ -71,6 +75,7 @@ class Message(_Content):
     """A publication that has no id yet."""
 
     tenant: str
+    attachments: Sequence[Attachment] | None = None
 
     def with_id(self, id: str) -> "Publication":
         return Publication(**{each.name: getattr(self, each.name) for each in fields(Message)}, id=id)
@@ -104,7 +109,9 @@ def _event(content: _Content) -> dict[str, Any]:
     if content.audience is not None:
         data["audience"] = _given(vars(content.audience))
     if content.actor is not None:
-        data["actor"] = asdict(content.actor)
+        data["actor"] = _given(vars(content.actor))
+    if "attachments" in data:
+        data["attachments"] = [each.to_member() for each in data["attachments"]]
     if content.translations is not None:
         data["translations"] = {tag: _text(text) for tag, text in content.translations.items()}
     if content.attributes is not None:

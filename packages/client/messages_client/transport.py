@@ -85,6 +85,7 @@ def unexpected(response: httpx.Response) -> UnexpectedAnswer:
         f"({response.headers.get('Content-Type', 'no content type')}), which is not an answer of Messages. "
         "Check the base URL, and any proxy in between."
     )
+    error.status = response.status_code
     # A success that cannot be read may have been cut short, and hides whether the request took effect.
     error.retryable = is_transient(response.status_code) or response.is_success
     return error

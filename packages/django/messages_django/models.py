@@ -61,6 +61,24 @@ class OutboxEntry(models.Model):
         return f"{self.kind} {self.source} {self.event_id}"
 
 
+class OutboxFile(models.Model):
+    """The bytes of an attachment. They go with their entry, or when that is blanked."""
+
+    id = models.BigAutoField(primary_key=True)
+    entry = models.ForeignKey(OutboxEntry, models.CASCADE, related_name="files")
+    sha256 = models.CharField(max_length=64)
+    content = models.BinaryField()
+
+    objects: ClassVar[models.Manager["OutboxFile"]] = models.Manager()
+
+    def __str__(self) -> str:
+        return self.sha256
+
+
+def outbox_files() -> models.QuerySet[OutboxFile]:
+    return OutboxFile.objects.using(outbox().db)
+
+
 def outbox() -> models.QuerySet[OutboxEntry]:
     """Reads too go to the database that is written, since a replica may be behind."""
     return OutboxEntry.objects.using(router.db_for_write(OutboxEntry))

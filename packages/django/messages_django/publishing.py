@@ -1,11 +1,16 @@
 """What an app calls. Both functions join the caller's transaction, and neither uses the network."""
 
+from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
+
+from django.db import transaction
 
 from messages_client import Message
 from messages_client.checking import checked
 from messages_client.transport import encode
+from messages_django.attachments import read_attachments
 from messages_django.configuration import configuration
 from messages_django.languages import has_lazy_words, in_default_language, plain_translations, speaking
 from messages_django.people import plain_people
@@ -34,7 +39,8 @@ def publish(message: Message | None = None, /, *, to: Any = None, **fields: Any)
             raise TypeError("Give either `to` or the audience's `people`.")
         given["audience"] = audience | {"people": to if is_collection(to) else [to]}
     with speaking(given.get("language")):
-        data = {name: _plain_field(name, value) for name, value in given.items()}
+        attachments, contents = read_attachments(given.pop("attachments", None))
+        data = {name: _plain_field(name, value) for name, value in given.items()} | {"attachments": attachments}
     envelope = {name: data.pop(name, None) for name in _ENVELOPE}
     event = checked({"specversion": "1.0", **envelope, "data": data})
     if "language" not in event["data"] and has_lazy_words(given):
@@ -44,6 +50,7 @@ def publish(message: Message | None = None, /, *, to: Any = None, **fields: Any)
         event["source"],
         event["id"],
         follows=event["data"].get("replaces"),
+        contents=contents,
         tenant=event["tenant"],
         type=event["type"],
         subject=event.get("subject", ""),
@@ -69,11 +76,18 @@ def retract(id: Any, *, source: str | None = None) -> "OutboxEntry":
     return _store("retract", identity["source"], identity["id"], follows=identity["id"])
 
 
-def _store(kind: str, source: str, id: str, *, follows: str | None, **columns: Any) -> "OutboxEntry":
-    from messages_django.models import outbox  # Django imports this package before it can import models.
+def _store(
+    kind: str, source: str, id: str, *, follows: str | None, contents: Mapping[str, bytes] = {}, **columns: Any
+) -> "OutboxEntry":
+    from messages_django.models import outbox, outbox_files  # Django imports this package before it can import models.
 
     if follows:
         # What follows a correction follows its original, so that the whole family is released in order.
         corrections = outbox().filter(kind="publish", source=source, event_id=follows).exclude(original_id="")
         follows = corrections.values_list("original_id", flat=True).first() or follows
-    return outbox().create(kind=kind, source=source, event_id=id, original_id=follows or "", **columns)
+    # The caller may have no transaction, and the relay must not find the entry without its files.
+    with transaction.atomic(using=outbox().db) if contents else nullcontext():
+        entry = outbox().create(kind=kind, source=source, event_id=id, original_id=follows or "", **columns)
+        for sha256, content in contents.items():
+            outbox_files().create(entry=entry, sha256=sha256, content=content)
+    return entry

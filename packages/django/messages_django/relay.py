@@ -8,6 +8,7 @@ import json
 import logging
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from functools import partial
 from itertools import accumulate, takewhile
 
 from django.db import transaction
@@ -18,7 +19,7 @@ from messages_client import Client, Forbidden, Invalid, MessagesError, NotFound,
 from messages_client.contract import MOST_BYTES_IN_AN_EVENT, MOST_EVENTS_IN_A_BATCH
 from messages_django.batching import plan
 from messages_django.configuration import configuration, connect
-from messages_django.models import BLANKED, OutboxEntry, in_line, outbox
+from messages_django.models import BLANKED, OutboxEntry, in_line, outbox, outbox_files
 
 logger = logging.getLogger("messages_django")
 
@@ -104,12 +105,21 @@ def _unsent(entries: Iterable[OutboxEntry]) -> QuerySet[OutboxEntry]:
 
 
 def _finish(entries: QuerySet[OutboxEntry], state: OutboxEntry.State, *, problem: str = "", **columns: str) -> None:
-    entries.update(state=state, sent_at=timezone.now(), not_before=None, problem=problem, **columns)
+    now, is_blanked = timezone.now(), columns.get("event") == ""
+    with transaction.atomic(using=outbox().db, savepoint=False):
+        if entries.update(state=state, sent_at=now, not_before=None, problem=problem, **columns) and is_blanked:
+            outbox_files().filter(entry__sent_at=now, entry__event="").delete()
+
+
+def _content(batch: Sequence[OutboxEntry], sha256: str) -> bytes | None:
+    files = outbox_files().filter(entry__in=[entry.pk for entry in batch if entry.pk], sha256=sha256)
+    content = files.values_list("content", flat=True).first()
+    return None if content is None else bytes(content)
 
 
 def _send(client: Client, batch: Sequence[OutboxEntry]) -> Sequence[Receipt | Problem]:
     if batch[0].kind == Kind.PUBLISH:
-        return client.publish_events(json.loads(entry.event) for entry in batch)
+        return client.publish_events((json.loads(entry.event) for entry in batch), contents=partial(_content, batch))
     try:
         return [client.retract(batch[0].source, batch[0].event_id)]
     except (Forbidden, Invalid, NotFound) as problem:

@@ -1,7 +1,8 @@
 import { Api } from "./api.js";
+import { Attachment, type Bytes, hashed, tooLarge } from "./attachments.js";
 import { readAccepted, readResults, split } from "./batches.js";
-import type { Accepted, Progress, Publication } from "./contract.js";
-import { isProblem, PartlyRefused, Problem, WaitTimeout } from "./errors.js";
+import type { Accepted, Progress, Publication, Schemas } from "./contract.js";
+import { isProblem, PartlyRefused, Problem, UnexpectedAnswer, WaitTimeout } from "./errors.js";
 import { type Call, encode } from "./requests.js";
 import { sleep } from "./retry.js";
 import { askedEachTime, type Token } from "./tokens.js";
@@ -23,7 +24,17 @@ export interface WaitOptions extends Abortable {
 }
 
 const asEvent = (publication: Publication): string => encode({ specversion: "1.0", ...publication });
+const hasFiles = (publication: Publication): boolean => {
+  const attachments = (publication as Partial<Publication>).data?.attachments;
+  return Array.isArray(attachments) && attachments.some((each) => each instanceof Attachment);
+};
+const readFile = (file: object) => ("sha256" in file ? (file as Schemas["FileView"]) : undefined);
 const readProgress = (receipt: object) => ("delivery" in receipt ? (receipt as Progress) : undefined);
+
+function ofOneEvent(error: unknown): Problem {
+  if (error instanceof Problem && !error.retryable && error.code !== "unauthenticated") return error;
+  throw error;
+}
 
 /** A publisher's connection to Messages. Its token must never reach a browser. */
 export class Client extends Api {
@@ -32,9 +43,41 @@ export class Client extends Api {
     super(new Transport(baseUrl, askedEachTime(token), options));
   }
 
-  /** Resolves once the event is durably accepted, which is before anyone has it. */
+  /** Resolves once the event is durably accepted, which is before anyone has it. It uploads its files first. */
   async publish(publication: Publication, { signal }: Abortable = {}): Promise<Accepted> {
-    return this.transport.json({ route: "publish", body: asEvent(publication), signal }, readAccepted);
+    const body = hasFiles(publication) ? await this.#upload(publication, new Set(), signal) : asEvent(publication);
+    return this.transport.json({ route: "publish", body, signal }, readAccepted);
+  }
+
+  /** For an event that names the file by its `sha256`. `publish` uploads an `Attachment` by itself. */
+  async putFile(tenant: string, content: Bytes, { signal }: Abortable = {}): Promise<Schemas["FileView"]> {
+    return this.#put(tenant, await hashed(content), signal);
+  }
+
+  async #put(tenant: string, { sha256, body }: { sha256: string; body: Blob }, signal?: AbortSignal) {
+    try {
+      return await this.transport.json({ route: "putFile", parameters: { tenant, sha256 }, body, signal }, readFile);
+    } catch (error) {
+      const isFromProxy = error instanceof UnexpectedAnswer && error.status === 413;
+      throw isFromProxy ? tooLarge(`A proxy refused a file of ${body.size} bytes. Let it take 7 MiB.`) : error;
+    }
+  }
+
+  /** Gives the event that names its files. It leaves out those in `done`, and adds the others to it. */
+  async #upload(publication: Publication, done: Set<string>, signal?: AbortSignal): Promise<string> {
+    const { tenant, data } = publication;
+    const attachments = [];
+    for (const each of data.attachments ?? []) {
+      if (!(each instanceof Attachment)) {
+        attachments.push(each);
+        continue;
+      }
+      const file = await hashed(await each.read());
+      if (!done.has(file.sha256 + tenant)) await this.#put(tenant, file, signal);
+      done.add(file.sha256 + tenant);
+      attachments.push({ sha256: file.sha256, name: each.name, content_type: each.contentType });
+    }
+    return asEvent({ ...publication, data: { ...data, attachments } });
   }
 
   /**
@@ -42,10 +85,17 @@ export class Client extends Api {
    * After any other error some may have been accepted: send the same ones again.
    */
   async publishMany(publications: Iterable<Publication>, { signal }: Abortable = {}): Promise<Accepted[]> {
-    const results: (Accepted | Problem)[] = [];
-    for (const batch of split(Array.from(publications, asEvent))) {
-      results.push(...(await this.#publishBatch(batch, signal)));
+    const events: (string | Problem)[] = [];
+    const uploaded = new Set<string>();
+    for (const each of publications) {
+      events.push(hasFiles(each) ? await this.#upload(each, uploaded, signal).catch(ofOneEvent) : asEvent(each));
     }
+    const answers: (Accepted | Problem)[] = [];
+    for (const batch of split(events.filter((each) => typeof each === "string"))) {
+      answers.push(...(await this.#publishBatch(batch, signal)));
+    }
+    let answered = 0;
+    const results = events.map((each) => (each instanceof Problem ? each : (answers[answered++] as Accepted | Problem)));
     if (results.some((result) => result instanceof Problem)) throw new PartlyRefused(results);
     return results as Accepted[];
   }

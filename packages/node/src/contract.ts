@@ -1,10 +1,11 @@
 // The types of the API, all derived from the generated ones.
+import type { Attachment, NamedFile } from "./attachments.js";
 import type { components, KnownProblemCode, operations, ROUTES } from "./generated/api.js";
 
 export type Schemas = components["schemas"];
 
-/** An `operationId` of the OpenAPI file. `Inbox.stream` reads the stream, and providers post their feedback. */
-export type Operation = Exclude<keyof typeof ROUTES, "streamChanges" | "postProviderFeedback">;
+/** An `operationId` of the OpenAPI file. The stream and files have methods, and providers post their feedback. */
+export type Operation = Exclude<keyof typeof ROUTES, "streamChanges" | "postProviderFeedback" | "putFile">;
 
 type Present<T> = [NonNullable<T>] extends [never] ? unknown : NonNullable<T>;
 type Json<T> = T extends { content: { "application/json": infer Body } } ? Body : undefined;
@@ -27,7 +28,10 @@ export type Listing = {
 }[Operation];
 export type Listed<O extends Listing> = Output<O> extends { items: (infer Each)[] } ? Each : never;
 
-export type Publication = Omit<Schemas["Publication"], "specversion"> & { specversion?: "1.0" };
+export type Publication = Omit<Schemas["Publication"], "specversion" | "data"> & {
+  specversion?: "1.0";
+  data: Omit<Schemas["Publication"]["data"], "attachments"> & { attachments?: (Attachment | NamedFile)[] | null };
+};
 export type Receipt = Schemas["ReceiptView"];
 export type Accepted = Receipt & { replayed: boolean };
 export type Progress = Receipt & { delivery: Schemas["Progress"] };

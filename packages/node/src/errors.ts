@@ -43,6 +43,7 @@ export class NoAnswer extends MessagesError {
 /** Something answered, but not as Messages does: a proxy's error page, say, or a redirect. */
 export class UnexpectedAnswer extends MessagesError {
   override name = "UnexpectedAnswer";
+  readonly status: number;
 
   constructor(response: Response) {
     const type = response.headers.get("Content-Type") ?? "no content type";
@@ -50,6 +51,7 @@ export class UnexpectedAnswer extends MessagesError {
       `${response.url.split("?")[0]} gave ${response.status} (${type}), which is not an answer of Messages. ` +
         "Check the base URL, and any proxy in between.",
     );
+    this.status = response.status;
     // A success that cannot be read may have been cut short, and hides whether the request took effect.
     this.retryable = response.ok || isTransient(response.status);
   }

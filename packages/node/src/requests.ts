@@ -6,7 +6,8 @@ export type Route = keyof typeof ROUTES;
 export interface Call {
   route: Route;
   parameters?: Record<string, unknown>;
-  body?: string;
+  /** JSON, or a file. */
+  body?: string | Blob;
   signal?: AbortSignal;
 }
 

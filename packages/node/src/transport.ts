@@ -106,10 +106,11 @@ export class Transport {
   async open(call: Call, attempt: Attempt, mayRenew = true): Promise<Response> {
     const { method, path } = target(call);
     const token = await this.#tokens.get();
+    const type = typeof call.body === "string" ? "application/json" : "application/octet-stream";
     const request: RequestInit = {
       method,
       body: call.body,
-      headers: { Authorization: `Bearer ${token}`, ...(call.body && { "Content-Type": "application/json" }) },
+      headers: { Authorization: `Bearer ${token}`, ...(call.body && { "Content-Type": type }) },
       signal: attempt.signal,
       redirect: "manual",
       credentials: "omit",

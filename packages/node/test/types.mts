@@ -1,5 +1,5 @@
 // Compiled against the packed declarations, and never run.
-import { Client, Inbox, type Item, Problem, type Publication } from "messages-client";
+import { Attachment, Client, Inbox, type Item, Problem, type Publication } from "messages-client";
 
 const client = new Client("https://messages.example.org", "token");
 const inbox = new Inbox("https://messages.example.org", async () => "token");
@@ -19,8 +19,18 @@ for await (const event of inbox.stream()) {
 }
 (new Error() as Problem).code satisfies string;
 
-// @ts-expect-error: an event needs a title.
-await client.publish({ ...envelope, data: { audience: { everyone: true } } });
+const templated = await client.publish({ ...envelope, data: { audience: { everyone: true } } });
+templated.acceptance.template_version satisfies number | null | undefined;
+const attachments = [new Attachment({ path: "a.pdf" }), new Attachment({ content: new Uint8Array(), name: "b.csv" })];
+const actor = { id: "cy", name: "Cy", avatar_url: "https://example.org/cy.png" };
+await client.publish({ ...envelope, data: { title: "A", format: "markdown", reply_to: "a@b.c", actor, attachments } });
+for await (const item of inbox.list("listItems")) {
+  item.body_html satisfies string | null;
+  item.attachments.map((file) => file.url satisfies string);
+}
+
+// @ts-expect-error: bytes need a name.
+new Attachment({ content: new Uint8Array() });
 // @ts-expect-error: a link is text.
 await client.publish({ ...envelope, data: { title: "Overdue", url: 7 } });
 // @ts-expect-error: there is no such priority.

@@ -14,11 +14,12 @@ from temporalio.testing import ActivityEnvironment, WorkflowEnvironment
 from temporalio.worker import Worker
 
 from messages_activity import MessagesActivities, publication_id, publish
-from messages_client import Accepted, Action, Audience, Client, Message, Retry
+from messages_client import Accepted, Action, Attachment, Audience, Client, Message, Retry
 from tests.packages.client.proxy import lose_the_answer, refuse
 from tests.packages.client.samples import message
 from tests.packages.client.workflows import PublishThenRetract, Run
 from tests.support import needs
+from tests.support.downloads import download
 
 pytestmark = pytest.mark.long
 
@@ -171,3 +172,14 @@ def test_keys_and_activities_outside_a_workflow_get_ids_of_their_own():
     ids = {id_in(), id_in("second"), id_in(activity_run_id="a", **alone), id_in(activity_run_id="b", **alone)}
 
     assert len(ids) == 4
+
+
+def test_a_workflow_attaches_bytes_and_paths(execute, workers, ada, tmp_path):
+    (path := tmp_path / "a.pdf").write_bytes(b"from a path")
+    files = [Attachment(path=path), Attachment(content=b"\xff\x00", name="b")]
+
+    execute(Run, "messages.publish", [message(attachments=files)], None)
+    workers.fan_out()
+
+    [item] = ada.items()
+    assert [download(each["url"]).getvalue() for each in item["attachments"]] == [b"from a path", b"\xff\x00"]

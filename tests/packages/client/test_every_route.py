@@ -105,6 +105,7 @@ def tour_people(messages, workers):
 
 
 def tour_publishing(messages, workers):
+    assert messages.put_file("acme", b"abc").size == 3
     preview = messages.preview(publication(), person="ada")
     assert (preview.audience, preview.channels["email"]) == (1, {"daily": 1})
     assert "Hello" in preview.person["email"].text

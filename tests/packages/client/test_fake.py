@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from messages_client import (
     Action,
     Actor,
+    Attachment,
     Audience,
     Broadcast,
     Client,
@@ -99,7 +100,11 @@ def test_a_receipt_says_whether_its_event_is_sensitive(messages):
 
 REFUSED = [
     ({"title": ""}, Invalid, ["/data/title"]),
-    ({"title": None}, Invalid, ["/data/title"]),
+    ({"attachments": [Attachment(sha256="0" * 64, name="a")]}, Invalid, ["/data/attachments/0/sha256"]),
+    ({"attachments": [Attachment(content=b"", name="a\n")]}, Invalid, ["/data/attachments/0/name"]),
+    ({"attachments": [Attachment(content=bytes(2**22), name="a")] * 2}, Invalid, ["/data/attachments"]),
+    ({"attachments": [Attachment(content=bytes(7 * 2**20 + 1), name="a")]}, TooLarge, []),
+    ({"title": None, "body": "Text"}, Invalid, ["/data/title"]),
     ({"audience": None}, Invalid, ["/data/audience"]),
     ({"audience": Audience(people="ada")}, Invalid, ["/data/audience/people"]),
     ({"audience": Audience(people=[7])}, Invalid, ["/data/audience/people/0"]),
@@ -283,3 +288,15 @@ def test_the_checks_judge_any_changed_event_as_the_server_does(data):
         found = problem.status
 
     assert found == expected
+
+
+def test_the_fake_keeps_files_and_takes_an_event_with_no_title(fake_messages):
+    first, second = (Attachment(content=each, name="a.pdf", content_type="application/pdf") for each in (b"1", b"2"))
+    fake_messages.publish(publication(title=None, attachments=[first]))
+    before = fake_messages.sent()
+    fake_messages.publish(correction("fix", "one", "Titled", attachments=[second]))
+    between = fake_messages.sent()
+    fake_messages.publish(correction("again", "one", None))
+
+    shown = [(each.title, each.attachments) for each in (*before, *between, *fake_messages.sent())]
+    assert shown == [(None, [first]), ("Titled", [second]), (None, [])]

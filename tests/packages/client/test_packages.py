@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 
 import messages_client
 from audiences.routing.channels import CHANNELS
-from messages_client import Action, Actor, Audience, answers, batches, contract, errors, reports
+from messages_client import Action, Actor, Attachment, Audience, answers, batches, contract, errors, reports
 from messages_project.site.asgi import body_limit
 from publications.acceptance.http_binding import MAX_BATCH
 from publications.contract import PUBLICATION, contract_named
@@ -36,6 +36,7 @@ def test_every_route_is_in_the_pinned_openapi_file(openapi):
     bodies = pinned[f"POST {contract.API_PREFIX}/publications"]["requestBody"]["content"]
     assert {contract.STRUCTURED, contract.BATCH} <= bodies.keys()
     assert contract.MOST_BYTES_IN_AN_EVENT == MAX_EVENT_BYTES
+    assert body_limit(f"{contract.API_PREFIX}/tenants/a/files/b") == contract.MOST_BYTES_IN_FILES
     assert contract.MOST_EVENTS_IN_A_BATCH == MAX_BATCH
     assert body_limit(f"{contract.API_PREFIX}/publications") == contract.MOST_BYTES_IN_A_BATCH
 
@@ -64,6 +65,7 @@ def test_every_pinned_problem_type_has_an_exception_of_its_own(openapi):
         *((each, f"{each.__name__}View") for each in (reports.Attempt, reports.Entry, reports.Feedback, reports.Spill)),
         *((each, f"{each.__name__}View") for each in (reports.Digest, reports.Suppression, reports.Transition)),
         *((each, each.__name__) for each in (reports.DigestDetail, reports.TraceItem, reports.ChannelTrace)),
+        (answers.StoredFile, "FileView"),
         (answers.SignIn, "SignInGrant"),
         (messages_client.PersonRecord, "PersonRecord"),
         *((each, each.__name__) for each in (answers.Acceptance, answers.UnknownNames, answers.Child)),
@@ -91,7 +93,8 @@ def test_a_full_publication_has_every_member_of_the_pinned_schema():
     schema, now, link = json.loads(contract_named(PUBLICATION)), datetime.now(UTC), "https://example.org"
     audience = Audience(people=["a"], groups=["b"], roles=["c"], everyone=False, watchers=True, except_=["d"])
     texts = {"subject": "s", "body": "b", "url": link, "priority": "normal", "dedup_key": "k"}
-    texts |= {"actor": Actor("a", "A"), "replaces": "r", "resolves": ["t"], "language": "en", "translations": {}}
+    texts |= {"actor": Actor("a", "A", link), "replaces": "r", "resolves": ["t"], "language": "en", "translations": {}}
+    texts |= {"format": "markdown", "reply_to": "a@example.org", "attachments": [Attachment(content=b"", name="a")]}
     full = publication(
         audience=audience, actions=[Action("Go", link)], deliver_at=now, expires_at=now, attributes={}, **texts
     )
@@ -102,6 +105,7 @@ def test_a_full_publication_has_every_member_of_the_pinned_schema():
     data = schema["properties"]["data"]["properties"]
     assert event["data"].keys() == data.keys()
     assert event["data"]["audience"].keys() == data["audience"]["properties"].keys()
+    assert event["data"]["actor"].keys() == data["actor"]["properties"].keys()
     assert event["dataschema"] == schema["$id"]
 
 

@@ -30,6 +30,7 @@ from django.utils.translation import gettext_lazy
 from messages_client import (
     Action,
     Actor,
+    Attachment,
     Audience,
     Client,
     Invalid,
@@ -40,7 +41,7 @@ from messages_client import (
     TooLarge,
 )
 from messages_django import connect, publish, relay, retract
-from messages_django.models import OutboxEntry
+from messages_django.models import OutboxEntry, OutboxFile
 from tests.packages.client.proxy import Proxy, answer, lose_the_answer, lose_the_request, refuse
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -765,3 +766,56 @@ def test_the_fixture_relays_to_a_fake_and_fails_on_a_refusal(fake_outbox, proxy)
     publish(id=entry.event_id, type="note", title="Other", to=user)
     with pytest.raises(AssertionError, match="identity-conflict"):
         fake_outbox.sent()
+
+
+def test_files_are_stored_with_the_transaction_and_uploaded_by_the_relay(ada, proxy, tmp_path):
+    (path := tmp_path / "invoice.pdf").write_bytes(b"\xff\x00")
+    files = [Attachment(path=path), Attachment(content=b"", name=gettext_lazy("Empty"))]
+    with transaction.atomic():
+        ada.tell("Rolled back", attachments=files)
+        transaction.set_rollback(True)
+    ada.tell(attachments=files)
+    path.unlink()
+    assert (OutboxFile.objects.count(), proxy.requests) == (2, [])
+
+    relay_once()
+    relay.send_again(OutboxEntry.objects.all())
+    relay_once()
+
+    [item] = ada.items()
+    downloaded = [
+        (each["name"], HTTP.get(SERVER + httpx.URL(each["url"]).path).content) for each in item["attachments"]
+    ]
+    assert (downloaded, states()) == ([("invoice.pdf", b"\xff\x00"), ("Empty", b"")], ["sent"])
+    OutboxEntry.objects.update(sent_at=timezone.now() - timedelta(days=8))
+    relay.prune()
+    assert not OutboxFile.objects.exists()
+
+
+def test_files_go_when_their_event_is_blanked_and_a_refused_one_holds_up_nothing(ada, proxy):
+    files = {name: {"attachments": [Attachment(content=name.encode(), name="a")]} for name in "abcd"}
+    ada.tell(**files["a"])
+    ada.tell(type="password.reset", **files["b"])
+    ada.tell(**files["c"])
+    proxy.faults.append(answer(413, b"<h1>Too large</h1>"))
+    relay_once()
+    retract(ada.tell(**files["d"]).event_id)
+    relay_once()
+
+    assert states()[:4] == ["refused", "sent", "sent", "cancelled"]
+    assert sorted(bytes(each.content) for each in OutboxFile.objects.all()) == [b"a", b"c"]
+
+
+@pytest.mark.parametrize(("sizes", "error"), [([7 * 2**20 + 1], TooLarge), ([2**22] * 2, Invalid), ([1] * 6, Invalid)])
+def test_files_past_a_limit_are_refused_at_the_call(sizes, error):
+    with pytest.raises(error):
+        publish(type="note", title="A", to=[], attachments=[Attachment(content=bytes(n), name="a") for n in sizes])
+
+    assert (states(), OutboxFile.objects.count()) == ([], 0)
+
+
+def test_the_fake_outbox_takes_files_and_an_event_with_no_title(fake_outbox):
+    file = Attachment(content=b"%PDF", name="a.pdf", content_type="application/pdf")
+    publish(type="invoice", attributes={"total": 1}, to="ada", attachments=[file])
+
+    assert [(each.title, each.attachments) for each in fake_outbox.sent(to="ada")] == [(None, [file])]

@@ -1,23 +1,32 @@
 """A tenant's routes that need the `operate` grant."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
 from messages_client.answers import Page
-from messages_client.calls.base import Call, Calls, Listing, Pages, as_list, given
+from messages_client.calls.base import Call, Listing, Pages, as_list, given
+from messages_client.calls.files import Files, with_contents
 from messages_client.contract import Route
+from messages_client.errors import Forbidden
 from messages_client.events import Publication
 from messages_client.reports import CarriedOver, Digest, DigestDetail, Matched, Preview, Retried, Suppression, Trace
 from messages_client.transport import Steps
 
 
-class Operating(Calls):
+class Operating(Files):
     @Call
     def preview(self, publication: Publication, *, person: str | None = None) -> Steps[Preview]:
-        """Who would get it, and for one person how, when and why. Nothing is stored or sent."""
-        event = publication.to_event()
-        return self._ask(Route.PREVIEW, Preview, query={"person": person}, body=event, tenant=publication.tenant)
+        """Who would get it, and for one person how, when and why. Nothing is sent, and only its files are stored."""
+        event, contents = with_contents(publication)
+        with suppress(Forbidden):  # An operator may not upload, but its publisher may have.
+            yield from self._upload(event, contents, set())
+        return (
+            yield from self._ask(
+                Route.PREVIEW, Preview, query={"person": person}, body=event, tenant=publication.tenant
+            )
+        )
 
     @Listing
     def digests(

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import islice, tee
 from typing import Any
 
 from messages_client import batches
 from messages_client.answers import Accepted, BroadcastProgress, Outcomes, Progress, Receipt
-from messages_client.calls.base import Call, Calls
+from messages_client.calls.base import Call
+from messages_client.calls.files import Contents, Files, with_contents
 from messages_client.contract import BATCH, STRUCTURED, Route
-from messages_client.errors import PartlyRefused, Problem, TooLarge, WaitTimeout
+from messages_client.errors import PartlyRefused, Problem, TooLarge, Unauthenticated, WaitTimeout
 from messages_client.events import Broadcast, Publication
 from messages_client.transport import Steps, encode, read
 
@@ -17,11 +19,13 @@ _FINAL_STATES = frozenset({"complete", "retracted", "expired"})
 _FIRST_POLL, _SLOWEST_POLL = 0.05, 2.0
 
 
-class Publishing(Calls):
+class Publishing(Files):
     @Call
     def publish(self, publication: Publication) -> Steps[Accepted]:
-        """Returns once it is durably accepted, which is before anyone has it."""
-        return self._submit(Route.PUBLISH, publication.to_event())
+        """Returns once it is durably accepted, which is before anyone has it. It uploads its files first."""
+        event, contents = with_contents(publication)
+        yield from self._upload(event, contents, set())
+        return (yield from self._submit(Route.PUBLISH, event))
 
     def _submit(self, route: Route, event: Mapping[str, Any]) -> Steps[Accepted]:
         return self._transport.call(
@@ -37,26 +41,50 @@ class Publishing(Calls):
 
         After any other error some may have been accepted: send the same ones again.
         """
-        results = yield from self._submit_many(publication.to_event() for publication in publications)
+        results = yield from self._submit_many(map(with_contents, publications))
         if problems := [result for result in results if isinstance(result, Problem)]:
             summary = f"{len(problems)} of {len(results)} publications were refused. The first: {problems[0]}"
             raise PartlyRefused(summary, results)
         return [result for result in results if isinstance(result, Accepted)]
 
     @Call
-    def publish_events(self, events: Iterable[Mapping[str, Any]]) -> Steps[list[Accepted | Problem]]:
-        """As `publish_many`, for CloudEvents as JSON objects. A refusal is returned in its event's place."""
-        return self._submit_many(events)
+    def publish_events(
+        self, events: Iterable[Mapping[str, Any]], *, contents: Contents | None = None
+    ) -> Steps[list[Accepted | Problem]]:
+        """As `publish_many`, for CloudEvents as JSON objects. A refusal is returned in its event's place.
 
-    def _submit_many(self, events: Iterable[Mapping[str, Any]]) -> Steps[list[Accepted | Problem]]:
+        `contents` is asked for the bytes of each SHA-256 that they attach. With none, nothing is uploaded.
+        """
+        return self._submit_many((event, contents) for event in events)
+
+    def _submit_many(
+        self, given: Iterable[tuple[Mapping[str, Any], Contents | None]]
+    ) -> Steps[list[Accepted | Problem]]:
         results: list[Accepted | Problem] = []
-        for batch in batches.split(map(encode, events)):
-            parse, body = partial(batches.read_results, len(batch)), b"[%b]" % b",".join(batch)
-            try:
-                results += yield from self._transport.call(Route.PUBLISH, parse, body=body, content_type=BATCH)
-            except TooLarge as problem:
-                results += [problem] * len(batch)
+        (to_encode, to_upload), uploaded = tee(given), set[tuple[str, str]]()
+        for batch in batches.split(encode(event) for event, _ in to_encode):
+            refused: dict[int, Problem] = {}
+            for place, (event, contents) in enumerate(islice(to_upload, len(batch))):
+                try:
+                    yield from self._upload(event, contents, uploaded) if contents else ()
+                except Problem as problem:
+                    if problem.retryable or isinstance(problem, Unauthenticated):
+                        raise
+                    refused[place] = problem
+            answers = iter(
+                (yield from self._submit_batch([each for at, each in enumerate(batch) if at not in refused]))
+            )
+            results += [refused.get(place) or next(answers) for place in range(len(batch))]
         return results
+
+    def _submit_batch(self, batch: list[bytes]) -> Steps[list[Accepted | Problem]]:
+        if not batch:
+            return []
+        parse, body = partial(batches.read_results, len(batch)), b"[%b]" % b",".join(batch)
+        try:
+            return (yield from self._transport.call(Route.PUBLISH, parse, body=body, content_type=BATCH))
+        except TooLarge as problem:
+            return [problem] * len(batch)
 
     @Call
     def receipt(self, source: str, id: str) -> Steps[Progress]:

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from messages_client.answers import Person
-from messages_client.checking import invalid, refusal
-from messages_client.errors import FieldFault, NotFound
+from messages_client.checking import invalid
+from messages_client.errors import FieldFault, NotFound, refusal
 
 _FIELDS = ("email", "name", "timezone", "language", "groups", "roles", "active", "guest")
 

@@ -8,11 +8,15 @@ from typing import Any
 from uuid import uuid4
 
 from messages_client.answers import Acceptance, BroadcastProgress, Child, Delivery
-from messages_client.checking import checked, content_hash, invalid, refusal
-from messages_client.errors import FieldFault, IdentityConflict, NotFound
+from messages_client.attachments import Attachment
+from messages_client.checking import check_sizes, checked, content_hash, invalid
+from messages_client.errors import FieldFault, IdentityConflict, NotFound, refusal
 from messages_client.testing.directory import Directory
 
-_CORRECTED = ("body", "url", "actions", "attributes", "language", "translations")
+_CORRECTED = {
+    *("title", "body", "format", "url", "actions", "attachments"),
+    *("reply_to", "attributes", "language", "translations"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,12 +29,13 @@ class Sent:
     type: str
     subject: str | None
     people: frozenset[str]
-    title: str
+    title: str | None  # None if it is left to a template, which the fake does not have.
     body: str | None
     url: str | None
     data: dict[str, Any]
     state: str  # scheduled or complete
     resolved: bool
+    attachments: list[Attachment] = field(default_factory=list)  # Each with its `content`.
 
 
 @dataclass
@@ -79,6 +84,7 @@ class Ledger:
         self.records: dict[tuple[str, str], Record] = {}
         self.directories: defaultdict[str, Directory] = defaultdict(Directory)
         self.sensitive_types: set[str] = set()
+        self.files: dict[tuple[str, str], bytes] = {}  # By tenant and SHA-256.
 
     def find(self, source: str, id: str, *, broadcast: bool) -> Record:
         record = self.records.get((source, id))
@@ -94,6 +100,7 @@ class Ledger:
             if first.acceptance.content_hash != hash:
                 raise refusal(IdentityConflict, 409, "This source and id name other content. Give the event a new id.")
             return first, False
+        check_sizes(len(each.content or b"") for each in self._attachments(event, data))
         record = Record(event, Acceptance(str(uuid4()), datetime.now(UTC), hash, "fake"), data)
         record.sensitive = event["type"] in self.sensitive_types
         if "replaces" in data:
@@ -106,6 +113,14 @@ class Ledger:
             record.reached = {key: self.directories[key].reached_by(event) for key in keys}
         self.records[identity] = record
         return record, True
+
+    def _attachments(self, event: dict[str, Any], data: dict[str, Any]) -> Iterator[Attachment]:
+        for place, each in enumerate(data.get("attachments", ())):
+            if (content := self.files.get((event["tenant"], each["sha256"]))) is None:
+                raise invalid(
+                    FieldFault(f"/data/attachments/{place}/sha256", "This tenant has no such file. Put it first.")
+                )
+            yield Attachment(content=content, name=each["name"], content_type=each["content_type"])
 
     def _correct(self, correction: Record) -> None:
         event, data = correction.event, correction.data
@@ -137,4 +152,5 @@ class Ledger:
             envelope = {name: record.event.get(name) for name in ("source", "id", "type", "subject")}
             shown: dict[str, Any] = envelope | {name: record.data.get(name) for name in ("title", "body", "url")}
             shown |= {"data": record.data, "state": record.state, "resolved": record.resolved_at is not None}
+            shown["attachments"] = list(self._attachments(record.event, record.data))
             yield from (Sent(tenant=tenant, people=people, **shown) for tenant, people in record.reached.items())

@@ -1,5 +1,6 @@
 """Answers the client's requests from memory, as the server would."""
 
+import hashlib
 import json
 import re
 import threading
@@ -11,7 +12,7 @@ from urllib.parse import unquote
 import httpx
 from pydantic_core import to_json
 
-from messages_client.answers import Page, SignIn, Watcher, WatcherCounts
+from messages_client.answers import Page, SignIn, StoredFile, Watcher, WatcherCounts
 from messages_client.checking import invalid
 from messages_client.contract import API_PREFIX, Route
 from messages_client.errors import FieldFault, Problem, ProblemDocument
@@ -46,16 +47,26 @@ class FakeServer:
         route, path = _route_of(request)
         if request.headers.get("Content-Type") == "text/csv":
             raise NotImplementedError("The fake reads no people file. Use `put_people`.")
-        given, body = path | dict(request.url.params), json.loads(request.content or "null")
+        given = path | dict(request.url.params)
+        body = None if route is Route.PUT_FILE else json.loads(request.content or "null")
         with self._lock:
             try:
-                if "tenant" in path:
+                if route is Route.PUT_FILE:
+                    status, answer = self._put_file(request.content, **path)
+                elif "tenant" in path:
                     status, answer = 200, _for_tenant(self.ledger.directories[path["tenant"]], route, given, body)
                 else:
                     status, answer = self._for_publisher(route, given, body)
             except Problem as problem:
                 status, answer = problem.status, _document(problem)
             return httpx.Response(status, content=to_json(answer))
+
+    def _put_file(self, content: bytes, tenant: str, sha256: str) -> _Answer:
+        if hashlib.sha256(content).hexdigest() != sha256:
+            raise invalid(FieldFault("/sha256", "This is not the SHA-256 of the bytes."))
+        status = 200 if (tenant, sha256) in self.ledger.files else 201
+        self.ledger.files[tenant, sha256] = content
+        return status, StoredFile(sha256, len(content))
 
     def _for_publisher(self, route: Route, given: dict[str, str], body: Any) -> _Answer:
         broadcast = route.path.startswith("/broadcasts")
