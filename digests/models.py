@@ -172,6 +172,7 @@ class RenderInputs(TypedDict, total=False):
 
     reply_to: str
     event_reply_to: str  # Only a correction can change it, so it is not compared.
+    file_names: list[str]  # Of a sensitive mail, so that a provider's answer can be cleared of them.
     thread: str
     overflow: dict[str, Any]
     corrections: dict[str, int]  # By the original's id.

@@ -203,7 +203,7 @@ def carry_over(digests: QuerySet[Digest], *, close: bool, actor: str, now: datet
 
 
 def release_quarantined(entries: QuerySet[Entry], *, close: bool, actor: str, now: datetime) -> Effect:
-    """Owns its transactions. For after a template is mended: carries the entries over to a new period."""
+    """Owns its transactions. For after a layout is mended: carries the entries over to a new period."""
     effect = Effect()
     for people, ids in _by_person(entries.filter(outcome=Entry.Outcome.QUARANTINED)):
         with transaction.atomic(durable=True):

@@ -17,13 +17,13 @@ from digests.buffering.entries import WaitingEntry
 from digests.buffering.upcoming import overflow_of
 from digests.composing.attaching import attaches_files
 from digests.composing.fitting import join_lines
+from digests.composing.layouts import Layouts
 from digests.composing.markup import mail_html, mail_text
 from digests.composing.redaction import describe_safely
 from digests.composing.senders import mailbox, sender_of
-from digests.composing.templates import Templates
 from digests.composing.threads import subject_to_mute, threads_of, totals_of
 from digests.composing.values import values_of
-from digests.models import Digest, Render
+from digests.models import Digest, Render, RenderInputs
 from inbox import links
 from publications.content import is_personal, shared_content
 from publications.models import Publication
@@ -43,7 +43,7 @@ LONGEST_CATEGORY_QUERY = 600
 
 
 class Unrenderable(Exception):
-    """Entries whose templates raised, each with the error."""
+    """Entries whose layouts raised, each with the error."""
 
     def __init__(self, errors: dict[WaitingEntry, str]) -> None:
         self.errors = errors
@@ -122,9 +122,9 @@ class Composer:
             person.pk, person.unsubscribe_key, _category_to_stop(self.tenant, entries)
         )
         subject = subject_to_mute(entries, cohort)
-        self.templates = Templates(self.tenant.key, cohort.zone)
+        self.layouts = Layouts(self.tenant.key, cohort.zone)
         self.is_single, self.attaches = len(entries) == 1, attaches_files(digest, entries)
-        # Plain values only: a template must not be able to reach an audience or another person.
+        # Plain values only: a layout must not be able to reach an audience or another person.
         self.impersonal: dict[str, Any] = {
             "tenant": {"key": self.tenant.key, "name": self.tenant.display_name},
             "brand": _brand_of(self.tenant),
@@ -143,13 +143,13 @@ class Composer:
         }
 
     def compose(self, most_shown: int) -> Render:
-        """Raises `Unrenderable` for bad entries, and whatever the frame's templates raise."""
+        """Raises `Unrenderable` for bad entries, and whatever the frame's layouts raise."""
         for pieces in self._ever_smaller(self.entries[: min(most_shown, MOST_SHOWN)]):
             if sum(piece.size for piece in pieces) <= MAX_ENCODED_BYTES:
                 render = self._frame(pieces)
                 if _fits(render.text + render.html):
                     return render
-        raise ValueError("The mail is over 100 kB with no entries in it. Make its templates smaller.")
+        raise ValueError("The mail is over 100 kB with no entries in it. Make its layouts smaller.")
 
     def _ever_smaller(self, entries: Sequence[WaitingEntry]) -> Iterator[list[_Piece]]:
         contents = {entry: shared_content(self.publications[entry.publication_id]) for entry in entries}
@@ -177,18 +177,18 @@ class Composer:
         """One that a claim's readers share is made from no value of theirs, so none can reach another."""
         has_huge_link = _is_huge(content["url"]) or any(_is_huge(action["url"]) for action in content["actions"])
         publication = self.publications[entry.publication_id]
-        if has_huge_link or entry.folded or self.templates.are_adapted or is_personal(publication):
+        if has_huge_link or entry.folded or self.layouts.are_adapted or is_personal(publication):
             return self._new_piece(entry, content, excerpt, self.common)
-        shared, key = publication.composed, (self.templates.audience, excerpt, self.is_single, self.attaches)
+        shared, key = publication.composed, (self.layouts.audience, excerpt, self.is_single, self.attaches)
         if (piece := shared.get(key)) is None:
             piece = shared[key] = self._new_piece(entry, content, excerpt, self.impersonal)
         return cast(_Piece, piece)
 
     def _new_piece(self, entry: WaitingEntry, content: dict[str, Any], excerpt: int, given: dict[str, Any]) -> _Piece:
-        body = content["parsed"] and content["parsed"].shortened(excerpt)
+        publication = self.publications[entry.publication_id]
         url = _short(content["url"], given)
         actions = [action | {"url": _short(action["url"], given)} for action in content["actions"]]
-        values = values_of(content, self.publications[entry.publication_id]) | {
+        values = values_of(content, publication) | {
             **totals_of([entry]),
             "url": url,
             "has_own_url": bool(url) and all(url != action["url"] for action in actions),
@@ -196,19 +196,37 @@ class Composer:
             "other_actions": actions[1:],
             "is_attached": self.attaches,
             "label": self.tenant.choices.label(entry.type),
-            "excerpt": mail_text(body) if body else "",
-            "excerpt_html": mail_html(body, given["brand"]["accent"], content["direction"]) if body else "",
+            **self._excerpts(publication, content, excerpt),
         }
         given = given | {"entry": values}
         text, single_text = self._part("txt", given, entry.type)
         html, single_html = self._part("html", given, entry.type)
         return _Piece(entry.type, values, text, SafeString(html), single_text, SafeString(single_html))
 
+    def _excerpts(self, publication: Publication, content: dict[str, Any], characters: int) -> dict[str, str]:
+        """Readers share these even where they cannot share the piece."""
+        shared = {} if is_personal(publication) else publication.composed
+        if (written := shared.get(key := (self.layouts.audience, characters, self.is_single))) is None:
+            written = {"excerpt": "", "excerpt_html": ""}
+            if content["parsed"]:
+                body, accent = content["parsed"].shortened(characters), self.impersonal["brand"]["accent"]
+                written["excerpt"] = mail_text(body)
+                written["excerpt_html"] = mail_html(body, accent, content["direction"], is_single=self.is_single)
+            shared[key] = written
+        return cast(dict[str, str], written)
+
     def _part(self, part: str, given: dict[str, Any], category: str) -> tuple[str, str]:
         """As an entry, and as the whole of a mail. Only an adopter's frame could want both."""
-        layouts, singly = self.templates, self.is_single and self.templates.shows_singly(part, category)
-        entry = layouts.render(f"entry.{part}", given, category) if layouts.are_adapted or not singly else ""
-        return entry.strip(), layouts.render(f"single.{part}", given, category).strip() if singly else ""
+        singly = self.is_single and self.layouts.shows_singly(part, category)
+        entry = self._with_files("entry", part, given, category) if self.layouts.are_adapted or not singly else ""
+        return entry, self._with_files("single", part, given, category) if singly else ""
+
+    def _with_files(self, name: str, part: str, given: dict[str, Any], category: str) -> str:
+        """An adopter's layout may know nothing of files, and they must not be lost."""
+        written, files = self.layouts.render(f"{name}.{part}", given, category).strip(), given["entry"]["attachments"]
+        if files and not any(file["url"] in written for file in files):
+            written += self.layouts.render_ours(f"files.{part}", given)
+        return written
 
     def _as_many_as_fit(self, categories: Sequence[str]) -> Iterator[str]:
         room = HEADINGS_BYTES
@@ -218,6 +236,12 @@ class Composer:
             if room < 0:
                 return
             yield name
+
+    def _beside_its_parts(self, entry: dict[str, Any]) -> RenderInputs:
+        inputs: RenderInputs = {"event_reply_to": mailbox(entry["reply_to"])} if entry["reply_to"] else {}
+        if self.attaches and entry["attachments"] and self.entries[0].is_sensitive:
+            inputs["file_names"] = [each["name"] for each in entry["attachments"]]
+        return inputs
 
     def _frame(self, pieces: Sequence[_Piece]) -> Render:
         totals = Counter(entry.type for entry in self.entries)
@@ -247,13 +271,12 @@ class Composer:
         }
         # A category's own frame serves a mail that holds nothing else.
         category = next(iter(totals)) if len(totals) == 1 else None
-        subject = values["subject"] = join_lines(self.templates.render("subject.txt", values, category))[:600]
-        text, html = [self.templates.render(name, values, category) for name in ("body.txt", "body.html")]
-        reply_to = self.is_single and shared_content(self.publications[self.entries[0].publication_id])["reply_to"]
+        subject = values["subject"] = join_lines(self.layouts.render("subject.txt", values, category))[:600]
+        text, html = [self.layouts.render(name, values, category) for name in ("body.txt", "body.html")]
         return Render(
             shown=len(pieces),
             sender=sender_of(self.tenant, self.entries),
-            inputs={"event_reply_to": mailbox(reply_to)} if reply_to else {},
+            inputs=self._beside_its_parts(only.values) if only else {},
             subject=subject,
             text=text,
             html=html,

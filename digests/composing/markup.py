@@ -52,16 +52,16 @@ def side_of(text: str, direction: str) -> str:
     return "right" if direction == "rtl" else "left"
 
 
-@lru_cache(maxsize=2)
-def _tags(side: str) -> dict[str, tuple[str, str]]:
+@lru_cache(maxsize=4)
+def _tags(side: str, is_single: bool) -> dict[str, tuple[str, str]]:
     """Those that need nothing of their node. The classes are for the dark colours in body.html."""
     headings = {
-        # The mail's own heading is its `h1`.
+        # The mail's own heading is its `h1`. In a digest, none is larger than its entry's title.
         f"h{level}": (
             f'<h{min(level + 1, 6)} style="margin:16px 0 6px;font-size:{size}px;line-height:1.3">',
             f"</h{min(level + 1, 6)}>",
         )
-        for level, size in enumerate((18, 17, 15, 15, 15, 15), 1)
+        for level, size in enumerate((18, 17, 15, 15, 15, 15) if is_single else [15] * 6, 1)
     }
     return headings | {
         "p": ('<p style="margin:10px 0">', "</p>"),
@@ -85,9 +85,9 @@ def _tags(side: str) -> dict[str, tuple[str, str]]:
     }
 
 
-def mail_html(body: Body, accent: str, direction: str) -> SafeString:
+def mail_html(body: Body, accent: str, direction: str, *, is_single: bool) -> SafeString:
     side = "left" if body.is_plain else side_of(body.text, direction)
-    tags = _tags(side)
+    tags = _tags(side, is_single)
 
     def markup(node: Node) -> tuple[str, str]:
         tag, _, value = node

@@ -1,7 +1,7 @@
-"""Runs a built-in template several times as fast as Django does, by turning its parsed nodes into closures.
+"""Runs a built-in layout several times as fast as Django does, by turning its parsed nodes into closures.
 
-It knows only the tags that our own templates use, and only plain values. It raises on anything else, and Django then
-renders the template. It keeps our own phrases and written times, and no content.
+It knows only the tags that our own layouts use, and only plain values. It raises on anything else, and Django then
+renders the layout. It keeps our own phrases and written times, and no content.
 """
 
 import html
@@ -19,7 +19,7 @@ Values = dict[str, Any]
 Reader = Callable[[Values], Any]
 Writer = Callable[[Values], str]
 
-# The reader's zone is among the values, under a name that no template can read.
+# The reader's zone is among the values, under a name that no layout can read.
 ZONE = "_zone"
 
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, ">": operator.gt}
@@ -47,7 +47,7 @@ def _of_time(function: Callable[..., str], catalogue: object, moment: datetime, 
 
 
 class Quickener:
-    """What it makes is for the active `catalogue`. `include` finds a template by its name."""
+    """What it makes is for the active `catalogue`. `include` finds a layout by its name."""
 
     def __init__(
         self, template: Template, include: Callable[[str], Template], catalogue: object, *, autoescape: bool

@@ -24,7 +24,8 @@ def without_content(answer: str, render: Render) -> str:
         return answer
     if render.pruned_at:  # There is nothing left to compare it with.
         return " ".join([*_STATUS.findall(answer)[:1], "…"]) if answer else ""
-    said = _unescaped(f"{render.subject}\n{render.text}\n{render.html}\n{render.reply_to}").casefold()
+    parts = [render.subject, render.text, render.html, render.reply_to, *render.made_from.get("file_names", ())]
+    said = _unescaped("\n".join(parts)).casefold()
     words = set(_WORD.findall(said))
 
     def hide(match: re.Match[str]) -> str:

@@ -8,8 +8,8 @@ from audiences.routing.channels import CHAT, SMS
 from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import WaitingEntry
 from digests.composing.fitting import Link, ShortMessage, excerpt, join_lines
+from digests.composing.layouts import Layouts
 from digests.composing.mail import LONGEST_LINK, MOST_SHOWN, can_sign_in
-from digests.composing.templates import Templates
 from digests.composing.threads import totals_of
 from digests.composing.values import values_of
 from digests.models import Digest, Render
@@ -18,7 +18,7 @@ from publications.content import shared_content
 from publications.models import Publication
 
 TITLES_SHOWN = 5
-# In characters. The last two bound what an adopter's templates make.
+# In characters. The last two bound what an adopter's layouts make.
 EXCERPT, TITLE_IN_A_LIST, LONGEST_TITLE, LONGEST_BODY = 500, 100, 300, 3000
 MARKDOWN_IN_CHAT, FILES_LINKED = 1500, 5
 
@@ -37,7 +37,7 @@ class ShortComposer:
         self, digest: Digest, cohort: Cohort, entries: Sequence[WaitingEntry], publications: Mapping[int, Publication]
     ) -> None:
         self.digest, self.cohort, self.entries = digest, cohort, entries
-        self.publications, self.templates = publications, Templates(cohort.tenant.key, cohort.zone)
+        self.publications, self.layouts = publications, Layouts(cohort.tenant.key, cohort.zone)
         self.contents = [shared_content(publications[entry.publication_id]) for entry in entries[:MOST_SHOWN]]
 
     def compose(self, most_shown: int) -> Render:
@@ -81,7 +81,7 @@ class ShortComposer:
         for action in content["actions"]:
             message.actions.append(Link(join_lines(action["label"]), _usable(action["url"], message.page_url)))
         body = content["parsed"]
-        if body and not body.is_plain and not self.templates.is_adapted("short_body.txt", content["type"]):
+        if body and not body.is_plain and not self.layouts.is_adapted("short_body.txt", content["type"]):
             message.tree = body.shortened(MARKDOWN_IN_CHAT).nodes
 
     def _described(self, content: dict[str, Any], entry: WaitingEntry) -> dict[str, Any]:
@@ -106,7 +106,7 @@ class ShortComposer:
         }
         category, *others = {entry.type for entry in self.entries}
         title, body = (
-            self.templates.render(name, values, None if others else category).strip()
+            self.layouts.render(name, values, None if others else category).strip()
             for name in ("short_title.txt", "short_body.txt")
         )
         title, body = join_lines(title), excerpt(body, LONGEST_BODY)

@@ -1,4 +1,4 @@
-"""What a mail's templates are told of the entries that share a subject, and of those that were folded."""
+"""What a mail's layouts are told of the entries that share a subject, and of those that were folded."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -37,7 +37,7 @@ PLACE = "{address}"
 # To try a URL with, since each service takes addresses of its own form.
 _SAMPLES = ("+447700900123", "someone", "123456789012345678")
 # Where a mention, a tag or a labelled link would begin. An `@` within a word or a link begins none.
-_MARKUP = re.compile(r"(?<![\w/])@|@(?=everyone|here)|<(?=\S)|\](?=\()")
+_MARKUP = re.compile(r"(?<![\w/])@|@(?=everyone|here)|<(?!\s)|\](?=\()")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 # Its log holds URLs and payloads.

@@ -32,7 +32,7 @@ COMMANDS = {
     "apply": Command("Make the configuration match a set-up file", _KEYS),
     "token": Command("Print a token for a publisher or a person", _KEYS),
     "people": Command("Import or export a tenant's people, or show all that is held on one", _KEYS),
-    "check": Command("Compile the mail templates and catalogues, and check the settings", ()),
+    "check": Command("Compile the layouts and catalogues, and check the settings", ()),
     "catalogue": Command("Start or update a translation of Messages' own words", ()),
     "audit": Command("Check the guarantees against the database"),
     "serve": Command("Run the web server", _SERVICE),

@@ -71,7 +71,7 @@ def _with_message(view: ChannelPreview, draft: Draft, digest: Digest, person: Pe
         render = render_of(draft, digest, person, cohort)
     except DatabaseError:
         raise
-    except Exception as error:  # An adopter's template can raise anything.
+    except Exception as error:  # An adopter's layout can raise anything.
         cause = " ".join(error.errors.values()) if isinstance(error, Unrenderable) else describe(error)
         words = f"{view.explanation} But the {digest.channel_record.noun} cannot be rendered: {cause}"
         return view.model_copy(update={"send_at": None, "explanation": words})

@@ -8,27 +8,38 @@ import pytest
 from django.db import transaction
 
 from digests.buffering.closing import close_due
-from digests.composing import rendering
-from digests.composing import templates as layouts
+from digests.composing import layouts, rendering
 from digests.models import Digest, Render
 from tests.support.amending import correction
 from tests.support.clients import Person, event, ok
 from tests.support.providers import provide
 from tests.support.world import configure
 
-WORDS = ["Hello", "<b>&'\"", "{{ person.name }} {% now 'Y' %}", "%s %(total)s %%", "مرحبا", "日本語 🙂", "=3D 0"]
+WORDS = [
+    "Hello",
+    "<b>&'\"",
+    "{{ person.name }} {% now 'Y' %}",
+    "%s %(total)s %%",
+    "مرحبا",
+    "日本語 🙂",
+    "=3D 0",
+    "> *a*",
+]
 ZONES = ["Europe/Berlin", "Asia/Kathmandu", "UTC"]
 HUGE_LINK = "https://example.org/" + "x" * 3000
+PICTURES = [None, "https://example.org/a?b&c"]
 EXTENDS = '{% extends "messages/body.html" %}'
 
 
-def random_event(rng, people):
+def random_event(rng, people, files):
     optional = {
         "subject": rng.choice(["task/1", "task/<2>"]),
         "body": "\r\n".join(rng.choices(WORDS, k=rng.choice([1, 3, 60]))),
         "url": rng.choice([HUGE_LINK, "https://example.org/?a=1&b='2'", "https://example.org/"]),
         "actions": [{"label": rng.choice(WORDS), "url": rng.choice([HUGE_LINK, *["https://example.org/a"] * 3])}],
-        "actor": {"id": f"actor-{rng.randrange(5)}", "name": rng.choice(WORDS)},
+        "actor": {"id": f"actor-{rng.randrange(5)}", "name": rng.choice(WORDS), "avatar_url": rng.choice(PICTURES)},
+        "format": "markdown",
+        "attachments": files,
         "dedup_key": rng.choice("abc"),
         "translations": {tag: {"title": f"{tag} {rng.choice(WORDS)}"} for tag in ("de", "ar")},
     }
@@ -57,7 +68,8 @@ def close_random_digests(rng, billing, backend, workers, clock, folder):
         ok(backend.post("/tenants/acme/addresses", {"person": name, "provider": "rooms", "address": name}))
         modes = {channel: rng.choice(["instant", "batched", "daily", "weekly"]) for channel in ("email", "chat")}
         Person(name).prefer(default=modes)
-    events = billing.send_all([random_event(rng, people) for _ in range(24)])
+    files = [billing.attachment(name="<&>.pdf")]
+    events = billing.send_all([random_event(rng, people, files) for _ in range(24)])
     billing.send_all([correction(rng.choice(events))])
     workers.fan_out()
     clock.advance(days=rng.choice([1, 8]))

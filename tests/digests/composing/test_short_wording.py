@@ -2,7 +2,7 @@
 
 import pytest
 
-from digests.composing.templates import template_faults
+from digests.composing.layouts import layout_faults
 from messages_project.core.caching import forget_configuration
 from tests.support.addresses import kinds, register
 from tests.support.providers import run_for
@@ -103,5 +103,5 @@ def test_an_adopter_overrides_the_wording_as_for_mail(service, billing, workers,
 
     (own / "short_body.txt").write_text("{% nonsense %}")
     forget_configuration()
-    [fault] = template_faults()
+    [fault] = layout_faults()
     assert "short_body.txt" in fault

@@ -107,6 +107,28 @@ def test_mailpit_takes_mail_after_starttls_and_a_password(instant, billing, work
     assert "A dot stood alone." in mail["Text"]
 
 
+def test_mailpit_finds_nothing_in_a_markdown_mail_that_outlook_needs_and_lacks(instant, billing, workers):
+    port, web = free_port(), free_port()
+    command = [needs.program("mailpit"), "--disable-version-check", "--smtp-disable-rdns"]
+    command += [f"--smtp=127.0.0.1:{port}", f"--listen=127.0.0.1:{web}"]
+    body = "# Due\n\n| item | sum |\n|-|-:|\n| **Seats** | 12 |\n\n> Thanks\n\n1. `a` ~~b~~\n\n---\n\n    code"
+    with serving(web, command), httpx.Client(base_url=f"http://127.0.0.1:{web}/api/v1", trust_env=False) as mailpit:
+        provide(kind="smtp", url=f"smtp://127.0.0.1:{port}")
+        billing.send(format="markdown", body=body, url="https://acme.example/7", actor={"id": "g", "name": "Grace"})
+        workers.drain()
+        check = mailpit.get("/message/latest/html-check").json()
+
+    lacking = {
+        warning["Slug"]
+        for warning in check["Warnings"]
+        for result in warning["Results"]
+        if (result["Family"], result["Platform"], result["Support"]) == ("outlook", "windows", "no")
+    }
+    # The dark colours, and how a narrow window wraps. Outlook has its own way for each.
+    assert lacking <= {"css-at-media", "css-max-width", "css-table-layout", "css-white-space"}
+    assert check["Total"]["Supported"] > 90
+
+
 @pytest.fixture
 def postfix():
     libraries = Path(needs.program("postconf")).resolve().parents[1] / "lib" / "postfix"

@@ -40,6 +40,7 @@ def test_a_tenants_new_settings_move_what_is_buffered(olive, billing, backend, w
         ("mail_from", "not an address", "is not a mail address"),
         ("default", "email: hourly", "email: Give 'off'"),
         ("digests", "daily: {att: 08:00}", "daily.att: This name is not known"),
+        ("categories", "a: {mail_from: nobody}", "a.mail_from: 'nobody' is not a mail address"),
         ("categories", "a: [", "This is not YAML"),
         ("categories", "just words", "Give names with values"),
         ("allowed_origins", "- https://app.example.org/path", "with no path"),

@@ -45,6 +45,22 @@ def test_settings_lie_over_the_templates_and_are_kept_until_others_are_given(bac
     assert tenant_named("hooli").digests == {}
 
 
+def test_a_categorys_sender_needs_the_same_leave_as_the_tenants(backend):
+    fixed, own = {"mail_from": "billing@example.org"}, {"mail_from": "own@example.org", "reply_to": "own@example.org"}
+    set_template(settings={"categories": {"a": fixed}})
+
+    assert pointers(put(backend, settings={"categories": {"a": own, "b": fixed}})) == [
+        "/settings/categories/a/mail_from",
+        "/settings/categories/b/mail_from",
+    ]
+    ok(put(backend, settings={"categories": {"a": own | fixed}}), 201)
+    configure("hooli", categories={"b": own})
+    ok(put(backend, settings=ok(backend.get("/tenants/hooli"))["settings"]))
+
+    set_template(overridable=["categories", "mail_from"])
+    assert pointers(put(backend, settings={"categories": {"c": own}})) == ["/settings/categories/c/reply_to"]
+
+
 def test_only_what_the_template_lists_can_be_given_or_is_shown(backend):
     set_template()
     assert pointers(put(backend, settings={"mail_from": "a@example.org", "providers": []})) == [

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from digests.composing.templates import template_faults
+from digests.composing.layouts import layout_faults
 from messages_project.core.problems import Invalid
 from messages_project.setup.applying import apply_setup
 from messages_project.setup.reading import SetupFile, UnreadableSetup
@@ -30,7 +30,7 @@ class Command(DatabaseCommand):
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
         except UnreadableSetup as error:
             raise CommandError(f"Nothing was changed.\n{file}, {error}") from None
-        if faults := list(template_faults()):
+        if faults := list(layout_faults()):
             raise CommandError("\n".join(["Nothing was changed.", *faults]))
         try:
             changes = apply_setup(setup.content, dry_run=dry_run, discard_waiting=discard_waiting)

@@ -42,9 +42,9 @@ def _by_language(folder: str, languages: tuple[str, ...]) -> list[str]:
 
 
 class TenantLoader(cached.Loader):
-    """Gives a template that extends a built-in one a nearer parent, if that has blocks to fill.
+    """Gives a layout that extends a built-in one a nearer parent, if that has blocks to fill.
 
-    A language's template gets the plain one of its folder, and a category's gets the tenant's.
+    A language's layout gets the plain one of its folder, and a category's gets the tenant's.
     """
 
     def __init__(self, engine: Engine, tenant_key: str, languages: tuple[str, ...]) -> None:
@@ -58,7 +58,7 @@ class TenantLoader(cached.Loader):
             yield from (*_by_language(self.own, self.languages), *_by_language("", self.languages))
 
     def get_template(self, template_name: str, skip: list[Origin] | None = None) -> Template:
-        # `skip` holds the templates that have extended one another so far.
+        # `skip` holds the layouts that have extended one another so far.
         child = str(skip[-1].template_name) if skip else ""
         if template_name.startswith("messages/") and (folders := list(self._folders_of_parents(child))):
             name = template_name.removeprefix("messages/")
@@ -78,13 +78,13 @@ def _new_engine(tenant_key: str, languages: tuple[str, ...] = ()) -> Engine:
     )
 
 
-# Made anew every second or two, so that a mended template needs no restart.
+# Made anew every second or two, so that a mended layout needs no restart.
 _engine = briefly_cached(_new_engine)
 
 
 @cache
 def _built_in(name: str) -> Template:
-    """For an installation with no templates of its own. Ours never change, so they are compiled once."""
+    """For an installation with no layouts of its own. Ours never change, so they are compiled once."""
     return _new_engine("").get_template(f"messages/{name}")
 
 
@@ -107,8 +107,8 @@ def _compile(name: str, seen: set[str]) -> None:
         _compile(other, seen)
 
 
-def template_faults() -> Iterator[str]:
-    """A line for each of the adopter's templates that does not compile."""
+def layout_faults() -> Iterator[str]:
+    """A line for each of the adopter's layouts that does not compile."""
     if not settings.TEMPLATES_DIR:
         return
     folder = Path(settings.TEMPLATES_DIR)
@@ -119,9 +119,9 @@ def template_faults() -> Iterator[str]:
         try:
             _compile(name, set())
         except TemplateDoesNotExist as error:
-            yield f"{path}: it uses the template {error}, which does not exist."
+            yield f"{path}: it uses the layout {error}, which does not exist."
         except UnicodeDecodeError:
-            yield f"{path}: it, or a template that it uses, is not UTF-8. Save it again as UTF-8."
+            yield f"{path}: it, or a layout that it uses, is not UTF-8. Save it again as UTF-8."
         except (TemplateSyntaxError, OSError) as error:
             yield f"{path}: {error}"
 
@@ -133,7 +133,7 @@ def _is_ours(template: Template) -> bool:
 
 @lru_cache(maxsize=512)
 def _quick(template: Template, catalogue: object) -> Writer | None:
-    """For the `catalogue` that is active. None if the template is an adopter's, or includes one."""
+    """For the `catalogue` that is active. None if the layout is an adopter's, or includes one."""
 
     def ours(name: str) -> Template:
         if not _is_ours(found := template.engine.get_template(name)):
@@ -146,7 +146,7 @@ def _quick(template: Template, catalogue: object) -> Writer | None:
     return None
 
 
-class Templates:
+class Layouts:
     """A tenant's, for a reader in this zone and of the language that is spoken now."""
 
     def __init__(self, tenant_key: str, zone_name: str) -> None:
@@ -168,11 +168,18 @@ class Templates:
 
     def render(self, name: str, values: dict[str, Any], category: str | None) -> str:
         template = _template(name, self.tenant_key, category, self.languages) if self.are_adapted else _built_in(name)
+        return self._run(template, values)
+
+    def render_ours(self, name: str, values: dict[str, Any]) -> str:
+        return self._run(_built_in(name), values)
+
+    def _run(self, template: Template, values: dict[str, Any]) -> str:
+        name = str(template.name)
         if write := _quick(template, self.catalogue):
             try:
                 return write({**values, ZONE: self.zone})
             except Exception:
                 logger.debug("Django renders %s, since the quick way raised.", name)
         with timezone.override(self.zone):
-            # A copy, since a template's tags can assign to it.
+            # A copy, since a layout's tags can assign to it.
             return str(template.render(Context(values.copy(), autoescape=name.endswith(".html"))))
