@@ -72,7 +72,7 @@ def test_no_route_offers_a_body_that_it_would_refuse(generated):
     bodies = [each["requestBody"] for each in operations(generated).values() if "requestBody" in each]
 
     others = [name for body in bodies for name in body["content"] if not name.endswith(("json", "csv", "rfc822"))]
-    assert others == ["application/x-www-form-urlencoded"]  # Twilio's feedback.
+    assert others == ["application/x-www-form-urlencoded", "application/octet-stream"]  # Twilio's, and a file.
     assert all(body["required"] for body in bodies)
 
 

@@ -122,7 +122,7 @@ def samples(providers, backend, billing, ada, workers):
         "retryDigests": Sample(backend, body={"ids": [mails["ada"]["id"]]}),
         "preview": Sample(backend, query=her, body=_rich_event(expires_at="2030-01-01T00:00:00Z")),
         "publish": Sample(billing, body=_rich_event()),
-        "putFile": Sample(billing, {"sha256": hashlib.sha256(b"{}").hexdigest()}, body={}),
+        "putFile": Sample(billing, {"sha256": hashlib.sha256(b"abc").hexdigest()}, body=b"abc"),
         "patchPreferences": Sample(ada, body=PREFERENCES),
         "writePeople": Sample(
             backend, body=[{"id": "p1", "guest": True, "language": "fr", "preferences": PREFERENCES}]

@@ -84,7 +84,7 @@ def test_a_good_request_from_the_wrong_caller_is_refused_and_changes_nothing(sam
 
     for name, sample in samples.items():
         method, route, _ = OPERATIONS[name]
-        if "{tenant}/" in route:
+        if "{tenant}/" in route and name != "putFile":  # That one takes an enrollment, and no grant.
             statuses = [sample.send(method, route, caller=Publisher(each)).status_code for each in others]
             assert statuses.count(403) == 1, name
 

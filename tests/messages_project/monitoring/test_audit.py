@@ -35,6 +35,9 @@ DAMAGE = {
     """INSERT INTO publications_skipped (delivery_id, channel, reason, rule, people)
        SELECT delivery_id, 'email', 'off', '', people FROM publications_batch""": "exactly one outcome",
     "DELETE FROM publications_translation": "each of its languages",
+    "DELETE FROM publications_file": "keeps the files",
+    "UPDATE publications_publication SET attachments = NULL": "keeps the files",
+    "DELETE FROM publications_fileuse": "a file is whole",
     "DELETE FROM publications_amended": "the last of its corrections",
     "UPDATE publications_publication SET replaces = 'other' WHERE replaces IS NOT NULL": "amended only by",
     """INSERT INTO audiences_address (tenant_id, person_id, provider, channel, address, label, since)
@@ -61,7 +64,7 @@ def test_the_audit_finds_a_broken_promise(billing, workers, superuser, damage, w
     apply_setup({"publishers": {"status": {"broadcast": {"sources": ["/status"], "tenants": "all"}}}})
     ok(Publisher("status").post("/broadcasts", event(tenant=None, source="/status", everyone=True, tenants="all")), 202)
     billing.send(priority="urgent", subject="task/42")
-    billing.send(subject="task/42")
+    billing.send(subject="task/42", attachments=[billing.attachment()])
     billing.send(replaces=billing.send(translations={"de": {"title": "Hallo"}})["id"], audience=None)
     workers.drain()
     assert not any(audit().values())
