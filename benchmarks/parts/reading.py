@@ -1,4 +1,4 @@
-"""Counts and the first page of a full inbox, beside a nearly empty one and beside the peers."""
+"""Counts and the first page of a full inbox, beside a nearly empty one and beside the peers, and pages of Markdown."""
 
 import os
 import statistics
@@ -8,12 +8,14 @@ import django
 
 from benchmarks.driving import event, median_ms, post_all, set_up, signed_in
 from benchmarks.harness import ROOT, Row, alternate, installation, scaled, side, wait_until
+from benchmarks.pages import page_rows
 from benchmarks.peers import NAMES, peer
 
 ITEMS = scaled(1000) * 100
 
 
 def run() -> Iterator[Row]:
+    yield from page_rows()
     with installation() as up, up.as_owner() as owner, peer("hq", up) as hq, peer("generic", up) as generic:
         publisher = set_up(up, "acme")
         publisher.add_people("acme", 2)
