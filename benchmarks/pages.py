@@ -1,4 +1,4 @@
-"""Pages of 20 items, from the API and as HTML, with the same bodies as Markdown and as plain text."""
+"""Pages of items, from the API and as HTML, with the same bodies as Markdown and as plain text."""
 
 import re
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ from benchmarks.harness import ROOT, ROUNDS, Row, alternate, installation, scale
 
 PAGES = scaled(30)  # For each figure.
 WARM_UP = 5
-ITEMS = 20 * (WARM_UP + ROUNDS * PAGES + 1)
-SURFACES = {"JSON": f"{API}/inbox/items", "HTML": "/inbox/"}
+# Where each begins, and the items on a page.
+SURFACES = {"JSON": (f"{API}/inbox/items", 20), "HTML": ("/inbox/", 50)}
 BODIES = [
     "I looked into **build {n}** again. The total is rounded in `receipt.py` for each line, so it can be a cent off. "
     "Could you check [the fix](https://code.acme.example/pulls/{n}) before Friday?",
@@ -65,8 +65,8 @@ class Reader:
         return median_ms(getattr(self, reading), PAGES)
 
 
-def _events(person: str, format: str, first: int) -> Iterator[dict]:
-    for number in range(first, first + ITEMS):
+def _events(person: str, format: str, numbers: range) -> Iterator[dict]:
+    for number in numbers:
         made = event("acme", person)
         made["data"]["body"] = BODIES[number % len(BODIES)].format(n=number)
         made["data"] |= {"format": format} if format == "markdown" else {}
@@ -79,24 +79,25 @@ def page_rows() -> Iterator[Row]:
     with installation() as up:
         publisher = set_up(up, "acme")
         publisher.add_people("acme", len(people))
-        for number, ((_, format), person) in enumerate(people.items(), 1):
-            events = list(_events(person, format, 10_000 * number))
-            post_all(publisher, "/publications", [events[at : at + 100] for at in range(0, ITEMS, 100)], clients=1)
+        for number, ((surface, format), person) in enumerate(people.items(), 1):
+            first, items = 10_000 * number, SURFACES[surface][1] * (WARM_UP + ROUNDS * PAGES + 1)
+            events = list(_events(person, format, range(first, first + items)))
+            post_all(publisher, "/publications", [events[at : at + 100] for at in range(0, items, 100)], clients=1)
             counts = partial(signed_in(publisher, "acme", person).call, "GET", "/inbox/counts")
-            wait_until(lambda counts=counts: counts()["unread"] == ITEMS, every=0.2)
+            wait_until(lambda counts=counts, items=items: counts()["unread"] == items, every=0.2)
         with up.as_owner() as owner:
             owner.execute("VACUUM ANALYZE")
         # Acceptance has parsed every body, and a new process knows none of them.
         up.stop()
         up.start()
 
-        for surface, path in SURFACES.items():
+        for surface, (path, size) in SURFACES.items():
             readers = {format: Reader(publisher, people[surface, format], path) for format in formats}
             for reader, _ in product(readers.values(), range(WARM_UP)):
                 reader.read_on()
             for reading, which in (("read_again", "read before"), ("read_on", "never read")):
                 times = alternate(**{format: partial(each.time, reading) for format, each in readers.items()})
-                yield Row(f"20 plain items as {surface}, {which}", "ms", times["text"])
+                yield Row(f"{size} plain items as {surface}, {which}", "ms", times["text"])
                 if "markdown" in times:
-                    work = f"20 Markdown items as {surface}, {which}"
+                    work = f"{size} Markdown items as {surface}, {which}"
                     yield Row(work, "ms", times["markdown"], "plain", times["text"], at_most=1.2)
