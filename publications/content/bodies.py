@@ -43,7 +43,8 @@ def as_html(nodes: Nodes, markup: Markup = plain_markup) -> str:
     parts = []
     for node in nodes:
         if isinstance(node, str):
-            parts.append(_LINE_BREAK.sub("<br>", escape(node, quote=False)))
+            text = escape(node, quote=False) if "&" in node or "<" in node or ">" in node else node
+            parts.append((_LINE_BREAK.sub("\n", text) if "\r" in text else text).replace("\n", "<br>"))
         else:
             opening, closing = markup(node)
             inside = escape(words_in(node.children), quote=False) if node.tag == "pre" else None

@@ -33,8 +33,9 @@ _IN_URL = (
     r"""[^\s\x00-\x1f\x7f-\x9f<>"`()\[\]«»‘’“”…\u200b-\u200f\u202a-\u202e\u2066-\u2069"""
     r"""\u3000-\u3003\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f\ufdd0-\ufdef]"""
 )
-# Brackets belong to it only in pairs, and punctuation at its end belongs to the sentence.
-_BARE_URL = re.compile(rf"(?<![A-Za-z0-9])https?://(?:{_IN_URL}|\({_IN_URL}*+\)|\[{_IN_URL}*+\])++", re.IGNORECASE)
+# Brackets belong to it only in pairs, and punctuation at its end belongs to the sentence. The pattern begins with
+# a letter and not with its look behind, so that the search can skip ahead.
+_BARE_URL = re.compile(rf"[Hh](?<![A-Za-z0-9].)(?ai:ttps?)://(?:{_IN_URL}++|\({_IN_URL}*+\)|\[{_IN_URL}*+\])++")
 _ENDS_SENTENCE = ".,:;!?'*"
 # The parser cannot turn HTML off, and knows no bare URLs. So noncharacters hide from it what would begin a tag, and
 # what would be emphasis inside a URL.
@@ -86,7 +87,8 @@ class _Reader:
         self.link_schemes, self.app_schemes = link_schemes, set[str]()
         hidden = _RESERVED_ENTITY.sub("&\ufdd2", source) if "&#" in source else source
         hidden = _TAG_START.sub("<\ufdd2", hidden) if "<" in source else hidden
-        hidden = _BARE_URL.sub(_hide_in_url, hidden) if "://" in source else hidden
+        if "://" in source and ("_" in source or "~" in source):
+            hidden = _BARE_URL.sub(_hide_in_url, hidden)
         self.has_hidden, self.elements = bool(_ANY_HIDDEN.search(hidden)), 0
         self.events: Iterator[Any] = _PARSER.events(hidden)
         self.alignments: tuple[str, ...] = ()
@@ -113,10 +115,13 @@ class _Reader:
                 nodes.append(self._counted(Node("code", [text]), depth) if kind == "Code" else text)
         return nodes
 
-    def _counted(self, node: Node, depth: int) -> Node:
+    def _count(self, depth: int) -> None:
         self.elements += 1
         if self.elements > MOST_ELEMENTS or depth > DEEPEST:
             raise OverflowError
+
+    def _counted(self, node: Node, depth: int) -> Node:
+        self._count(depth)
         return node
 
     def _element(self, start: Any, parent: str, place: int, depth: int, may_link: bool) -> Nodes:
@@ -131,14 +136,14 @@ class _Reader:
             tag, value = "ul" if details is None else "ol", "" if details in (None, 1) else str(details)
         elif kind == "Heading":
             tag = details["level"].lower()
-        node = self._counted(Node(tag, [], value), depth)
-        node.children.extend(self.children(kind, depth, may_link=may_link and tag not in ("a", "pre")))
+        self._count(depth)
+        children = self.children(kind, depth, may_link=may_link and tag not in ("a", "pre"))
         if tag == "table":
-            heading, *rows = node.children
-            node.children[:] = [Node("thead", [heading]), *([Node("tbody", rows)] if rows else [])]
+            heading, *rows = children
+            children = [Node("thead", [heading]), *([Node("tbody", rows)] if rows else [])]
         elif tag == "pre":
-            node.children[:] = ["".join(map(str, node.children)).removesuffix("\n")]
-        return self._link(details, node.children, may_link) if tag == "a" else [node]
+            children = ["".join(map(str, children)).removesuffix("\n")]
+        return self._link(details, children, may_link) if tag == "a" else [Node(tag, children, value)]
 
     def _link(self, details: dict[str, str], label: Nodes, may_link: bool) -> Nodes:
         """An image is one too, so that nothing is loaded for whoever reads it."""
