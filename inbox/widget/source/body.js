@@ -55,7 +55,7 @@ function bodyOf(content, link, panel) {
 
 function sizeInWords(bytes, language) {
   const [unit, amount] = bytes < 999_500 ? ["kilobyte", Math.max(Math.round(bytes / 1000), 1)] : ["megabyte", bytes / 1e6];
-  return amount.toLocaleString(language, { style: "unit", unit, maximumFractionDigits: 1 });
+  return amount.toLocaleString(language, { style: "unit", unit, maximumFractionDigits: 1, roundingMode: "halfEven" });
 }
 
 function filesOf(content, item, panel) {

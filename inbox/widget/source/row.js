@@ -31,6 +31,8 @@ function row(item, view, panel) {
     ...bodyOf(content, (name, url) => link(role + name, url, null, detail), panel),
     filesOf(content, item, panel),
   ];
+  const signed = (actors, words, total) =>
+    h("div", { class: "actors" }, actors.map(avatar), h("p", { class: "byline" }, h("bdi", {}, words), total));
   const resolved = (content) => content.resolved && text("resolved", content.resolved.title ?? say("resolved"), content.resolved);
 
   function title() {
@@ -46,6 +48,7 @@ function row(item, view, panel) {
       return titles.length > 0 && text("body titles", titles.slice(1), item);
     }
     const listed = item.entries.map((entry, place) => [
+      entry.actor && signed([entry.actor], entry.actor.name),
       entry.url ? link(`entry${place}`, entry.url, entry.title, { entry }, entry) : text("entry", entry.title, entry),
       ...message(entry, `entry${place}`, { entry }),
       resolved(entry),
@@ -64,7 +67,7 @@ function row(item, view, panel) {
     const last = item.actor_count > 3 ? say("others", { count: item.actor_count - 2 }) : third;
     const words = second ? say(last ? "threeActors" : "twoActors", { first, second, third: last }) : first;
     const total = item.members && h("span", { class: "count", title: say("inThread", item) }, String(item.count));
-    return (words || total) && h("div", { class: "actors" }, actors.map(avatar), h("p", { class: "byline" }, h("bdi", {}, words), total));
+    return (words || total) && signed(actors, words, total);
   }
 
   function facts() {

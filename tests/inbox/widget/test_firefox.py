@@ -3,6 +3,7 @@
 import pytest
 from selenium.webdriver import Keys
 
+from tests.support.bodies import CY, INVOICE
 from tests.support.clients import event, ok
 from tests.support.visiting import link_for
 from tests.support.workers import eventually
@@ -38,6 +39,17 @@ def test_the_widget(firefox, host, ada, billing, workers, arrive):
     firefox.one(".title a").click()
     firefox.until(lambda: firefox.current_url == f"{host.origin}/followed")
     eventually(lambda: ada.titles(status="read") == ["New"])
+
+
+def test_markdown_and_files_in_the_widget(firefox, host, ada, billing, arrive):
+    arrive(body=INVOICE, format="markdown", actor=CY, attachments=[billing.attachment()])
+    firefox.get(host(ada.token))
+    firefox.expect(".badge", ["1"])
+    firefox.one(".bell").click()
+
+    firefox.one(".fold").click()
+
+    firefox.expect(".avatar, .body:not(.folded) th, .files small", ["C", "Item", "Hours", "Amount", "1 kB"])
 
 
 def sign_in(firefox, **request):
