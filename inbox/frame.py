@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 View = Callable[..., HttpResponse]
 
-_IMAGE_SOURCE = "messages.image_source"
+_IMAGE_SOURCES = "messages.image_sources"
 # Tells the page to which a form redirects that it answers a click. base.html reads it.
 _ANSWER_COOKIE = "messages_answer"
 READ = ("GET", "HEAD")
@@ -39,12 +39,12 @@ HEADERS = {
 def allow_image(request: HttpRequest, url: str) -> None:
     """Lets the page that answers this request load images from that address's origin."""
     parts = urlsplit(url)
-    request.META.setdefault(_IMAGE_SOURCE, f"{parts.scheme}://{parts.netloc}")
+    request.META.setdefault(_IMAGE_SOURCES, []).append(f"{parts.scheme}://{parts.netloc}")
 
 
 def allow_avatars(request: HttpRequest) -> None:
-    """From any https host: a picture's address may redirect, and an open inbox gains actors. That covers the logo."""
-    request.META[_IMAGE_SOURCE] = "https:"
+    """From any https host: a picture's address may redirect, and an open inbox gains actors."""
+    request.META.setdefault(_IMAGE_SOURCES, []).append("https:")
 
 
 def _announce_answer(request: HttpRequest, response: HttpResponse) -> None:
@@ -76,9 +76,9 @@ def page(*methods: str, checks_csrf: bool = True) -> Callable[[View], View]:
                 _announce_answer(request, response)
             for name, value in HEADERS.items():
                 response[name] = value
-            if source := request.META.get(_IMAGE_SOURCE):
+            if sources := " ".join(request.META.get(_IMAGE_SOURCES, ())):
                 policy = response["Content-Security-Policy"]
-                response["Content-Security-Policy"] = policy.replace("img-src 'self'", f"img-src 'self' {source}")
+                response["Content-Security-Policy"] = policy.replace("img-src 'self'", f"img-src 'self' {sources}")
             return response
 
         return framed

@@ -13,6 +13,7 @@ from tests.support.console import mail_at_once
 from tests.support.threads import threads
 from tests.support.visiting import open_inbox, text_of, titles_on
 from tests.support.workers import eventually
+from tests.support.world import configure
 
 MARKDOWN = {"format": "markdown"}
 
@@ -35,6 +36,11 @@ def test_a_summary_and_a_digests_page_show_what_an_item_does(reader, deliver, bi
         assert page.text.count("<h1") == 1 and "Notes" not in titles_on(page)
         assert "img-src 'self' https:;" in page["Content-Security-Policy"]
     assert "img-src 'self';" in reader.get("/inbox/preferences")["Content-Security-Policy"]
+
+
+def test_the_logo_may_still_be_on_plain_http(reader):
+    configure(brand={"logo_url": "http://intranet.example/logo.png"})
+    assert "img-src 'self' https: http://intranet.example;" in reader.get("/inbox/")["Content-Security-Policy"]
 
 
 def test_plain_text_keeps_its_spacing_and_only_its_urls_are_links(reader, deliver):
