@@ -46,6 +46,7 @@ nav:
       - how-to/support/trace.md
       - how-to/support/preview.md
   - How-to for writers:
+      - how-to/writers/editing.md
       - how-to/writers/layouts.md
       - how-to/writers/translations.md
   - Concepts:

@@ -46,6 +46,7 @@ PEOPLE_CHANGED = ["digests.buffering.rebuffering.follow_people"]
 INSTALLED_APPS = [
     "messages_project.site",
     "messages_project.console.apps.ConsoleConfig",
+    "messages_project.console.editor",
     "audiences",
     "publications",
     "inbox",

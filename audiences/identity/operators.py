@@ -14,6 +14,6 @@ def scope_of_user(user: Any) -> OperatorScope:
     operator = Operator.objects.filter(user=user).first()
     if operator is None:
         return OperatorScope(Tenant)
-    return OperatorScope(
-        Tenant, operator.all_tenants, tuple(operator.tenants.values_list("pk", flat=True)), not operator.read_only
-    )
+    tenant_ids = tuple(operator.tenants.values_list("pk", flat=True))
+    reach = OperatorScope(Tenant, operator.all_tenants, tenant_ids, not operator.read_only)
+    return OperatorScope(Tenant, as_editor=reach) if operator.editor else reach

@@ -36,6 +36,9 @@ class Operator(models.Model):
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE)
     read_only = models.BooleanField(default=False)
+    editor = models.BooleanField(
+        db_default=False, default=False, help_text="They reach only templates, and the events that those are tried on."
+    )
     all_tenants = models.BooleanField(default=False)
     tenants = models.ManyToManyField(Tenant, blank=True)
 

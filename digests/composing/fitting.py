@@ -115,9 +115,13 @@ def _with_link(message: ShortMessage, fits: Callable[[ShortMessage], bool]) -> S
     return bare.but(title=shortened(message.title, lambda title: fits(bare.but(title=title))))
 
 
+def outside_gsm(text: str) -> list[str]:
+    return sorted(set(text) - _GSM - _GSM_EXTENSION)
+
+
 def sms_segments(text: str) -> int:
     """One character outside the GSM alphabet makes all of it UTF-16. No character lies across two segments."""
-    if set(text) <= _GSM | _GSM_EXTENSION:
+    if not outside_gsm(text):
         sizes, alone, each = [1 + (character in _GSM_EXTENSION) for character in text], 160, 153
     else:
         sizes, alone, each = [1 + (ord(character) > 0xFFFF) for character in text], 70, 67

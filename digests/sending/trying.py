@@ -30,8 +30,10 @@ def _render(provider: LoadedProvider, tenant: Tenant) -> Render:
     return Render(sender=sender_of(tenant), subject=title, text=words, html=html, publications=[])
 
 
-def send_test(provider: LoadedProvider, tenant: Tenant, address: str, *, now: datetime) -> Result:
-    """From the tenant's sender, since that is what a provider most often refuses."""
+def send_test(
+    provider: LoadedProvider, tenant: Tenant, address: str, *, now: datetime, render: Render | None = None
+) -> Result:
+    """With no `render`, a few words from the tenant's sender, since that is what a provider most often refuses."""
     deadline, channel = time.monotonic() + 2 * TIMEOUT_SECONDS, provider.kind.channel
 
     def give_up_in_time() -> None:
@@ -42,7 +44,7 @@ def send_test(provider: LoadedProvider, tenant: Tenant, address: str, *, now: da
     digest = Digest(tenant=tenant, person=person, channel=channel, mode="instant", send_token=uuid.uuid4().hex)
     outgoing = Outgoing(
         digest=digest,
-        render=_render(provider, tenant),
+        render=render or _render(provider, tenant),
         attempt=Attempt(number=1, allowed=1, provider=provider.name, to=address, started_at=now),
         timeout=TIMEOUT_SECONDS,
         may_proceed=lambda: True,

@@ -19,6 +19,7 @@ _PAGES = (
     "digests.addresses.admin",
     "django.contrib.auth.admin",
     "messages_project.console.attention",
+    "messages_project.console.editor.admin",
     "messages_project.console.people",
     "messages_project.console.tenants",
     "messages_project.console.users",

@@ -13,14 +13,13 @@ from audiences.models import Person, Tenant
 from audiences.queries import with_address
 from audiences.routing.channels import CHANNELS
 from messages_project.core import clock, strict_json
-from messages_project.core.admin.base import POLICY
+from messages_project.core.admin.base import POLICY_FOR_FRAMES
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid, Problem
 from messages_project.explain.preview.forecast import preview as preview_of
 from publications.events import check_size
 
-# A mail that is not stored has no address. It is written into its frame, which has the page's policy.
-_HEADERS = {"Content-Security-Policy": POLICY.replace("style-src", "style-src 'unsafe-inline'")}
+_HEADERS = {"Content-Security-Policy": POLICY_FOR_FRAMES}
 _EXAMPLE = {
     "specversion": "1.0",
     "source": "/billing",

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import path
 
 from messages_project.console.overview import overview
@@ -56,10 +57,16 @@ class Console(admin.AdminSite):
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         scope = scope_of(request)
-        return super().each_context(request) | {"has_scope": scope.covers("tenant"), "sees_all": scope.all_tenants}
+        return super().each_context(request) | {
+            "has_scope": scope.covers("tenant"),
+            "sees_all": scope.all_tenants,
+            "sees_templates": scope.over_templates.covers("tenant"),
+        }
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
         scope = scope_of(request)
+        if scope.as_editor and scope.as_editor.covers("tenant"):
+            return redirect("admin:publications_messagetemplate_changelist")
         return super().index(request, overview(scope, clock.now()) if scope.covers("tenant") else {})
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:

@@ -53,7 +53,7 @@ class ReachFormSet(forms.BaseInlineFormSet[Operator, User, forms.ModelForm[Opera
         super().clean()
         user = self.instance
         for reach in (form.cleaned_data for form in self.forms if not form.cleaned_data.get("DELETE")):
-            if user.is_superuser and (reach.get("read_only") or reach.get("tenants")):
+            if user.is_superuser and any(map(reach.get, ("read_only", "editor", "tenants"))):
                 raise forms.ValidationError(
                     "A superuser can change everything, whatever their reach says. "
                     "Untick Superuser status, or delete the reach."
@@ -106,4 +106,5 @@ class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
         if operator is None:
             return "nothing"
         tenants = "all tenants" if operator.all_tenants else ", ".join(map(str, operator.tenants.all())) or "nothing"
-        return f"{tenants} (read-only)" if operator.read_only else tenants
+        limits = ["editor"] * operator.editor + ["read-only"] * operator.read_only
+        return f"{tenants} ({', '.join(limits)})" if limits else tenants

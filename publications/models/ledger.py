@@ -122,6 +122,11 @@ class Publication(models.Model):
                 condition=Q(template_fallback__isnull=False, parent=None),
                 name="publication_fallbacks",
             ),
+            models.Index(
+                fields=["type", "tenant", "id"],
+                condition=Q(template_version__isnull=False, sensitive_on__isnull=True, pruned_at=None),
+                name="publication_templated",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -14,6 +14,8 @@ class MessageTemplate(models.Model):
     live = models.IntegerField(db_default=0)
     # The number of the last version that came from the set-up file.
     applied = models.IntegerField(null=True)
+    # By language: the version in which a writer last found that translation still right.
+    checked = models.JSONField(null=True)
 
     class Meta:
         verbose_name = "template"

@@ -12,6 +12,8 @@ from digests.sending.summaries import send_summaries
 from inbox.items.changes import change_items
 from inbox.items.operations import end_snoozes
 from inbox.models import Item
+from messages_project.console.editor import events as editor_events
+from messages_project.console.editor import languages as editor_languages
 from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import SUPERUSER
 from messages_project.setup.applying import apply_setup
@@ -27,6 +29,7 @@ from tests.support.environment import postgres
 from tests.support.piling import TABLES, pile_up
 from tests.support.webhook import WebhookServer
 from tests.support.world import EVERYTHING, configure
+from tests.support.writing import Editing, invoice, set_template, writer
 
 pytestmark = pytest.mark.long
 
@@ -131,3 +134,19 @@ def test_a_step_reads_only_its_share_of_a_burst(read_by, billing, clock, monkeyp
     measure("sweep", sweep, finish=False)
 
     assert {name: most for name, most in read.items() if most[0] > BURST / 2} == {}
+
+
+def test_the_editor_finds_a_rare_types_events_without_reading_the_others(read_by, billing, monkeypatch):
+    monkeypatch.setattr(editor_events, "MOST_SEARCHED", 100)
+    template, console = set_template(), writer()
+    invoice(billing, "rare")
+    billing.send_all([event() for _ in range(200)])
+
+    def edit():
+        editing = Editing(console, template)
+        assert editing.events == ["rare"]
+        assert "works on the last event" in editing.write(title="New").save()["words"]
+
+    monkeypatch.setattr(editor_languages, "MOST_PEOPLE_READ", 100)
+    rows, table = read_by(edit)
+    assert rows < 500, table

@@ -1,4 +1,8 @@
+import re
+
 from django import template
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
 
 from audiences.routing.channels import CHANNELS
 from messages_project.core.admin import display
@@ -13,6 +17,12 @@ register.filter("last_recorded", last_recorded)
 register.filter("moment", display.moment)
 register.filter("page_url", display.page_url)
 register.filter("text_of", text_of)
+
+
+@register.filter
+def quoting(words: str) -> str:
+    """What is between backticks becomes code."""
+    return mark_safe(re.sub("`([^`]*)`", r"<code>\1</code>", escape(words)))
 
 
 @register.filter

@@ -18,7 +18,7 @@ from django.template.response import TemplateResponse
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
-from messages_project.core.admin.scope import scope_of
+from messages_project.core.admin.scope import OperatorScope, scope_of
 from messages_project.core.database.sql import execute
 from messages_project.core.search import named_with_words
 from messages_project.core.web.cursors import parse_id
@@ -29,6 +29,8 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+# A mail that is not stored has no address. It is written into its frame, which has the page's policy.
+POLICY_FOR_FRAMES = POLICY.replace("style-src", "style-src 'unsafe-inline'")
 MOST_COUNTED = 10_000
 # What Django's own filters add to the name of their field.
 _FILTER_SUFFIX = re.compile(r"__(id__exact|exact|isnull|isempty|gte|lt)$")
@@ -42,7 +44,7 @@ class TenantFilter(admin.SimpleListFilter):
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         self.tenant_path = model_admin.tenant_path
-        self.ids = dict(scope_of(request).tenants().values_list("key", "pk"))
+        self.ids = dict(model_admin.scope(request).tenants().values_list("key", "pk"))
         return [(key, key) for key in self.ids]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
@@ -79,18 +81,21 @@ class ScopedAdmin(admin.ModelAdmin[M]):
     prefetched: Sequence[Any] = ()
     show_facets = admin.ShowFacets.NEVER
 
+    def scope(self, request: HttpRequest) -> OperatorScope:
+        return scope_of(request)
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[M]:
         rows = super().get_queryset(request).prefetch_related(*self.prefetched)
-        return scope_of(request).confine(rows, self.tenant_path)
+        return self.scope(request).confine(rows, self.tenant_path)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
 
     def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
-        return scope_of(request).covers(self.tenant_path)
+        return self.scope(request).covers(self.tenant_path)
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
-        return self.has_view_permission(request) and scope_of(request).may_write
+        return self.has_view_permission(request) and self.scope(request).may_write
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_operate_permission(request)
@@ -152,8 +157,8 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         return TemplateResponse(request, template, self.admin_site.each_context(request) | common | context)
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.related_model is scope_of(request).tenant_model:
-            kwargs["queryset"] = scope_of(request).tenants()
+        if db_field.related_model is self.scope(request).tenant_model:
+            kwargs["queryset"] = self.scope(request).tenants()
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
 

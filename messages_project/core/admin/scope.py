@@ -19,6 +19,12 @@ class OperatorScope:
     all_tenants: bool = False
     tenant_ids: tuple[int, ...] = ()
     may_write: bool = False
+    # An editor's reach. Their scope is otherwise empty, so every page that does not ask for this is closed to them.
+    as_editor: "OperatorScope | None" = None
+
+    @property
+    def over_templates(self) -> "OperatorScope":
+        return self.as_editor or self
 
     def covers(self, tenant_path: str | None) -> bool:
         """With no path to a tenant, a row belongs to the whole installation."""

@@ -19,7 +19,7 @@ from publications.acceptance.tenant_rules import faults_by_settings, with_link_s
 from publications.content import columns_of
 from publications.content.sensitive import end_of_life
 from publications.content.translations import translation_rows
-from publications.events import read_event
+from publications.events import Event, read_event
 from publications.models import Publication, Translation
 
 # No stored row has this id, so whatever is looked up by it finds nothing.
@@ -48,6 +48,10 @@ def draft_of(tenant: Tenant, value: Any, *, now: datetime) -> Draft:
     event = with_link_schemes(event, lambda: [tenant.pk]) if "title" in event.data else fill(event, tenant.pk)
     if has_files(event):
         event = with_files(event, tenant.pk, publishers_of(event.source, tenant.pk))
+    return draft_of_event(tenant, event, now=now)
+
+
+def draft_of_event(tenant: Tenant, event: Event, *, now: datetime) -> Draft:
     publication = Publication(
         pk=UNSTORED,
         tenant=tenant,

@@ -1,0 +1,108 @@
+"""The real events that a template is previewed with and tried on."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from audiences.models import Tenant
+from messages_project.console.editor.drafts import LABELS
+from messages_project.console.editor.languages import english_name
+from messages_project.console.editor.places import Place
+from messages_project.console.editor.previews import mistakes_with
+from messages_project.core.database.sql import fetch
+from publications.content.templates.definitions import Definition
+from publications.content.templates.engine import Template
+from publications.content.templates.versions import Fallback, recent_fallbacks, values_of
+from publications.models import Delivery, Publication
+
+MOST_TRIED = 20
+# No index finds events that brought their own title by type, so they are sought among this many of the newest.
+MOST_SEARCHED = 10_000
+
+# Relies on publication_templated and publication_in_order. Only the tenants with the newest events are read beyond
+# their first. With `= tenant`, the planner would walk the primary key through every other tenant's rows.
+_TEMPLATED = """
+    SELECT id, parent_id FROM publications_publication
+    WHERE type = %(type)s AND tenant_id BETWEEN tenant AND tenant
+        AND template_version IS NOT NULL AND sensitive_on IS NULL AND pruned_at IS NULL
+    ORDER BY tenant_id DESC, id DESC
+"""
+_CANDIDATES = f"""
+    SELECT max(id) FROM (
+        SELECT found.* FROM (
+            SELECT tenant FROM unnest(%(tenants)s::bigint[]) tenant, LATERAL ({_TEMPLATED} LIMIT 1) newest
+            ORDER BY id DESC LIMIT %(most)s
+        ) active, LATERAL ({_TEMPLATED} LIMIT %(most)s) found
+        UNION ALL
+        SELECT id, parent_id FROM (
+            SELECT newest.* FROM unnest(%(tenants)s::bigint[]) tenant, LATERAL (
+                SELECT id, parent_id, type FROM publications_publication WHERE tenant_id BETWEEN tenant AND tenant
+                ORDER BY tenant_id DESC, id DESC LIMIT %(share)s
+            ) newest
+        ) searched WHERE type = %(type)s
+    ) candidate
+    GROUP BY coalesce(parent_id, id) ORDER BY 1 DESC LIMIT %(most)s
+"""
+
+
+def marking_sensitive(type: str) -> QuerySet[Tenant]:
+    return Tenant.objects.filter(categories__contains={type: {"sensitive": True}})
+
+
+def usable_events(place: Place) -> QuerySet[Publication]:
+    """The one way by which the editor reaches an event's values."""
+    sensitive = marking_sensitive(place.type)
+    events = Publication.objects.filter(type=place.type, tenant__in=place.tenants().exclude(pk__in=sensitive))
+    events = events.filter(sensitive_on__isnull=True, pruned_at=None, replaces=None, resolves=None)
+    if sensitive.exists():  # One tenant's mark conceals a broadcast in all.
+        events = events.filter(parent=None)
+    retracted = Q(delivery__state=Delivery.State.RETRACTED) | Q(parent__delivery__state=Delivery.State.RETRACTED)
+    return events.exclude(retracted).select_related("tenant").defer(*Publication.BULKY)
+
+
+def recent_events(place: Place) -> list[Publication]:
+    """Newest first. A broadcast counts once."""
+    tenants = list(place.tenants().values_list("pk", flat=True))
+    share = max(MOST_SEARCHED // max(len(tenants), 1), 1)
+    rows = fetch(_CANDIDATES, type=place.type, tenants=tenants, share=share, most=5 * MOST_TRIED)
+    return list(usable_events(place).filter(pk__in=[pk for (pk,) in rows]).order_by("-pk")[:MOST_TRIED])
+
+
+class Failure(NamedTuple):
+    language: str
+    field: str
+    line: int | None
+    detail: str
+
+    @property
+    def where(self) -> str:
+        return (
+            f"{english_name(self.language)}, {LABELS[self.field].lower()}{f', line {self.line}' if self.line else ''}"
+        )
+
+
+class Trial(NamedTuple):
+    tried: int
+    failures: list[tuple[Failure, list[Publication]]]  # Each with the events that fail so.
+
+    @property
+    def failed(self) -> int:
+        return sum(len(events) for _, events in self.failures)
+
+
+def try_on(definition: Definition, events: Iterable[Publication]) -> Trial:
+    template, tried, failures = Template(definition), 0, defaultdict(list)
+    for event in events:
+        if event.tenant and (values := values_of(event)):
+            tried += 1
+            for mistake in mistakes_with(template, values, event.tenant.link_schemes)[:1]:
+                failures[Failure(mistake.language, mistake.field, mistake.line, mistake.detail)].append(event)
+    return Trial(tried, list(failures.items()))
+
+
+def fallbacks_in(place: Place) -> list[Fallback]:
+    """Those of the live version, in the operator's tenants."""
+    tenant_ids = None if place.scope.all_tenants else place.scope.tenant_ids
+    return recent_fallbacks(place.template, tenant_ids=tenant_ids) if place.template and place.template.live else []
