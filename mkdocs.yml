@@ -51,6 +51,7 @@ nav:
       - how-to/writers/translations.md
   - Concepts:
       - concepts/publications.md
+      - concepts/templates.md
       - concepts/corrections.md
       - concepts/threads.md
       - concepts/preferences.md

@@ -1,4 +1,4 @@
-"""Acceptance beside a plain view on the same server, in batches, and with delivery."""
+"""Acceptance beside a plain view on the same server, in batches, with delivery, and from a template."""
 
 import subprocess
 import sys
@@ -8,11 +8,20 @@ from contextlib import contextmanager, suppress
 import psycopg
 
 from benchmarks.driving import Client, event, post_all, set_up, workers_paused
-from benchmarks.harness import Row, alternate, bytes_stored, installation, scaled, seconds, side, wait_until
+from benchmarks.harness import ROOT, Row, alternate, bytes_stored, installation, scaled, seconds, side, wait_until
 from messages_project.launcher.postgres import free_port
 from tests.support.installation import Installation
 
 SINGLES, BATCHES, DELIVERED, PEOPLE = scaled(1000), scaled(30), scaled(20_000), 1000
+NUMBER, DUE = "{{ attributes.number }}", "{{ attributes.due | date }}"
+TEMPLATE = {
+    "sample": {"number": 1042, "due": "2026-12-01"},
+    "languages": {
+        "en": {"title": f"Invoice {NUMBER} is overdue", "body": f"Invoice **{NUMBER}** was due on {DUE}."},
+        "de": {"title": f"Rechnung {NUMBER} ist überfällig", "body": f"Rechnung **{NUMBER}** war am {DUE} fällig."},
+        "fr": {"title": f"La facture {NUMBER} est en retard", "body": f"La facture **{NUMBER}** était due le {DUE}."},
+    },
+}
 
 
 @contextmanager
@@ -41,6 +50,15 @@ def server_with_the_plain_view(up: Installation, token: str) -> Iterator[Client]
 
 def notes(count: int) -> list[dict]:
     return [event("acme", f"p{number % PEOPLE}") for number in range(count)]
+
+
+def untitled(count: int) -> list[dict]:
+    """No two make the same text, so that no cache of parsed Markdown helps."""
+    return [
+        note
+        | {"data": {"audience": note["data"]["audience"], "attributes": TEMPLATE["sample"] | {"number": note["id"]}}}
+        for note in notes(count)
+    ]
 
 
 def backlog(connection: psycopg.Connection) -> int:
@@ -91,3 +109,14 @@ def run() -> Iterator[Row]:
         yield Row("still undelivered when the last was accepted", "deliveries", left)
         [(publications,)] = owner.execute("SELECT count(*) FROM publications_publication")
         yield Row("stored for each, besides its item", "bytes", [bytes_stored(owner, "^publications_") / publications])
+
+        if side.code == ROOT:  # An earlier commit may have no templates.
+            up.apply({"templates": {"note": TEMPLATE}})
+            paused(publisher, "/publications", untitled(200), 200)
+            rates = alternate(
+                7,
+                templated=lambda: paused(publisher, "/publications", untitled(SINGLES), SINGLES),
+                titled=lambda: paused(publisher, "/publications", notes(SINGLES), SINGLES),
+            )
+            work = "acceptance with a template in three languages"
+            yield Row(work, "events/s", rates["templated"], "with a title", rates["titled"], at_least=0.7)

@@ -9,6 +9,7 @@ from tests.deployment.databases import dump_as_documented, migrate_beyond_this_r
 from tests.support import environment
 from tests.support.clients import Person, event, ok, problem
 from tests.support.downloads import download
+from tests.support.templates import save, untitled
 from tests.support.workers import eventually
 
 pytestmark = pytest.mark.long
@@ -34,6 +35,16 @@ def test_a_dump_keeps_files_and_their_links(billing, ada, workers, tmp_path):
 
     with restore_as_documented(tmp_path).in_use():
         assert download(url).getvalue() == content
+
+
+def test_a_dump_keeps_templates_and_their_versions(billing, tmp_path):
+    save("Invoice {{ attributes.number }}")
+    save("{{ attributes.total }}", sample={"total": 1})
+    dump_as_documented(tmp_path, environment.postgres.url(OWNER))
+
+    with restore_as_documented(tmp_path).in_use():
+        assert ok(billing.publish(untitled()), 202)["acceptance"]["template_version"] == 1
+        assert save("After the restore").number == 3
 
 
 def refusal(installation, *arguments):

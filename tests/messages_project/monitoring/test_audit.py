@@ -2,7 +2,8 @@ import pytest
 
 from messages_project.monitoring.audit import CHECKS, audit
 from messages_project.setup.applying import apply_setup
-from tests.support.clients import Publisher, event, ok
+from tests.support.clients import Publisher, ok
+from tests.support.templates import save, untitled
 
 DAMAGE = {
     "DELETE FROM publications_receipt": "its receipt",
@@ -38,6 +39,9 @@ DAMAGE = {
     "DELETE FROM publications_file": "keeps the files",
     "UPDATE publications_publication SET attachments = NULL": "keeps the files",
     "DELETE FROM publications_fileuse": "a file is whole",
+    "UPDATE publications_messagetemplate SET type = 'other'": "names a version",
+    "UPDATE publications_messagetemplate SET live = 2": "only the newest is live",
+    "UPDATE publications_publication SET template_version = NULL": "has wordings",
     "DELETE FROM publications_amended": "the last of its corrections",
     "UPDATE publications_publication SET replaces = 'other' WHERE replaces IS NOT NULL": "amended only by",
     """INSERT INTO audiences_address (tenant_id, person_id, provider, channel, address, label, since)
@@ -62,7 +66,9 @@ def test_every_check_has_its_damage():
 @pytest.mark.parametrize(("damage", "words"), DAMAGE.items())
 def test_the_audit_finds_a_broken_promise(billing, workers, superuser, damage, words):
     apply_setup({"publishers": {"status": {"broadcast": {"sources": ["/status"], "tenants": "all"}}}})
-    ok(Publisher("status").post("/broadcasts", event(tenant=None, source="/status", everyone=True, tenants="all")), 202)
+    save("For {{ tenant.name }}")
+    notice = untitled(tenant=None, source="/status", everyone=True, tenants="all")
+    ok(Publisher("status").post("/broadcasts", notice), 202)
     billing.send(priority="urgent", subject="task/42")
     billing.send(subject="task/42", attachments=[billing.attachment()])
     billing.send(replaces=billing.send(translations={"de": {"title": "Hallo"}})["id"], audience=None)

@@ -28,6 +28,7 @@ from tests.support.downloads import download
 from tests.support.installation import MESSAGES
 from tests.support.rabbitmq import DEAD_LETTERS, EXCHANGE, INGRESS, message
 from tests.support.subscribers import BUILDS, RECEIPTS, build, pending, receipts
+from tests.support.templates import save, untitled
 from tests.support.workers import eventually, until_someone_waits_for_a_lock
 
 pytestmark = pytest.mark.long
@@ -64,6 +65,22 @@ def test_corrections_and_resolutions_follow_their_original_through_the_queue(bro
     assert json.loads(dead.body) == early
     told = {each["data"]["id"]: each["type"].rpartition(".")[2] for each in receipts(broker)}
     assert told == {early["id"]: "rejected"} | {each["id"]: "accepted" for each in (original, fix, done)}
+
+
+def test_templated_events_keep_their_order_behind_slow_ones(broker, consuming, ada, workers):
+    loops = "{% for a in (1..attributes.number) %}{% for b in (1..300) %}{% assign c = b | money: 'EUR' %}"
+    save(loops + "{% endfor %}{% endfor %}Build {{ attributes.number }}")
+    endless = [untitled(300, source="/builds") for _ in range(16)]  # Together they outlast a round.
+    events = [untitled(1, source="/builds"), *endless, untitled(2, source="/builds"), build("Titled")]
+    with consuming():
+        broker.publish("builds", *events)
+        until_accepted(events[-1])
+        dead = broker.take(DEAD_LETTERS, len(endless))
+    workers.drain()
+
+    assert ada.titles() == ["Titled", "Build 2", "Build 1"]
+    assert [json.loads(each.body) for each in dead] == endless and not broker.take(INGRESS)
+    assert set(Refusal.objects.values_list("code", "times")) == {("invalid", 1)}
 
 
 def test_data_in_base64_is_the_same_event_over_amqp(broker, consuming, ada, workers):
