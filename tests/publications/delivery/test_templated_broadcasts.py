@@ -1,6 +1,5 @@
 import pytest
 
-from audiences.models import Tenant
 from audiences.queries import tenant_named
 from messages_project.setup.applying import apply_setup
 from publications.acceptance import templating
@@ -121,7 +120,7 @@ def test_a_fallback_in_one_tenant_is_told_to_its_operators(status, workers):
 
 
 def test_it_is_rendered_once_for_all_the_tenants_that_a_template_cannot_tell_apart(status, workers, monkeypatch):
-    Tenant.objects.bulk_create(Tenant(key=f"t{number}") for number in range(20))
+    apply_setup({"tenants": {f"t{number}": {} for number in range(20)}})
     configure(timezone="Asia/Tokyo")
     uses, fill = [], engine.Template.fill
     monkeypatch.setattr(engine.Template, "fill", lambda *arguments: uses.append(1) or fill(*arguments))
