@@ -45,6 +45,8 @@ def _download(request: HttpRequest, key: str) -> HttpResponse:
         "Content-Length": str(found.file.size),
         "X-Content-Type-Options": "nosniff",
         "Cross-Origin-Resource-Policy": "same-origin",
+        # A browser may refuse an answer that has both a sandbox and the site's usual value.
+        "Cross-Origin-Opener-Policy": "unsafe-none",
     }
     return cast(HttpResponse, Download(storage.pieces(found.file) if request.method == "GET" else (), headers=headers))
 

@@ -22,6 +22,8 @@ from tests.support.amending import correction
 from tests.support.clients import ok
 from tests.support.mail import Mail, MailServer
 from tests.support.providers import attempts, explanation
+from tests.support.sensitive import SECRET, mark
+from tests.support.templates import save, untitled
 from tests.support.webhook import WebhookServer
 
 pytestmark = pytest.mark.usefixtures("instant")
@@ -56,6 +58,16 @@ def test_names_and_bytes_arrive_as_they_were(billing, workers, settings, tmp_pat
     assert attached(mail) == given
     assert ".dot" in mail.text and "..dot" not in mail.text and "Hello" in mail.html
     assert mail.raw.isascii() and max(map(len, mail.raw.split(b"\r\n"))) < 998
+
+
+def test_a_templated_event_has_its_files(billing, backend, workers, smtp):
+    save("Invoice {{ attributes.number }} for {{ person.name }}")
+    sent = untitled(attachments=[billing.attachment()])
+    ok(backend.post("/tenants/acme/preview", sent, person="ada"))
+    assert [billing.publish(sent).status_code for _ in range(2)] == [202, 200]
+    workers.drain()
+
+    assert (smtp.only()["Subject"], attached(smtp.only())[0][2]) == ("Invoice 7 for Ada", b"%PDF-1.7")
 
 
 def test_a_digest_attaches_nothing(billing, backend, ada, workers, smtp, clock):
@@ -197,3 +209,15 @@ def test_a_mail_service_gets_the_name_and_the_very_bytes(billing, backend, worke
         )
     else:
         assert {"請求書.csv", b64encode(AWKWARD).decode()} <= set(_texts_in(call.event))
+
+
+def test_a_providers_words_do_not_give_away_the_name_of_a_sensitive_file(billing, backend, workers, smtp):
+    mark()
+    smtp.answer = f"250 Scanned {SECRET}.pdf"
+    billing.send(type="reset", attachments=[billing.attachment(name=f"{SECRET}.pdf")])
+    workers.drain()
+    report = {"send_token": backend.digest()["send_token"], "kind": "bounced", "detail": f"Blocked {SECRET}.pdf"}
+    ok(backend.post("/tenants/acme/feedback", report))
+
+    shown = str(backend.digest())
+    assert "Scanned" in shown and "Blocked" in shown and SECRET not in shown
