@@ -21,7 +21,7 @@ KINDS = {
     "webpush": "digests.providers.webpush.WebPushKind",
     "fcm": "digests.providers.fcm.FcmKind",
     "twilio": "digests.providers.twilio.TwilioKind",
-    "slack": "digests.providers.slack.SlackKind",
+    "slack": "digests.providers.slack.adapter.SlackKind",
     "apprise": "digests.providers.apprise.AppriseKind",
     "webhook": "digests.providers.webhook.WebhookKind",
     "file": "digests.providers.files.FileKind",

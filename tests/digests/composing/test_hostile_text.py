@@ -16,7 +16,7 @@ from digests.composing.rendering import render_for_its_reader
 from digests.composing.short import read_short
 from digests.models import Digest
 from digests.providers.apprise import _as_html, _inert
-from digests.providers.slack_blocks import post_of
+from digests.providers.slack.blocks import post_of
 from messages_project.explain.preview.drafts import UNSTORED, draft_of, entry_of
 from tests.publications.content.fuzzing import PIECES, Parsed, seeded
 from tests.support.clients import event

@@ -8,7 +8,7 @@ from apprise.plugins.telegram import NotifyTelegram
 
 from digests.composing.chat import web_url
 from digests.composing.fitting import Link, ShortMessage, fitted
-from digests.providers.slack_blocks import blocks_of
+from digests.providers.slack.blocks import blocks_of
 from tests.support.addresses import kinds, offer, register
 from tests.support.clients import ok
 from tests.support.downloads import download

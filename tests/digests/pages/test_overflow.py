@@ -78,7 +78,7 @@ def test_a_body_has_its_own_direction_in_mail(page, deliver, after, smtp):
     after(days=1)
     page.set_content(smtp.only().html)
 
-    texts = [page.locator(".e").get_by_text(text) for text in ("Approved", "تمت")]
+    texts = [page.locator(".card").get_by_text(text) for text in ("Approved", "تمت")]
     assert [text.evaluate("node => getComputedStyle(node).direction") for text in texts] == ["ltr", "rtl"]
 
 

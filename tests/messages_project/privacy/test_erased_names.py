@@ -16,6 +16,7 @@ from tests.support.addresses import offer
 from tests.support.amending import correction
 from tests.support.clients import Follower, Person, Publisher, event, ok
 from tests.support.maintenance import maintain
+from tests.support.providers import provide
 from tests.support.world import configure
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -95,6 +96,10 @@ def test_of_what_others_were_sent_only_the_copies_that_name_them_go(
     billing, backend, workers, clock, tables_holding, settings, tmp_path
 ):
     settings.EMAIL_URL = f"filemail://{tmp_path}"
+    # A mail names the actor, and a chat message does not.
+    provide("rooms", kind="file", channel="chat", folder=str(tmp_path))
+    ok(offer(backend, "rooms", "grace", person="grace"))
+    Person("grace").prefer(default={"email": "off"})
     billing.send_all([event(subject="task/1", actor=HEDY, people=people) for people in (["ada", "grace"], ["ada"])])
     for _ in range(2):
         workers.drain()

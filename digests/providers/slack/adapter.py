@@ -6,7 +6,7 @@ from typing import Any, Literal
 from digests.channels import Adapter, Outgoing, Result
 from digests.composing.fitting import ShortMessage
 from digests.providers.short import HttpAdapter, ShortKind, as_json, json_in, matching, result_of, words_of
-from digests.providers.slack_blocks import post_of
+from digests.providers.slack.blocks import post_of
 from messages_project.core.validation import HttpUrl, Name
 
 # Slack answers 200 to nearly everything, and names the error in the body.
