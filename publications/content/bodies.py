@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from html import escape
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import regex
+from django.utils.functional import cached_property  # Python 3.11's takes a lock.
 
 
 class Node(NamedTuple):
@@ -99,6 +99,8 @@ def as_text(nodes: Nodes, table: Callable[[Node], str] = _spaced_table, between:
             return "\n".join(f"> {line}".rstrip() for line in as_text(node.children, table).split("\n"))
         return table(node) if node.tag == "table" else inline_text(node.children)
 
+    if len(nodes) == 1:  # The usual case, which needs no grouping.
+        return inline_text(nodes) if is_inline(only := nodes[0]) else block(cast(Node, only))
     blocks = []
     for inline, group in groupby(nodes, is_inline):
         run = list(group)
@@ -178,11 +180,6 @@ class Body:
     @cached_property
     def text(self) -> str:
         return as_text(self.nodes)
-
-    @property
-    def size(self) -> int:
-        """The bytes that it adds to an item."""
-        return len(self.html.encode()) + len(self.text.encode())
 
     def shortened(self, characters: int, lines: int = 1_000_000) -> "Body":
         """Itself, if it is no longer than about that."""

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from threading import Lock
+from functools import lru_cache
 from typing import Any
 
 import pyromark
-from cachetools import LRUCache, cached
 
 from publications.content.bodies import Body, Node, Nodes
 from publications.contract import is_link
 
 MOST_ELEMENTS, DEEPEST = 5000, 24
 MARKDOWN = "markdown"
+_SMALL = 1500  # Characters.
 
 _PARSER = pyromark.Markdown(options=pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH)
 _TAGS = {
@@ -160,10 +160,7 @@ class _Reader:
         return [*label, f" ({written})"] if written and label not in ([], [written]) else label or [written]
 
 
-# By the size of what is kept, since a short text can make a large tree.
-@cached(LRUCache(4_000_000, getsizeof=lambda body: 200 + len(body.html)), key=lambda *given: given, lock=Lock())
-def read_markdown(source: str, link_schemes: tuple[str, ...]) -> Markdown:
-    """One with too many elements, or too deep, is read as text. Acceptance refuses those."""
+def _parse(source: str, link_schemes: tuple[str, ...]) -> Markdown:
     reader = _Reader(source.removeprefix("\ufeff"), link_schemes)
     try:
         body = Markdown(reader.children())
@@ -172,6 +169,21 @@ def read_markdown(source: str, link_schemes: tuple[str, ...]) -> Markdown:
         body.is_too_large = True
     body.app_schemes = frozenset(reader.app_schemes)
     return body
+
+
+@lru_cache(maxsize=2048)
+def _parse_small(source: str, link_schemes: tuple[str, ...]) -> Markdown | None:
+    """A short text can make a large tree, and only a few of those are kept."""
+    body = _parse(source, link_schemes)
+    return body if len(body.html) <= 2 * _SMALL else None
+
+
+_parse_large = lru_cache(maxsize=64)(_parse)
+
+
+def read_markdown(source: str, link_schemes: tuple[str, ...]) -> Markdown:
+    """One with too many elements, or too deep, is read as text. Acceptance refuses those."""
+    return (len(source) <= _SMALL and _parse_small(source, link_schemes)) or _parse_large(source, link_schemes)
 
 
 def read_body(source: str, format: str | None, link_schemes: list[str] | None = None) -> Body:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from publications.content.markdown import MARKDOWN, read_markdown
-from publications.content.measuring import size_fault
+from publications.content.markdown import MARKDOWN
+from publications.content.measuring import measure
 from publications.content.templates.definitions import Definition
 from publications.content.templates.filters import Place, load_conventions
 from publications.content.templates.limits import Budget, Refusal
@@ -50,17 +50,21 @@ def sample_values(definition: Definition, tenant: dict[str, str] | None = None) 
     return Values(definition.sample, SAMPLE_ACTOR, SAMPLE_SUBJECT, tenant or SAMPLE_TENANT)
 
 
+def _on_one_line(text: str) -> str:
+    return text if text.isprintable() and "  " not in text else _BREAKS.sub(" ", text)
+
+
 def _finished(kind: str, output: Output) -> str:
     if kind == "url":
         if (link := output.as_link()) and not is_link(link):
             raise Refusal("This must make a link that begins with https://, or with one of the tenant's schemes.")
         return link
     if kind == "body":
-        if (body := output.as_markdown()) and (fault := size_fault(read_markdown(body, ()))):
+        if (body := output.as_markdown()) and (fault := measure(body).fault):
             raise Refusal(fault)
         return body
-    text = (output.getvalue() if kind == "short" else _BREAKS.sub(" ", output.getvalue())).strip()
-    if len(with_name(text, "") if output.has_mark else text) > _LONGEST[kind]:
+    text = (output.getvalue() if kind == "short" else _on_one_line(output.getvalue())).strip()
+    if len(text) > _LONGEST[kind] and len(with_name(text, "")) > _LONGEST[kind]:
         raise Refusal(f"This makes over {_LONGEST[kind]:,} characters. Shorten a value with `truncate`.")
     if kind == "title" and not text:
         raise Refusal("This makes no text, and a message needs a title.")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation, localcontext
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -202,7 +202,7 @@ def _moment(place: Place, value: Any, zone: Any) -> datetime:
 def _date(place: Place, value: Any, style: Any = "long", *, zone: Any = None) -> str:
     moment, locale = _moment(place, value, zone), british_if_english(place.language)
     if style in _STYLES:
-        return dates.format_date(date(moment.year, moment.month, moment.day), style, locale)
+        return str(locale.date_formats[style].apply(moment, locale))
     directives = re.findall("%(-?.?)", text(style)[:200])
     if not directives or len(style) > 200 or not set(directives) <= _DIRECTIVES.keys():
         raise Refusal(f'Give one of {", ".join(_STYLES)}, or a pattern such as "%-d %B %Y".')

@@ -63,7 +63,7 @@ class Context(RenderContext):
         self.loops.clear()
         self.tag_namespace["stopindex"].clear()
 
-    def get_buffer(self, buf: TextIO | None = None) -> "_Captured":
+    def get_buffer(self, buf: TextIO | None = None) -> Any:
         return _Captured()
 
     def assign(self, key: str, val: Any) -> None:
@@ -296,7 +296,7 @@ class Field:
                     raise self._failure(f"There is no filter `{each.name}`.{close}", each.token)
 
     def render(self, context: Context) -> Output:
-        output = Output()
+        output: Any = Output()
         try:
             for node in self.nodes:
                 context.at = node.token
@@ -314,4 +314,4 @@ class Field:
         finally:
             if self._has_variables:
                 context.forget()
-        return output
+        return cast(Output, output)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from io import StringIO
+from html import escape
 from urllib.parse import quote
 
 from publications.content.bodies import Nodes, words_in
 from publications.content.markdown import as_code, as_markdown, read_markdown
+from publications.content.measuring import Measure, Measured
 from publications.content.templates.filters import Encoded
 from publications.content.templates.limits import Refusal
 
@@ -19,7 +20,7 @@ _IN_A_LINK = re.compile(r"(?:<|\]\()[A-Za-z][A-Za-z0-9+.-]+:[^\s<>()]*\Z")
 _IN_A_QUERY = re.compile(r"[?&#][^?&#=]*=[^&#]*\Z")
 
 
-class Output(StringIO):
+class Output:
     """Liquid writes the template's own text to it."""
 
     def __init__(self) -> None:
@@ -48,7 +49,7 @@ class Output(StringIO):
         return self.getvalue().strip()
 
     def as_markdown(self) -> str:
-        parts = self.parts
+        parts, printed = self.parts, {str(place): self.parts[place] for place in self.values}
         escaped = {place: each for place in self.values if (each := as_markdown(parts[place])) != parts[place]}
         own = list(parts)
         for place in self.values:
@@ -67,10 +68,26 @@ class Output(StringIO):
                 parts[place] = _in_link(parts[place], line)
             else:
                 parts[place] = escaped.get(place, parts[place])
-        return self.getvalue().strip("\n").rstrip()
+        source = self.getvalue().strip("\n").rstrip()
+        if not printed or any(not value or ":" in value if has_links else "://" in value for value in printed.values()):
+            return source
+        return _measured(source, outline, printed)
 
     def _line_before(self, place: int, parts: list[str] | None = None) -> str:
         return "".join((parts or self.parts)[max(place - 20, 0) : place])[-500:].rpartition("\n")[2]
+
+
+def _measured(source: str, outline: str, values: dict[str, str]) -> str:
+    """Values that make no link leave the tree as it is. So events share one parse, of the text without them."""
+    tree = read_markdown(outline, ())
+    if tree.app_schemes or tree.is_too_large:
+        return source
+    measured = Measured(source)
+    html, text = _SLOT.split(tree.html), _SLOT.split(tree.text)
+    html[1::2] = [escape(values[slot], quote=False).replace("\n", "<br>") for slot in html[1::2]]
+    text[1::2] = [values[slot] for slot in text[1::2]]
+    measured.measure = Measure("".join(html), "".join(text))
+    return measured
 
 
 def _in_code(nodes: Nodes) -> Iterator[tuple[int, str]]:

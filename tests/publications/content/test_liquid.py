@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from publications.content.markdown import read_body
+from publications.content.measuring import measure
 from publications.content.templates.definitions import Definition
 from publications.content.templates.engine import Mistake, Template, Values
 from publications.content.templates.filters import FILTERS
@@ -228,6 +229,8 @@ def test_a_value_stays_text_wherever_it_is_printed(value, place):
     assert words(parsed.text) == words(usual.text.replace("VALUE", value))
     if value:  # A bare URL is a link, as it is in any text.
         assert [tag for tag in parsed.tags if tag not in ("a", "br")] == [t for t in usual.tags if t not in ("a", "br")]
+    made = fill({"v": value}, body=source).get("body", "")
+    assert words(measure(made).text) == words(read_body(made, "markdown").text) or "\n" in value or "\r" in value
     assert all(url in parsed.text or url in usual.links for url in parsed.links)
 
 
