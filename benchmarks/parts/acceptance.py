@@ -22,6 +22,22 @@ TEMPLATE = {
         "fr": {"title": f"La facture {NUMBER} est en retard", "body": f"La facture **{NUMBER}** était due le {DUE}."},
     },
 }
+INVOICE_BODY = """Hello {{ person.name | default: "there" }},
+
+| item | amount |
+|---|--:|
+{% for line in attributes.lines -%}
+| {{ line.item }} | {{ line.amount | money: "EUR" }} |
+{% endfor %}
+"""
+PAY = {"label": "Pay", "url": f"https://acme.example/pay/{NUMBER}"}
+INVOICE = {
+    "sample": TEMPLATE["sample"] | {"lines": [{"item": "Seats", "amount": 120}, {"item": "Storage", "amount": 4.5}]},
+    "languages": {
+        tag: text | {"body": INVOICE_BODY + text["body"], "actions": [PAY], "mail_subject": text["title"]}
+        for tag, text in TEMPLATE["languages"].items()
+    },
+}
 
 
 @contextmanager
@@ -52,11 +68,11 @@ def notes(count: int) -> list[dict]:
     return [event("acme", f"p{number % PEOPLE}") for number in range(count)]
 
 
-def untitled(count: int) -> list[dict]:
+def untitled(count: int, template: dict) -> list[dict]:
     """No two make the same text, so that no cache of parsed Markdown helps."""
     return [
         note
-        | {"data": {"audience": note["data"]["audience"], "attributes": TEMPLATE["sample"] | {"number": note["id"]}}}
+        | {"data": {"audience": note["data"]["audience"], "attributes": template["sample"] | {"number": note["id"]}}}
         for note in notes(count)
     ]
 
@@ -110,13 +126,13 @@ def run() -> Iterator[Row]:
         [(publications,)] = owner.execute("SELECT count(*) FROM publications_publication")
         yield Row("stored for each, besides its item", "bytes", [bytes_stored(owner, "^publications_") / publications])
 
-        if side.code == ROOT:  # An earlier commit may have no templates.
-            up.apply({"templates": {"note": TEMPLATE}})
-            paused(publisher, "/publications", untitled(200), 200)
+        templates = {"a template in three languages": TEMPLATE, "the same, with a table, money and a button": INVOICE}
+        for work, template in templates.items() if side.code == ROOT else ():  # An earlier commit may have none.
+            up.apply({"templates": {"note": template}})
+            paused(publisher, "/publications", untitled(200, template), 200)
             rates = alternate(
                 7,
-                templated=lambda: paused(publisher, "/publications", untitled(SINGLES), SINGLES),
+                templated=lambda used=template: paused(publisher, "/publications", untitled(SINGLES, used), SINGLES),
                 titled=lambda: paused(publisher, "/publications", notes(SINGLES), SINGLES),
             )
-            work = "acceptance with a template in three languages"
-            yield Row(work, "events/s", rates["templated"], "with a title", rates["titled"], at_least=0.7)
+            yield Row(work, "events/s", rates["templated"], "an event with a title", rates["titled"], at_least=0.7)

@@ -47,8 +47,8 @@ def as_html(nodes: Nodes, markup: Markup = plain_markup) -> str:
             parts.append((_LINE_BREAK.sub("\n", text) if "\r" in text else text).replace("\n", "<br>"))
         else:
             opening, closing = markup(node)
-            inside = escape(words_in(node.children), quote=False) if node.tag == "pre" else None
-            parts += opening, as_html(node.children, markup) if inside is None else inside, closing
+            inside = escape(words_in(node.children), False) if node.tag == "pre" else as_html(node.children, markup)
+            parts += opening, inside, closing
     return "".join(parts)
 
 

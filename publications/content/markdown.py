@@ -15,19 +15,10 @@ MARKDOWN = "markdown"
 _SMALL = 1500  # Characters.
 
 _PARSER = pyromark.Markdown(options=pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH)
-_TAGS = {
-    "Paragraph": "p",
-    "HtmlBlock": "p",
-    "BlockQuote": "blockquote",
-    "CodeBlock": "pre",
-    "Item": "li",
-    "Table": "table",
-    "TableHead": "tr",
-    "TableRow": "tr",
-    "Strong": "strong",
-    "Emphasis": "em",
-    "Strikethrough": "s",
-}
+_TAGS = {"Paragraph": "p", "HtmlBlock": "p", "Item": "li", "TableHead": "tr", "TableRow": "tr"}
+_TAGS |= {"Strong": "strong", "Emphasis": "em", "Strikethrough": "s"}
+_ALIGNMENTS = {"None": "", "Left": "left", "Center": "center", "Right": "right"}
+_WITHOUT_LINKS = frozenset({"Link", "Image", "CodeBlock"})
 # Not spaces, controls, direction marks, quotation marks, the punctuation of CJK, or Unicode's noncharacters.
 _IN_URL = (
     r"""[^\s\x00-\x1f\x7f-\x9f<>"`()\[\]«»‘’“”…\u200b-\u200f\u202a-\u202e\u2066-\u2069"""
@@ -89,61 +80,62 @@ class _Reader:
         hidden = _TAG_START.sub("<\ufdd2", hidden) if "<" in source else hidden
         if "://" in source and ("_" in source or "~" in source):
             hidden = _BARE_URL.sub(_hide_in_url, hidden)
-        self.has_hidden, self.elements = bool(_ANY_HIDDEN.search(hidden)), 0
-        self.events: Iterator[Any] = _PARSER.events(hidden)
+        self.source, self.has_hidden = hidden, not hidden.isascii() and bool(_ANY_HIDDEN.search(hidden))
         self.alignments: tuple[str, ...] = ()
 
     def _shown(self, text: str) -> str:
         return text.translate(_SHOWN) if self.has_hidden else text
 
-    def children(self, parent: str = "", depth: int = 0, *, may_link: bool = True) -> Nodes:
-        """Reads up to the end of the current element."""
+    def nodes(self) -> Nodes:
+        """Raises `OverflowError` past the limits. It is one loop, since a page may need twenty of these at once."""
         nodes: Nodes = []
-        for event in self.events:
-            if isinstance(event, str):
-                nodes.append(self._counted(Node("hr", []), depth) if event == "Rule" else "\n")
-            elif (text := event.get("Text")) is not None:
-                text = self._shown(text)
-                nodes += filter(None, _with_links(text)) if may_link and "://" in text else [text]
+        # For each open element: its start, its earlier siblings, and whether a link could be made among those.
+        opened: list[tuple[Any, Nodes, bool]] = []
+        may_link, elements = True, 0
+        event: Any
+        for event in _PARSER.events(self.source):
+            if type(event) is str:
+                nodes.append(Node("hr", []) if event == "Rule" else "\n")
+            elif "Text" in event:
+                text = event["Text"].translate(_SHOWN) if self.has_hidden else event["Text"]
+                if may_link and "://" in text:
+                    nodes += filter(None, _with_links(text))
+                else:
+                    nodes.append(text)
+            elif "Start" in event:
+                opened.append((start := event["Start"], nodes, may_link))
+                nodes, elements = [], elements + 1
+                if elements > MOST_ELEMENTS or len(opened) > DEEPEST:
+                    raise OverflowError
+                if type(start) is dict:
+                    may_link = may_link and _WITHOUT_LINKS.isdisjoint(start)
+                    self.alignments = start.get("Table", self.alignments)
             elif "End" in event:
-                break
-            elif start := event.get("Start"):
-                nodes += self._element(start, parent, len(nodes), depth + 1, may_link)
+                children, (start, nodes, may_link) = nodes, opened.pop()
+                if start == "TableCell":
+                    tag = "th" if opened[-1][0] == "TableHead" else "td"
+                    nodes.append(Node(tag, children, _ALIGNMENTS[self.alignments[len(nodes)]]))
+                elif type(start) is str:
+                    nodes.append(Node(_TAGS[start], children))
+                else:
+                    kind, details = start.popitem()
+                    nodes += self._element(kind, details, children, may_link)
             else:
-                [(kind, text)] = event.items()
-                text = self._shown(text)
-                nodes.append(self._counted(Node("code", [text]), depth) if kind == "Code" else text)
+                kind, text = event.popitem()
+                nodes.append(Node("code", [self._shown(text)]) if kind == "Code" else self._shown(text))
         return nodes
 
-    def _count(self, depth: int) -> None:
-        self.elements += 1
-        if self.elements > MOST_ELEMENTS or depth > DEEPEST:
-            raise OverflowError
-
-    def _counted(self, node: Node, depth: int) -> Node:
-        self._count(depth)
-        return node
-
-    def _element(self, start: Any, parent: str, place: int, depth: int, may_link: bool) -> Nodes:
-        details: Any
-        [(kind, details)] = [(start, None)] if isinstance(start, str) else start.items()
-        tag, value = _TAGS.get(kind, "a"), ""
-        if kind == "TableCell":
-            tag, value = "th" if parent == "TableHead" else "td", self.alignments[place]
-        elif kind == "Table":
-            self.alignments = tuple("" if each == "None" else each.lower() for each in details)
-        elif kind == "List":
-            tag, value = "ul" if details is None else "ol", "" if details in (None, 1) else str(details)
-        elif kind == "Heading":
-            tag = details["level"].lower()
-        self._count(depth)
-        children = self.children(kind, depth, may_link=may_link and tag not in ("a", "pre"))
-        if tag == "table":
+    def _element(self, kind: str, details: Any, children: Nodes, may_link: bool) -> Nodes:
+        if kind in ("Link", "Image"):
+            return self._link(details, children, may_link)
+        if kind == "Table":
             heading, *rows = children
-            children = [Node("thead", [heading]), *([Node("tbody", rows)] if rows else [])]
-        elif tag == "pre":
-            children = ["".join(map(str, children)).removesuffix("\n")]
-        return self._link(details, children, may_link) if tag == "a" else [Node(tag, children, value)]
+            return [Node("table", [Node("thead", [heading]), *([Node("tbody", rows)] if rows else [])])]
+        if kind == "List":
+            return [Node("ul" if details is None else "ol", children, "" if details in (None, 1) else str(details))]
+        if kind == "CodeBlock":
+            return [Node("pre", ["".join(map(str, children)).removesuffix("\n")])]
+        return [Node(details["level"].lower() if kind == "Heading" else "blockquote", children)]
 
     def _link(self, details: dict[str, str], label: Nodes, may_link: bool) -> Nodes:
         """An image is one too, so that nothing is loaded for whoever reads it."""
@@ -163,7 +155,7 @@ class _Reader:
 def _parse(source: str, link_schemes: tuple[str, ...]) -> Markdown:
     reader = _Reader(source.removeprefix("\ufeff"), link_schemes)
     try:
-        body = Markdown(reader.children())
+        body = Markdown(reader.nodes())
     except OverflowError:
         body = Markdown(_paragraph(source), is_plain=True)
         body.is_too_large = True
