@@ -51,14 +51,6 @@ class Migration(migrations.Migration):
             name="template_id",
             field=models.BigIntegerField(null=True),
         ),
-        migrations.AddIndex(
-            model_name="publication",
-            index=models.Index(
-                condition=models.Q(("parent", None), ("template_fallback__isnull", False)),
-                fields=["template_id", "id"],
-                name="publication_fallbacks",
-            ),
-        ),
         migrations.AddField(
             model_name="messagetemplate",
             name="tenant",

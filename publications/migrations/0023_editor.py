@@ -13,14 +13,4 @@ class Migration(migrations.Migration):
             name="checked",
             field=models.JSONField(null=True),
         ),
-        migrations.AddIndex(
-            model_name="publication",
-            index=models.Index(
-                condition=models.Q(
-                    ("pruned_at", None), ("sensitive_on__isnull", True), ("template_version__isnull", False)
-                ),
-                fields=["type", "tenant", "id"],
-                name="publication_templated",
-            ),
-        ),
     ]

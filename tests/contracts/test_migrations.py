@@ -1,0 +1,25 @@
+"""A new migration must not stop the writers of a table that may be large."""
+
+from django.contrib.postgres.operations import AddIndexConcurrently
+from django.db import migrations
+from django.db.migrations.loader import MigrationLoader
+
+# The last of each app that was written before this rule.
+EXEMPT = {"audiences": "0016", "digests": "0012", "inbox": "0006", "publications": "0019", "messages_site": "0005"}
+
+
+def _locks_for_long(operation):
+    if isinstance(operation, migrations.AddField):
+        field = operation.field
+        return not (field.null or field.has_db_default()) or field.db_index or field.unique
+    return not isinstance(operation, AddIndexConcurrently)
+
+
+def test_a_table_that_exists_only_gains_optional_columns_and_concurrent_indexes():
+    locking = []
+    for (app, name), migration in MigrationLoader(None).disk_migrations.items():
+        if name[:4] > EXEMPT.get(app, "9999"):
+            new = {each.name_lower for each in migration.operations if isinstance(each, migrations.CreateModel)}
+            changes = [each for each in migration.operations if getattr(each, "model_name", "") not in {"", *new}]
+            locking += [f"{app} {name}: {each.describe()}" for each in changes if _locks_for_long(each)]
+    assert locking == []
