@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -26,7 +25,7 @@ from publications.acceptance.access import Permission, permission_for
 from publications.acceptance.amendments import amends_itself, checked_amendment, depends_on
 from publications.acceptance.attachments import has_files, with_own_files
 from publications.acceptance.templating import Templating
-from publications.acceptance.tenant_rules import check_tenant_rules, is_stored, tenants_reached, with_link_schemes
+from publications.acceptance.tenant_rules import check_tenant_rules, is_stored
 from publications.content import COLUMNS, columns_of
 from publications.content.files import storage
 from publications.content.sensitive import EXPIRES_AT, SENSITIVE_ON
@@ -178,7 +177,8 @@ def _store_in_transaction(caller: PublisherCaller, permitted: _Permitted, now: d
         _amend(permitted, results, now)
     attaching = [results[place] for place, (event, _) in permitted.items() if has_files(event)]
     if accepted := [each for each in attaching if isinstance(each, Accepted)]:
-        storage.use([each.publication for each in accepted], new=[each.publication for each in accepted if each.is_new])
+        new = [each.publication for each in accepted if each.is_new]
+        storage.use([each.publication for each in accepted], new=new, now=now)
     return results
 
 
@@ -207,9 +207,7 @@ def _judge_and_store(caller: PublisherCaller, permitted: _Permitted, now: dateti
                 event = checked_amendment(caller, event, permission)
             check_tenant_rules(event, permission)
             event = with_own_files(event, permission.tenant_id, caller.id)
-            if "title" in event.data:
-                judged[place] = with_link_schemes(event, partial(tenants_reached, event, permission)), permission
-            elif filled := templating.fill_if_new(caller, event, permission):
+            if filled := templating.content_if_new(caller, event, permission):
                 judged[place] = filled, permission
             else:
                 results[place] = _replay(event, permission, now)

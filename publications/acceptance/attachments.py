@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from messages_project.core.problems import Fault, Invalid
+from publications.acceptance.tenant_rules import is_stored
 from publications.content.files import storage
 from publications.content.files.headers import shown_name
 from publications.events import Event
-from publications.models import Publication
 
 
 def has_files(event: Event) -> bool:
@@ -42,6 +42,6 @@ def with_own_files(event: Event, tenant_id: int | None, publisher_id: int) -> Ev
     try:
         return with_files(event, tenant_id, [publisher_id], hold=True) if tenant_id else event
     except Invalid:
-        if Publication.objects.filter(source=event.source, event_id=event.id).exists():
+        if is_stored(event):
             return event
         raise

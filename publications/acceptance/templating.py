@@ -1,4 +1,4 @@
-"""Gives the events of one request that have no title their content, in a bounded time."""
+"""Applies the templates of one request's events, and reads their Markdown, in a bounded time."""
 
 from collections import Counter
 from dataclasses import replace
@@ -12,7 +12,8 @@ from messages_project.core.caching import briefly_cached
 from messages_project.core.problems import Invalid, Unavailable
 from messages_project.core.web.callers import PublisherCaller
 from publications.acceptance.access import Permission
-from publications.acceptance.tenant_rules import is_stored, tenants_reached
+from publications.acceptance.tenant_rules import is_stored, tenants_reached, with_link_schemes
+from publications.content.markdown import MARKDOWN
 from publications.content.templates.choosing import Filler, Version, live_for, live_versions
 from publications.content.templates.filling import NO_TENANT, TenantFacts, latest_actor, wording_of
 from publications.events import Event
@@ -115,18 +116,22 @@ class Templating:
 
     def check_time(self) -> None:
         if self._seconds > REQUEST_SECONDS:
-            raise Postponed("The templates of the events before this one took all the batch's time. Send it again.")
+            raise Postponed("Earlier events' templates or Markdown took all the batch's time. Send it again.")
 
-    def fill_if_new(self, caller: PublisherCaller, event: Event, permission: Permission) -> Event | None:
+    def content_if_new(self, caller: PublisherCaller, event: Event, permission: Permission) -> Event | None:
         """None if its identity is found to be taken, so that a replay never depends on a template.
 
-        While templates are quick, an event that fills is not looked up: storing it finds that out.
+        While the work is quick, an event that passes is not looked up: storing it finds that out.
         """
+        if "title" in event.data and event.data.get("format") != MARKDOWN:
+            return event
         tenant_id = permission.tenant_id
         if (tenant_id is None or self._seconds > QUICK_SECONDS) and is_stored(event):
             return None
         began = thread_time()
         try:
+            if "title" in event.data:
+                return with_link_schemes(event, lambda: tenants_reached(event, permission))
             if tenant_id:
                 return fill(event, tenant_id)
             return _fill_broadcast(event, _readers_tenants(caller, event, permission))

@@ -55,8 +55,9 @@ def _category_faults(event: Event, tenants: QuerySet[Tenant]) -> list[Fault]:
 def _reply_faults(event: Event) -> list[Fault]:
     try:
         sender(event.data.get("reply_to", ""))
-    except ValueError as error:
-        return [Fault(("data", "reply_to"), str(error))]
+    except ValueError:  # Its words quote the address, and a refusal from the broker is never erased.
+        detail = "Give one mail address with only ASCII before its @, such as Support <help@example.org>."
+        return [Fault(("data", "reply_to"), detail)]
     return []
 
 

@@ -34,6 +34,7 @@ _SIZES = """
     WHERE tenant_id = %(tenant)s AND publisher_id = ANY(%(publishers)s::bigint[]) AND sha256 = ANY(%(hashes)s)
 """
 # A replay comes here too: its client has put the files again, and that must not make them outlive the content.
+# Pruning may be removing that content meanwhile, so a replay leaves it to the next removal to look for uses.
 _USE = """
     WITH used AS (
         SELECT DISTINCT own.id AS publication_id, file.id AS file_id
@@ -43,8 +44,10 @@ _USE = """
     ), noted AS (
         INSERT INTO publications_fileuse (publication_id, file_id)
         SELECT * FROM used WHERE publication_id = ANY(%(new)s::bigint[])
+        RETURNING file_id
     )
-    UPDATE publications_file SET kept_until = NULL WHERE id = ANY(ARRAY(
+    UPDATE publications_file SET kept_until = CASE WHEN id NOT IN (SELECT file_id FROM noted) THEN %(now)s END
+    WHERE id = ANY(ARRAY(
         SELECT id FROM publications_file WHERE id IN (SELECT file_id FROM used) AND kept_until IS NOT NULL
         ORDER BY id FOR NO KEY UPDATE
     ))
@@ -97,15 +100,18 @@ def sizes_of(tenant_id: int, publisher_ids: list[int], hashes: list[str], *, hol
     return dict(fetch(statement, tenant=tenant_id, publishers=publisher_ids, hashes=hashes))
 
 
-def use(publication_ids: list[int], *, new: list[int]) -> None:
+def use(publication_ids: list[int], *, new: list[int], now: datetime) -> None:
     """Joins the transaction that holds their files and has accepted these. All but the `new` are replays."""
-    execute(_USE, ids=publication_ids, new=new)
+    execute(_USE, ids=publication_ids, new=new, now=now)
 
 
 def release(publication_ids: Collection[int], *, now: datetime) -> None:
-    """Joins the transaction that removes their content. Each file goes too, unless something else keeps it."""
+    """Joins the transaction that removes their content. Each file goes too, unless something else keeps it.
+
+    Deleting gigabytes could outlast a statement's time, so all but the first are left to `remove_unused_files`.
+    """
     if released := [file_id for (file_id,) in fetch(_RELEASE, ids=list(publication_ids), now=now)]:
-        _remove_unused(released, now)
+        _remove_unused(released[:REMOVED_AT_A_TIME], now)
 
 
 @transaction.atomic(savepoint=False)

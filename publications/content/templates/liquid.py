@@ -23,6 +23,7 @@ from publications.events.marks import mark
 
 _LEFT_OUT = "cycle decrement echo ifchanged include increment liquid render tablerow"
 _TAG = re.compile(r"\{\{.*?\}\}|\{%-?\s*[#\w].*?%\}|(?P<unclosed>\{[{%])", re.DOTALL)
+_LONGEST_NAME = 255
 _ONLY_PRINTED = (
     "Of the reader, a template can only print `{{ person.name }}`, with a `default` if you like. "
     "It is filled in later, so it cannot be tested, captured, filtered otherwise, or put in a link."
@@ -197,7 +198,8 @@ class _PrintName(OutputNode):
             raise Refusal(_ONLY_PRINTED)
         default = expression.evaluate(context) if expression.filters else ""
         buffer.has_mark = True
-        return cast(int, buffer.write(mark(RESERVED.sub("", text(default or ""))[:255])))
+        buffer.length += _LONGEST_NAME  # Or a loop could make megabytes for each reader.
+        return cast(int, buffer.write(mark(RESERVED.sub("", text(default or ""))[:_LONGEST_NAME])))
 
 
 class _Block(BlockNode):

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from audiences.queries import tenant_named
 from messages_project.core import caching
 from messages_project.core.problems import Invalid
-from publications.acceptance import templating
+from publications.acceptance import templating, tenant_rules
 from publications.content.templates import choosing, engine
 from publications.content.templates.versions import EditConflict, recent_fallbacks, remove_template, values_of
 from publications.ingress.intake import take_in
@@ -257,3 +257,23 @@ def test_the_broker_keeps_what_was_postponed(billing, slow, clock):
     bodies = [*(json.dumps(untitled()).encode() for _ in range(15)), b"not JSON"]
     assert take_in("billing", bodies, now=clock.now) == [True] * 13 and not Refusal.objects.exists()
     assert take_in("billing", bodies[13:], now=clock.now) == [True, True, False]
+
+
+def test_slow_markdown_takes_a_batchs_time_as_a_template_does(billing, monkeypatch):
+    read, check = [], tenant_rules.check_markdown
+    monkeypatch.setattr(tenant_rules, "check_markdown", lambda event: read.append(1) or check(event))
+    monkeypatch.setattr(templating, "thread_time", lambda: len(read) / 4)
+    batch = [event(body="*Hello*", format="markdown") for _ in range(20)]
+    assert statuses(billing, batch) == [202] * 13 + [503] * 7
+    assert statuses(billing, batch) == [200] * 13 + [202] * 7
+
+
+def test_a_readers_name_counts_towards_the_length_of_a_text(billing):
+    save("Hello", body="{% for each in (1..attributes.number) %}{{ person.name }}{% endfor %}")
+    assert statuses(billing, [untitled(20), untitled(9000)]) == [202, 422]
+
+
+def test_the_refusal_of_a_reply_address_does_not_quote_it(billing):
+    """One from the broker is kept for good."""
+    refused = billing.publish(event(reply_to="quixley@example..org"))
+    assert pointers(refused) == ["/data/reply_to"] and "quixley" not in refused.content.decode()

@@ -344,3 +344,30 @@ def test_sensitive_bytes_go_with_their_content_even_after_a_replay(billing, work
 
     assert remove()
     assert (tables_holding(SECRET), File.objects.count()) == (set(), 0)
+
+
+def test_a_replay_that_meets_pruning_does_not_keep_a_file_for_ever(billing, workers, clock, monkeypatch):
+    mark()
+    sent = billing.send(type="reset", attachments=[billing.attachment(b"code")])
+    workers.drain()
+    clock.advance(hours=25)
+    ok(billing.put_file(b"code"))
+    gate = Gate(monkeypatch, storage, "release")
+    pruning = gate.hold(remove)
+    replaying = in_background(lambda: billing.publish(sent))
+    until_someone_waits_for_a_lock()
+    gate.open()
+
+    assert pruning.result(60) and replaying.result(60).status_code == 200
+    assert sweep() and not File.objects.exists()
+
+
+def test_one_transaction_of_pruning_removes_only_so_many_files(billing, workers, clock, monkeypatch):
+    mark()
+    billing.send(type="reset", attachments=[billing.attachment(content) for content in (b"a", b"b", b"c")])
+    workers.drain()
+    clock.advance(hours=25)
+    monkeypatch.setattr(storage, "REMOVED_AT_A_TIME", 1)
+
+    assert remove() and File.objects.count() == 2
+    assert sweep() and not File.objects.exists()
