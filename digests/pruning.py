@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
+from django.db.models.fields.json import KT
 from django.utils.html import escape
 from pydantic_core import to_json
 
@@ -105,7 +107,7 @@ def forget_renders_naming(names: Collection[str] | None, holders: Sequence[Holde
     found = [pk for (pk,) in fetch(_RENDERS_HOLDING, people=list(people), publications=list(publications))]
     for start in range(0, len(found), RENDERS_AT_A_TIME):
         renders = Render.objects.filter(pk__in=found[start : start + RENDERS_AT_A_TIME])
-        naming = [
-            pk for pk, *texts in renders.values_list("pk", *_NO_TEXT) if names is None or any(map(says_one, texts))
-        ]
-        Render.objects.filter(pk__in=naming).update(**_NO_TEXT, pruned_at=now)
+        said = renders.values_list("pk", *_NO_TEXT, KT("inputs__event_reply_to"))
+        naming = [pk for pk, *texts in said if names is None or any(map(says_one, filter(None, texts)))]
+        inputs = RawSQL("inputs - 'event_reply_to'", ())
+        Render.objects.filter(pk__in=naming).update(**_NO_TEXT, inputs=inputs, pruned_at=now)

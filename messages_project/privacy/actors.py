@@ -20,7 +20,7 @@ from messages_project.privacy.templated import reword
 from publications.delivery.batches import PEOPLE_PER_TRANSACTION
 from publications.delivery.ownership import lock
 from publications.delivery.sinks import Holders
-from publications.models import Batch, Delivery, Publication
+from publications.models import Amended, Batch, Delivery, Publication
 from publications.pruning import rewriting
 
 EVENTS_AT_A_TIME = 100
@@ -73,17 +73,29 @@ def _readers(publication_ids: Collection[int]) -> Iterator[list[Holders]]:
         yield some
 
 
-def _remove_copies(acts: list[Publication], names: set[str] | None, *, now: datetime) -> None:
-    """Feeds and threads follow as they do for a correction."""
-    originals = [act.original().pk for act in acts]
-    showing = Publication.objects.filter(Q(pk__in=originals) | Q(parent__in=originals))
-    for publication_ids in in_chunks(showing, ROWS_AT_A_TIME):
+def _tell_readers(showing: Q, latest: int, *, now: datetime) -> Iterator[list[Holders]]:
+    """Feeds and threads follow as they do for a correction. Yields those who have just been told."""
+    for publication_ids in in_chunks(Publication.objects.filter(showing), ROWS_AT_A_TIME):
         for holders in _readers(publication_ids):
             with transaction.atomic(durable=True):
                 lock_people({person for each in holders for person in each.people})
-                InboxSink().correct(holders, max(originals), now=now)
+                InboxSink().correct(holders, latest, now=now)
+            yield holders
+
+
+def remove_copies(acts: list[Publication], names: set[str] | None, *, now: datetime) -> None:
+    """Empties the stored messages that hold these events and say one of the names, or all of them for None."""
+    if originals := [act.original().pk for act in acts]:
+        for holders in _tell_readers(Q(pk__in=originals) | Q(parent__in=originals), max(originals), now=now):
             # A render is made under its person's lock, so all that can have the name are stored by now.
             forget_renders_naming(names, holders, now=now)
+
+
+def _tell_of_resolutions(acts: list[Publication], *, now: datetime) -> None:
+    """An item shows the title of what resolved it. No stored message does."""
+    for original in {act.original().pk for act in acts}:
+        for resolved in in_chunks(Amended.objects.filter(resolution=original), ROWS_AT_A_TIME):
+            list(_tell_readers(Q(pk__in=resolved) | Q(parent__in=resolved), original, now=now))
 
 
 def forget_actors(among: Q, external_ids: Collection[str], *, now: datetime) -> None:
@@ -94,10 +106,11 @@ def forget_actors(among: Q, external_ids: Collection[str], *, now: datetime) -> 
     for act_ids in in_chunks(hidden, EVENTS_AT_A_TIME):
         found = list(hidden.filter(pk__in=act_ids).only("source", "event_id", "replaces", "actor"))
         # A template may have written any part of a name, in any letters, so all its copies go.
-        _remove_copies(reworded := [act for act in found if reword(act)], None, now=now)
+        remove_copies(reworded := [act for act in found if reword(act)], None, now=now)
+        _tell_of_resolutions(reworded, now=now)
         actors = [act.actor[_WRAPPER] for act in found if act.actor]
         names = {actor[member] for actor in actors for member in ("id", "name", "avatar_url") if actor.get(member)}
-        _remove_copies([act for act in found if act not in reworded], names, now=now)
+        remove_copies([act for act in found if act not in reworded], names, now=now)
         # JSON's null and not SQL's: a correction that has yet to hold must still replace the actor before it.
         acts = Publication.objects.filter(Q(pk__in=act_ids) | Q(parent__in=act_ids), pruned_at=None)
         acts.update(actor=Value(None, JSONField()))

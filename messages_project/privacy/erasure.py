@@ -21,7 +21,12 @@ from inbox.models import Item
 from messages_project.core import caching
 from messages_project.core.database.tables import declared_models
 from messages_project.privacy.actors import broadcasts_to, forget_actors, sent_to
-from messages_project.privacy.mentions import forget_as_managers, forget_in_audiences, names_of
+from messages_project.privacy.mentions import (
+    forget_as_managers,
+    forget_as_reply_addresses,
+    forget_in_audiences,
+    names_of,
+)
 from messages_project.privacy.retention import (
     PEOPLE_AT_A_TIME,
     ROWS_AT_A_TIME,
@@ -30,6 +35,7 @@ from messages_project.privacy.retention import (
     in_chunks,
     remove_in_batches,
 )
+from publications.content.files.storage import remove_unused_files
 from publications.delivery.ownership import lock
 from publications.delivery.retraction import retract
 from publications.models import Delivery, Enrollment, Grant, ProvisionedTenant, Publication
@@ -47,6 +53,7 @@ def erase_people(tenant: Tenant, people: Collection[int], *, now: datetime) -> N
     _deactivate(tenant, people)
     forget_actors(sent_to(tenant), names := names_of(tenant, people), now=now)
     forget_in_audiences(tenant, names)
+    forget_as_reply_addresses(sent_to(tenant), names, now=now)
     forget_as_managers(tenant, people)
     _erase_what_is_theirs(tenant, people, now=now)
 
@@ -95,7 +102,8 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
     for people in in_chunks(Person.objects.filter(tenant=tenant), PEOPLE_AT_A_TIME):
         _deactivate(tenant, people)
         # Its own events lose all their content below. A broadcast's stays for the other tenants.
-        forget_actors(broadcasts_to(tenant), names_of(tenant, people), now=now)
+        forget_actors(broadcasts_to(tenant), names := names_of(tenant, people), now=now)
+        forget_as_reply_addresses(broadcasts_to(tenant), names, now=now)
         _erase_what_is_theirs(tenant, people, now=now)
     # Nothing is left for a sweep to find, and nobody to tell.
     walks = [Delivery.NextStep.SWEEP, Delivery.NextStep.ANNOUNCE]
@@ -105,6 +113,7 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
             swept.update(step=None, due_at=None, batches_swept=F("batches_done"))
     # Before its files go, so that no content is left that names one.
     forget_unused_content(Publication.objects.filter(tenant=tenant), now=now)
+    list(remove_unused_files(now=now))  # In short transactions, and not under the directory's lock.
     with transaction.atomic(durable=True):
         directory = lock_directory(tenant.pk)
         _delete_declared("tenant", [tenant.pk])

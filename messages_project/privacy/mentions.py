@@ -1,6 +1,8 @@
-"""Takes an erased person out of what others' records say of them: events' audiences, and their reports' profiles."""
+"""Takes an erased person out of what others' records say of them: audiences, reply addresses and profiles."""
 
 from collections.abc import Collection
+from datetime import datetime
+from email.utils import parseaddr
 from typing import Any
 
 from django.db import transaction
@@ -11,8 +13,10 @@ from django.db.models.functions import Lower
 from audiences.directory.writing import lock_directory
 from audiences.models import Address, Person, ScimUser, Tenant
 from audiences.scim.user_details import ENTERPRISE
+from digests.composing.senders import mailbox
 from digests.models import Attempt
 from messages_project.core.database.sql import fetch
+from messages_project.privacy.actors import remove_copies
 from messages_project.privacy.retention import ROWS_AT_A_TIME, in_chunks
 from publications.models import Delivery, Publication
 from publications.pruning import rewriting
@@ -71,6 +75,29 @@ def forget_in_audiences(tenant: Tenant, names: Collection[str]) -> None:
         found = fetch(_NAMING, publications=publication_ids, tenant=tenant.pk, names=list(names))
         for start in range(0, len(found), AUDIENCES_AT_A_TIME):
             _remove_names(dict(found[start : start + AUDIENCES_AT_A_TIME]))
+
+
+def forget_as_reply_addresses(among: Q, names: Collection[str], *, now: datetime) -> None:
+    """Owns its transactions. Mail that has yet to leave gets its category's or its tenant's `reply_to`."""
+    theirs = {name.lower() for name in names}
+    for publication_ids in in_chunks(Publication.objects.filter(among), ROWS_AT_A_TIME):
+        given = Publication.objects.filter(pk__in=publication_ids, reply_to__isnull=False)
+        for each in given.only("source", "event_id", "replaces", "reply_to"):
+            if (address := parseaddr(each.reply_to or "")[1]).lower() in theirs:
+                spellings = {address, parseaddr(mailbox(address))[1]}
+                # Before, since an interrupted erasure could not find them again; and after, for any made meanwhile.
+                remove_copies([each], spellings, now=now)
+                _remove_reply_address(each.pk)
+                remove_copies([each], spellings, now=now)
+
+
+@transaction.atomic(durable=True)
+def _remove_reply_address(publication_id: int) -> None:
+    with rewriting([publication_id], "reply_to") as events:
+        for publication, data in events:
+            publication.reply_to = None
+            data.pop("reply_to", None)
+            publication.children.update(reply_to=None)
 
 
 def forget_as_managers(tenant: Tenant, people: Collection[int]) -> None:

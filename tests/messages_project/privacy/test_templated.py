@@ -2,7 +2,7 @@ import pytest
 
 from publications.models import MessageTemplate, TemplateVersion
 from tests.publications.delivery.test_templated_broadcasts import broadcast, notice, status  # noqa: F401
-from tests.support.amending import correction
+from tests.support.amending import correction, resolution
 from tests.support.clients import Follower, Person, ok
 from tests.support.maintenance import maintain
 from tests.support.templates import save, untitled
@@ -81,3 +81,13 @@ def test_a_tenants_templates_and_words_go_with_it(status, billing, workers, tabl
     maintain("erase", "--tenant=acme", "--yes")
     assert not tables_holding("quixley") and MessageTemplate.objects.count() == TemplateVersion.objects.count() == 1
     assert Person("ada", "globex").titles() == ["Shared"]
+
+
+def test_the_feed_tells_of_a_resolution_that_named_them(billing, ada, actor, workers):
+    save("Approved by {{ actor.name }}", type="done")
+    billing.publish(resolution(billing.send(subject="leave/1"), None, actor=actor))
+    workers.drain()
+    follower = Follower(ada)
+    follower.catch_up()
+    erase()
+    assert [change["item"]["resolved"]["title"] for change in follower.catch_up()] == ["Approved by [erased]"]
