@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 
 from audiences.models import Tenant
 from publications.content.templates.definitions import Definition
@@ -32,7 +33,10 @@ def _if_it_names_the_actor(template_id: int | None, number: int) -> str | None:
 
 def _a_tenant_that_shares(broadcast: Publication) -> Tenant | None:
     """A broadcast's own row names no tenant, but its dates are in the zone of those that have no wording."""
-    tenants = Tenant.objects.filter(pk__in=broadcast.original().delivery.tenants or ())
+    original = broadcast.original()
+    reaching = Q(publication__amended__resolution=original.pk) if original.resolves else Q(pk=original.pk)
+    reached = Delivery.objects.filter(reaching).values_list("tenants", flat=True).distinct()
+    tenants = Tenant.objects.filter(pk__in={pk for each in reached for pk in each or ()})
     return tenants.exclude(pk__in=broadcast.wordings.values("tenant")).first()
 
 

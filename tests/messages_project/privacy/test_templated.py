@@ -91,3 +91,14 @@ def test_the_feed_tells_of_a_resolution_that_named_them(billing, ada, actor, wor
     follower.catch_up()
     erase()
     assert [change["item"]["resolved"]["title"] for change in follower.catch_up()] == ["Approved by [erased]"]
+
+
+def test_a_broadcasts_resolution_keeps_the_zone_of_its_dates(status, ada, actor, workers):  # noqa: F811
+    configure(timezone="Asia/Tokyo")
+    late = {"at": "2027-03-01T23:00:00Z"}
+    save("Down")
+    save("{{ actor.name }}, {{ attributes.at | date }}", type="done", sample=late)
+    broadcast(status, resolution(broadcast(status, notice(tenants=["acme"])), None, actor=actor, attributes=late))
+    workers.drain()
+    erase()
+    assert [item["resolved"]["title"] for item in ada.items()] == ["[erased], 2 March 2027"]
