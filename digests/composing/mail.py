@@ -35,8 +35,10 @@ MOST_SHOWN = 500
 HEADINGS_BYTES, HEADING_MARKUP_BYTES = 30_000, 150
 # How much of each body is tried, before any entry is left out.
 EXCERPTS = (300, 80, 0)
-# A mail of one shows all of it if it can.
-EXCERPTS_OF_ONE = (MAX_ENCODED_BYTES, 8000, 2000, *EXCERPTS)
+# A mail of one shows all of it if it can, and so does one with no page to lead to.
+LONG_EXCERPTS = (MAX_ENCODED_BYTES, 8000, 2000)
+# In characters. A long excerpt that could make more of all the entries is not worth trying.
+MOST_TRIED = 10 * MAX_ENCODED_BYTES
 LONGEST_LINK = 2048
 # A line of a header holds 998 characters.
 LONGEST_CATEGORY_QUERY = 600
@@ -153,7 +155,8 @@ class Composer:
 
     def _ever_smaller(self, entries: Sequence[WaitingEntry]) -> Iterator[list[_Piece]]:
         contents = {entry: shared_content(self.publications[entry.publication_id]) for entry in entries}
-        most, *less = EXCERPTS_OF_ONE if self.is_single else EXCERPTS
+        longer = LONG_EXCERPTS if self.is_single or not self.common["can_sign_in"] else ()
+        most, *less = [size for size in longer if size * len(entries) <= MOST_TRIED] + list(EXCERPTS)
         yield (pieces := self._pieces(contents, most))
         longest = max(len(content["body_html"] or "") for content in contents.values())
         for excerpt in (size for size in less if size < longest):

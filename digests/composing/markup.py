@@ -90,12 +90,14 @@ def mail_html(body: Body, accent: str, direction: str, *, is_single: bool) -> Sa
     tags = _tags(side, is_single)
 
     def markup(node: Node) -> tuple[str, str]:
-        tag, _, value = node
+        tag, children, value = node
         if tag in tags:
             return ("", "") if body.is_plain else tags[tag]
         attributes = ""
         if tag == "a":
-            attributes = f' href="{escape(value)}" rel="noreferrer" style="color:{accent}"'
+            # A table breaks no word, and a bare URL in it would push the other columns out of the mail.
+            breaks = ";word-break:break-word" if len(value) > WIDEST_COLUMN and children == [value] else ""
+            attributes = f' href="{escape(value)}" rel="noreferrer" style="color:{accent}{breaks}"'
         elif tag in ("ul", "ol"):
             start = f' start="{value}"' if value else ""
             attributes = f'{start} style="margin:8px 0;margin-{side}:24px;padding:0"'

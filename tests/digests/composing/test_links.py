@@ -80,6 +80,18 @@ def test_nor_do_the_counts_in_a_guests_digests(billing, workers, smtp, clock):
     assert pages_linked(daily) == pages_linked(weekly) == {"unsubscribe": 200}
 
 
+@pytest.mark.parametrize(("person", "words", "whole"), [("ada", 200, 0), ("gus", 200, 5), ("gus", 3900, 0)])
+def test_a_digest_with_no_page_has_whole_bodies_if_they_fit(billing, workers, smtp, clock, person, words, whole):
+    billing.send_all([event(people=[person], subject="task/1", body="word " * words + "Amen") for _ in range(5)])
+    for _ in range(2):
+        workers.drain()
+        clock.advance(days=1)
+
+    mail = smtp.only()
+    assert mail.text.count("Amen") == mail.html.count("Amen") == whole
+    assert "word " * 50 in mail.text
+
+
 def test_a_long_reset_link_is_not_replaced_by_a_page(billing, workers, smtp):
     link = f"https://acme.example/reset?token={'k' * 3000}"
     billing.send(type="reset", url=link)

@@ -104,6 +104,13 @@ def test_a_quote_is_barred_on_the_side_where_its_language_begins(mailed):
     assert "border-left:3px" in mailed(event(format="markdown", body="> مرحبا", language="en")).html
 
 
+def test_only_a_long_bare_url_may_break_in_a_table(mailed):
+    long = f"{LINK}/{'a' * 60}"
+    mail = mailed(event(format="markdown", body=f"| a | b |\n|-|-|\n| {long} | [Open]({long}) {LINK} |"))
+
+    assert re.findall(r'<a [^>]*word-break:break-word">(.*?)</a>', mail.html) == [long]
+
+
 def test_a_short_body_that_is_mostly_markup_is_not_cut(mailed):
     assert "<strong>a</strong></p><hr" in mailed(event(format="markdown", body="**a**\n\n---")).html
 
