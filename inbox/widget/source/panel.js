@@ -198,7 +198,8 @@ class Panel {
     event.preventDefault();
     const save = (fresh) => {
       const { attachments } = (fresh.entries ?? [fresh]).find((each) => bodyKey(each) === bodyKey(content));
-      location.assign(attachments[place].url);
+      // A correction may have moved or dropped it meanwhile.
+      location.assign([attachments[place], ...attachments].find((each) => each?.name === detail.attachment.name).url);
     };
     this.#attempt(this.#inbox.fetchItem(item.id).then(save));
   }

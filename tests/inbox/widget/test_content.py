@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from publications.content.avatars import tone
 from tests.inbox.widget.test_widget import RECORD
+from tests.support.amending import correction
 from tests.support.bodies import ANN, ARABIC, BEN, INITIALS, INVOICE, WIDE, serve_pictures
 from tests.support.browser import accessibility_faults
 from tests.support.clients import event
@@ -110,6 +111,27 @@ def test_files_download_after_hours_from_an_item_and_from_a_summary(
         assert (saved.value.suggested_filename, saved.value.path().stat().st_size) == (name.split()[0], size)
     expect(widget.badge).to_be_hidden()
     assert page.url == f"{embed.origin}/"
+
+
+@pytest.mark.long
+def test_a_click_never_saves_the_file_that_a_correction_put_in_its_place(embed, ada, billing, workers, page):
+    dropped, kept = billing.attachment(b"a", "a.csv"), billing.attachment(b"b", "b.csv")
+    sent = billing.send(attachments=[dropped, kept])
+    workers.drain()
+    page.route("**/inbox/stream*", lambda route: None)  # So the list stays as it was.
+    widget = embed(ada.token).open()
+    expect(widget.item).to_contain_text("a.csv")
+    billing.send_all([correction(sent, attachments=[kept])])
+    workers.drain()
+    saved = []
+    page.on("download", lambda download: saved.append(download.suggested_filename))
+
+    with page.expect_response("**/inbox/items/*"):
+        widget.panel.get_by_role("link", name="a.csv").click()
+    with page.expect_download():
+        widget.panel.get_by_role("link", name="b.csv").click()
+
+    assert saved == ["b.csv"] and page.url == f"{embed.origin}/"
 
 
 @pytest.mark.long
