@@ -40,7 +40,7 @@ class Attachment:
         if [self.content, self.path, self.sha256].count(None) != 2:
             raise TypeError("Give exactly one of `content`, `path` and `sha256`.")
         if not isinstance(self.content, bytes | bytearray | memoryview | None):
-            raise TypeError("Give `content` as bytes. Encode text first.")
+            raise TypeError("Give `content` as bytes. Encode text first, and read an open file.")
         if self.path is not None:
             object.__setattr__(self, "path", os.fspath(self.path))  # So that a task queue can carry it.
         elif self.name is None:

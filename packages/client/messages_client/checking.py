@@ -138,6 +138,8 @@ def _rule_faults(event: dict[str, Any]) -> Iterator[FieldFault]:
         yield _fault(("data", "title"), "Give a title, or leave all the content to the type's template.")
     if "subject" not in event and ("resolves" in data or data.get("audience", {}).get("watchers")):
         yield _fault(("subject",), "Give the subject that is watched, or that is resolved.")
+    if "@" not in data.get("reply_to", "@"):
+        yield _fault(("data", "reply_to"), "This must be a mail address, such as ada@example.org.")
     if kind := next((kind for kind in _NOT_BESIDE if kind in data), None):
         yield from (
             _fault(("data", name), f"Leave this out beside `{kind}`.") for name in _NOT_BESIDE[kind] if name in data

@@ -7,7 +7,8 @@ export type Bytes = Uint8Array | ArrayBuffer | Blob;
 export type NamedFile = NonNullable<Schemas["Publication"]["data"]["attachments"]>[number];
 export type AttachmentOptions = { contentType?: string } & (
   | { content: Bytes; name: string; path?: never }
-  | { path: string; name?: string; content?: never }
+  | { content: Blob & { readonly name: string }; name?: string; path?: never }
+  | { path: string | URL; name?: string; content?: never }
 );
 
 const MOST_BYTES = 7 * 1024 * 1024;
@@ -34,28 +35,39 @@ const NODE_FILES = "node:fs";
 export const tooLarge = (detail: string): Problem =>
   new Problem({ type: "urn:messages:problem:too-large", title: "The request is too large", status: 413, detail });
 
+// Not `instanceof`, which fails for bytes from another frame, or from a test runner's sandbox.
+const isBytes = (content: unknown): content is Bytes =>
+  typeof content === "object" && content !== null && ("byteLength" in content || "arrayBuffer" in content);
+
+function nameOf(source: Bytes | string | URL): string | undefined {
+  if (typeof source === "string") return source.split(/[/\\]/).at(-1);
+  if (source instanceof URL) return nameOf(decodeURIComponent(source.pathname));
+  return "name" in source ? String(source.name) : undefined;
+}
+
 /** It is a class, so that JSON from elsewhere can never name a file on your disk. */
 export class Attachment {
   readonly name: string;
   readonly contentType: string;
-  readonly #source: Bytes | string;
+  readonly #source: Bytes | string | URL;
 
   /** A `path` works only in Node. By default the type follows from the end of the name. */
   constructor({ content, path, name, contentType }: AttachmentOptions) {
     const source = content ?? path;
-    if (source === undefined || (content && path) || typeof content === "string") {
+    if (source === undefined || (content && path) || (content != null && !isBytes(content))) {
       throw new TypeError("Give either `content`, as bytes, or a `path`.");
     }
     this.#source = source;
-    this.name = name ?? path?.split(/[/\\]/).at(-1) ?? "";
+    this.name = name ?? nameOf(source) ?? "";
+    if (!this.name) throw new TypeError("Give the attachment a `name`.");
     const extension = /.\.([^.]+)$/.exec(this.name)?.[1]?.toLowerCase();
     this.contentType = contentType ?? TYPES.get(extension ?? "") ?? "application/octet-stream";
   }
 
   async read(): Promise<Bytes> {
-    if (typeof this.#source !== "string") return this.#source;
+    if (isBytes(this.#source)) return this.#source;
     const files = (await import(/* webpackIgnore: true */ /* @vite-ignore */ NODE_FILES)) as {
-      createReadStream(path: string, range: { end: number }): AsyncIterable<BlobPart>;
+      createReadStream(path: string | URL, range: { end: number }): AsyncIterable<BlobPart>;
     };
     const parts = [];
     // Of a file that is too large, only enough to tell.

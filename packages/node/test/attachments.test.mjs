@@ -48,6 +48,17 @@ test("many events upload a file once, and a refused file stops no other event", 
   assert.equal(between.requests.length, 4);
 });
 
+test("a File and a file's URL bring their names, and bytes must be given one", async () => {
+  const [file, url] = [new Attachment({ content: new File([bytes], "a.csv") }), new URL(import.meta.url)];
+  const read = await new Attachment({ path: url }).read();
+
+  assert.deepEqual([file.name, file.contentType], ["a.csv", "text/csv"]);
+  assert.equal(new Attachment({ path: new URL("file:///a/b ü.pdf") }).name, "b ü.pdf");
+  assert.deepEqual(Buffer.from(await read.arrayBuffer()), await readFile(url));
+  assert.throws(() => new Attachment({ content: bytes }), /a `name`/);
+  assert.throws(() => new Attachment({ content: new Blob([]).stream(), name: "a" }), /as bytes/);
+});
+
 test("text is not taken for a path, nor is a plain object", async () => {
   assert.throws(() => new Attachment({ content: "a.pdf", name: "a.pdf" }), TypeError);
   const plain = event({ attachments: [{ path: fileURLToPath(import.meta.url) }] });

@@ -118,6 +118,7 @@ REFUSED = [
     ({"resolves": ["note"], "audience": None}, Invalid, ["/subject"]),
     ({"language": "German"}, Invalid, ["/data/language"]),
     ({"language": "pt-BR", "translations": {"pt_br": Translation(title="Olá")}}, Invalid, ["/data/translations/pt_br"]),
+    ({"reply_to": "Support"}, Invalid, ["/data/reply_to"]),
     ({"translations": {"de": Translation(title="")}}, Invalid, ["/data/translations/de/title"]),
     ({"attributes": {"a/b": 2**53}}, Invalid, ["/data/attributes/a~1b"]),
     ({"attributes": {"ratio": float("inf")}}, Malformed, []),
