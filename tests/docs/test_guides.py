@@ -99,7 +99,8 @@ def test_an_invoice(reader, installation):
     assert {mail["Subject"] for mail in mails} == {"Your invoice 1042 from The Shop", "Rechnung 1042 ist da"}
     for mail in mails:
         assert "billing@shop.example" in mail["From"] and mail["Reply-To"] == "accounts@shop.example"
-        assert "Invoice 1042.pdf" in mail.text and "31" in mail.text
+        assert [file.get_filename() for file in mail.parsed.iter_attachments()] == ["Invoice 1042.pdf"]
+        assert "31" in mail.text
 
 
 def test_moving_from_another_provider(reader, installation):
