@@ -46,6 +46,8 @@ class ReachForm(EditForm[Operator]):
         super().clean()
         if self.cleaned_data.get("all_tenants") and self.cleaned_data.get("tenants"):
             self.add_error("tenants", "Either tick All tenants or name some, but not both.")
+        elif self.cleaned_data.get("editor") and not any(map(self.cleaned_data.get, ("all_tenants", "tenants"))):
+            self.add_error("tenants", "Whose templates do they edit? Tick All tenants, or name some.")
 
 
 class ReachFormSet(forms.BaseInlineFormSet[Operator, User, forms.ModelForm[Operator]]):
@@ -86,7 +88,7 @@ class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
         (None, {"fields": ["username", "new_password", "first_name", "last_name", "email", "last_login"]}),
         ("Access", {"fields": ["is_active", "is_staff", "is_superuser"]}),
     ]
-    add_fieldsets = ((None, {"classes": ["wide"], "fields": ["username", "password1", "password2"]}),)
+    add_fieldsets = ((None, {"classes": ["wide"], "fields": ["username", "email", "password1", "password2"]}),)
 
     def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return request.user.is_active and request.user.is_superuser

@@ -19,6 +19,8 @@ from messages_project.core.strict_json import MAX_DEPTH
 MAX_BYTES = 4 * 1024 * 1024
 MAX_NODES = 400_000
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+# As in `title: Order #{{ attributes.number }}`. A comment has a space after its `#`.
+_CUT_OFF = re.compile(r"[ \t]+#[^\s#]")
 _ADVICE = (
     "Check this line and those just above it. Use plain spaces, not tabs or no-break ones, to indent and after a "
     "colon. Put quotes around text that holds `: `, `*` or `{`."
@@ -107,6 +109,8 @@ class SetupFile:
         if node.tag == _NULL:
             return None
         text, style = self._expand(node), getattr(node, "style", None)
+        if not style and "templates" in location[:3] and _CUT_OFF.match(node.end_mark.buffer, node.end_mark.pointer):
+            raise UnreadableSetup(_line(node), "YAML drops this text from its `#` on. Put quotes around the text.")
         if style == "|":
             self._blocks[location] = _line(node)
         return _as_in_json(text) if not style and _is_in_a_sample(location) else text

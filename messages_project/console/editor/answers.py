@@ -1,5 +1,6 @@
 """What the editor's script asks of the server, as JSON. Each answer is given a `Place` that the operator may see."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated, Any, cast
 
@@ -18,6 +19,7 @@ from digests.lines import providers_of
 from digests.models import Attempt
 from digests.providers.registry import provider_named
 from digests.sending.trying import send_test
+from messages_project.console.editor.advice import advice_on, cautions
 from messages_project.console.editor.drafts import Draft, Mistakes, sample_text
 from messages_project.console.editor.events import usable_events
 from messages_project.console.editor.languages import english_name, standings, tag_named
@@ -72,11 +74,11 @@ def described(version: TemplateVersion | None) -> Answer | None:
     }
 
 
-def _listed(mistakes: list[Mistake]) -> list[Answer]:
+def _listed(mistakes: list[Mistake], advise: Callable[[Mistake], dict[str, str]] = lambda _: {}) -> list[Answer]:
     """The first in each field."""
     first = {(each.language, each.field): each for each in reversed(mistakes)}
     return [
-        {name: getattr(each, name) for name in ("language", "field", "line", "detail")}
+        {name: getattr(each, name) for name in ("language", "field", "line", "detail")} | advise(each)
         for each in reversed(first.values())
     ]
 
@@ -124,19 +126,23 @@ def _examine(place: Place, question: Question) -> tuple[Answer, Preview | None]:
     tenant = (event and event.tenant) or place.reading_tenant(question.tenant)
     template, sample = Template(definition), sample_values(definition, TenantFacts.of(tenant).variables)
     values = (event and values_of(event)) or sample
-    mistakes = [*draft.gaps(), *mistakes_with(template, sample, place.link_schemes)]
-    answer: Answer = {
-        "variables": variables_in(values, question.name),
-        "mistakes": _listed(mistakes),
-        "is_event_gone": bool(question.event and not event),
-    }
+    mistakes = with_sample = [*draft.gaps(), *mistakes_with(template, sample, place.link_schemes)]
+    variables = variables_in(values, question.name)
+    answer: Answer = {"variables": variables, "is_event_gone": bool(question.event and not event)}
     if event:
-        with_sample, mistakes = mistakes, [*draft.gaps(), *mistakes_with(template, values, tenant.link_schemes)]
-        answer["mistakes"] = _listed(_told_apart(mistakes, with_sample))
+        mistakes = [*draft.gaps(), *mistakes_with(template, values, tenant.link_schemes)]
         if (extended := with_variables(definition.sample, values.attributes)) != definition.sample:
             answer["extended_sample"] = sample_text(extended)
     elif not any("actor" in text for texts in draft.languages.values() for text in texts.values()):
         values = values._replace(actor=None)  # A made-up one would head the preview of a type that never has any.
+    known, lacking = [each["name"] for each in variables], {(each.language, each.field) for each in with_sample}
+
+    def advise(mistake: Mistake) -> dict[str, str]:
+        is_in_sample = (mistake.language, mistake.field) in lacking
+        return advice_on(mistake, draft, known, definition.sample if is_in_sample else None)
+
+    answer["mistakes"] = _listed(_told_apart(mistakes, with_sample), advise)
+    answer["cautions"] = [] if answer["mistakes"] else cautions(draft, known)
     reader = Person(tenant=tenant, external_id="reader", name=question.name.strip(), language=question.language)
     return answer, _preview(place, definition, values, reader, mistakes)
 

@@ -1,10 +1,11 @@
 """The real events that a template is previewed with and tried on."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from audiences.models import Tenant
 from messages_project.console.editor.drafts import LABELS
@@ -86,20 +87,43 @@ class Failure(NamedTuple):
 class Trial(NamedTuple):
     tried: int
     failures: list[tuple[Failure, list[Publication]]]  # Each with the events that fail so.
+    have_titles: bool  # They brought their own, so no template was used.
 
     @property
     def failed(self) -> int:
         return sum(len(events) for _, events in self.failures)
 
 
-def try_on(definition: Definition, events: Iterable[Publication]) -> Trial:
+def try_on(definition: Definition, events: list[Publication]) -> Trial:
+    """An event with its own title cannot fail. Such events are tried only while no other has come, as a rehearsal."""
     template, tried, failures = Template(definition), 0, defaultdict(list)
-    for event in events:
+    templated = [event for event in events if event.template_version]
+    for event in templated or events:
         if event.tenant and (values := values_of(event)):
             tried += 1
             for mistake in mistakes_with(template, values, event.tenant.link_schemes)[:1]:
                 failures[Failure(mistake.language, mistake.field, mistake.line, mistake.detail)].append(event)
-    return Trial(tried, list(failures.items()))
+    return Trial(tried, list(failures.items()), have_titles=bool(tried and not templated))
+
+
+def in_words(mistake: str) -> str:
+    """A stored mistake, with its language and field named as the editor names them."""
+    found = re.fullmatch(r"([\w-]+), ([\w.]+)(?:, line (\d+))?: (.*)", mistake, re.DOTALL)
+    if not found or found[2] not in LABELS:
+        return mistake
+    return f"{Failure(found[1], found[2], int(found[3] or 0), found[4]).where}: {found[4]}"
+
+
+def told_fallbacks(place: Place) -> list[dict[str, Any]]:
+    """Of an event that the editor may not show, not even the id is told."""
+    fallbacks = fallbacks_in(place)
+    pks = [each.publication.pk for each in fallbacks]
+    shown = usable_events(place).filter(Q(pk__in=pks) | Q(parent__in=pks)).values_list(Coalesce("parent", "pk"), "pk")
+    usable = dict(shown) if pks else {}
+    return [
+        each._asdict() | {"mistake": in_words(each.mistake), "event": usable.get(each.publication.pk)}
+        for each in fallbacks
+    ]
 
 
 def fallbacks_in(place: Place) -> list[Fallback]:

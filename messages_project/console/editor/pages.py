@@ -15,7 +15,7 @@ from audiences.routing.channels import CHANNELS
 from messages_project.console.editor.answers import described
 from messages_project.console.editor.differences import differences
 from messages_project.console.editor.drafts import BUTTONS, LABELS, Draft, sample_text
-from messages_project.console.editor.events import fallbacks_in, marking_sensitive, recent_events
+from messages_project.console.editor.events import marking_sensitive, recent_events, told_fallbacks
 from messages_project.console.editor.languages import known_languages, wanted_languages
 from messages_project.console.editor.places import Place, live_version, url_of
 from messages_project.console.editor.variables import with_variables
@@ -102,7 +102,7 @@ def editor_page(request: HttpRequest, place: Place) -> dict[str, Any]:
         "copy_url": may_copy and url_of("add", type=place.type, copy=1),
         "events": events,
         "is_sensitive": (place.tenants() & marking_sensitive(place.type)).exists(),
-        "fallbacks": fallbacks_in(place),
+        "fallbacks": told_fallbacks(place),
         "tenants": place.tenants()[:MOST_OFFERED],
         "reader": getattr(request.user, "first_name", "") or "Grace",
         "buttons": BUTTONS,

@@ -120,6 +120,8 @@ class Preview:
         if channel.registers_addresses and (short := read_short(render)):
             return self._short(channel, short)
         facts = {"From": str(make_header(decode_header(render.sender))), "Subject": render.subject}
+        if render.reply_to:
+            facts["Reply to"] = str(make_header(decode_header(render.reply_to)))
         return {"html": render.html + _DEAD_LINKS, "text": render.text, "facts": facts}
 
     def on_every_channel(self) -> dict[str, dict[str, Any]]:

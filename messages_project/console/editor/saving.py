@@ -20,6 +20,8 @@ from publications.content.templates.filling import TenantFacts
 from publications.content.templates.versions import lock_template, save_version
 from publications.models import MessageTemplate, TemplateVersion
 
+_UNUSED = " Readers will not see it yet: these events bring their own title. Ask an engineer to leave that out."
+
 
 class Conflicts(Exception):
     def __init__(self, found: list[Conflict]) -> None:
@@ -77,7 +79,7 @@ class Saving:
         words = f"Saved as version {version.number}{note}."
         record(self.request, [template], words)
         self._note_checks(template, version.number)
-        return Saved(version, f"{words} {_outcome_of(trial)}")
+        return Saved(version, f"{words} {_outcome_of(trial)}{_UNUSED * trial.have_titles}")
 
     def _store(self, template: MessageTemplate, definition: Definition) -> TemplateVersion:
         place, by = self.place, actor_of(self.request)

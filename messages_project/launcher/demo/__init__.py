@@ -45,7 +45,7 @@ def add_sample_data(password: str) -> None:
         play_history(clock.now())
     _apply("channels.yaml", CHAT_FOLDER=str(DataFolder.from_environment().path / "chat"))
     register_address(person_named(tenant_named(TENANT), READER), "demo-chat", "@ada", now=clock.now())
-    User.objects.create_superuser(OPERATOR, password=password)
+    User.objects.create_superuser(OPERATOR, "admin@example.org", password=password)
 
 
 def invitation(password: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from copy import copy
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation, localcontext
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -190,7 +191,10 @@ def _moment(place: Place, value: Any, zone: Any) -> datetime:
     """A date, or a time with no offset, stays as it was written."""
     try:
         if type(value) in (int, float):
-            moment = datetime.fromtimestamp(value, UTC)
+            # As seconds, JavaScript's milliseconds would be after the year 5000.
+            moment = datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
+        elif value in ("now", "today"):
+            raise Refusal("A template has no clock. It needs a date from the event, such as `attributes.due`.")
         else:
             moment = datetime.fromisoformat(text(value).upper())
         return moment.astimezone(zone_named(known_zone(text(zone or place.zone)))) if moment.tzinfo else moment
@@ -254,6 +258,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "default": _default,
     "first": lambda value: next(iter(_members(value)), None),
     "last": lambda value: next(reversed(_members(value)), None),
+    "titlecase": lambda value: re.sub(r"(?<![^\s-])\w", lambda first: first[0].title(), text(value)),
     "strip_newlines": lambda value: re.sub(r"\r?\n", "", text(value)),
     "strip_html": lambda value: html.unescape(re.sub("<[^<>]*>", "", text(value))),
     "escape": text,  # Every value is escaped anyway.
@@ -261,3 +266,39 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "markdown": lambda value: Trusted(text(value)),
     **LOCAL,
 }
+
+_EXAMPLES = {
+    "money": 'money: "EUR"',
+    "number": "number: 2",
+    "date": 'date: "long", zone: "Europe/Paris"',
+    "time": 'time: zone: "Europe/Paris"',
+    "datetime": 'datetime: zone: "Europe/Paris"',
+    "plural": 'plural: "item", "items"',
+    "replace": 'replace: "old", "new"',
+    "split": 'split: ","',
+    "map": 'map: "name"',
+    "where": 'where: "name", "value"',
+    **{name: f'{name}: "words"' for name in ("append", "prepend", "remove", "default")},
+    **{name: f"{name}: 20" for name in ("truncate", "truncatewords", "plus", "minus", "times", "divided_by")},
+}
+# What Knock, Novu and Shopify call ours.
+_OTHER_NAMES = {
+    **dict.fromkeys(("currency", "rounded_currency", "money_with_currency"), "money"),
+    "format_number": "number",
+    "format_date_in_locale": "date",
+    "timezone": "datetime",
+    "pluralize": "plural",
+    "from_markdown": "markdown",
+    "toSentence": "join",
+}
+
+
+def example_of(name: str) -> str:
+    return f" It is written as in `| {_EXAMPLES[name]}`." if name in _EXAMPLES else ""
+
+
+def cure_for_filter(unknown: str) -> str:
+    if unknown == "newline_to_br":
+        return " Leave it out: a value keeps its line breaks."
+    close = [_OTHER_NAMES[unknown]] if unknown in _OTHER_NAMES else get_close_matches(unknown.lower(), FILTERS, 1, 0.76)
+    return "".join(f" Did you mean `{name}`?{example_of(name)}" for name in close)

@@ -1,8 +1,6 @@
 """One field of Liquid. The library parses it and runs its tags; its values, filters and output are ours."""
 
-import re
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from typing import Any, NoReturn, TextIO, cast
 
 from liquid import BoundTemplate, Environment, RenderContext
@@ -16,14 +14,25 @@ from liquid.expression import Expression
 from liquid.token import Token
 from liquid.utils import ReadOnlyChainMap
 
-from publications.content.templates.filters import FILTERS, LOCAL, USE_THE_ZONE, Place, Trusted, text
+from publications.content.templates.filters import (
+    FILTERS,
+    LOCAL,
+    USE_THE_ZONE,
+    Place,
+    Trusted,
+    cure_for_filter,
+    example_of,
+    text,
+)
 from publications.content.templates.limits import LONGEST_LIST, Budget, Refusal, check_count
 from publications.content.templates.printing import RESERVED, Output
+from publications.content.templates.syntax import Failure as Failure
+from publications.content.templates.syntax import check_blocks, line_at, straightened, unreadable
 from publications.events.marks import mark
 
 _LEFT_OUT = "cycle decrement echo ifchanged include increment liquid render tablerow"
-_TAG = re.compile(r"\{\{.*?\}\}|\{%-?\s*[#\w].*?%\}|(?P<unclosed>\{[{%])", re.DOTALL)
 _LONGEST_NAME = 255
+_VARIABLES = ("attributes", "actor", "subject", "tenant", "person")
 _ONLY_PRINTED = (
     "Of the reader, a template can only print `{{ person.name }}`, with a `default` if you like. "
     "It is filled in later, so it cannot be tested, captured, filtered otherwise, or put in a link."
@@ -40,9 +49,22 @@ for _name in _LEFT_OUT.split():
 _NO_TEMPLATE = BoundTemplate(_LIQUID, [])
 
 
-class Failure(Exception):
-    def __init__(self, detail: str, line: int) -> None:
-        self.detail, self.line = detail, line
+def cure_for_unknown(name: str) -> str:
+    """For a name that begins with none of our variables, as those of other products' templates do."""
+    root, _, rest = name.partition(".")
+    if root in _VARIABLES:
+        return ""
+    if root.lower() in _VARIABLES:
+        return f"Did you mean `{name.lower()}`?"
+    if root in ("recipient", "subscriber", "user"):
+        return "Of the reader, a template knows only `person.name`."
+    if root in ("now", "today", "timestamp"):
+        return "A template has no clock, so the event must bring the time among its `attributes`."
+    meant = rest if rest and root in ("data", "payload", "attribute", "vars") else name
+    return (
+        f"An event’s values begin with `attributes`, as in `attributes.{meant}`."
+        + " Put a plain word in quotes." * (not rest)
+    )
 
 
 class Context(RenderContext):
@@ -79,8 +101,8 @@ class _Captured(Output):
 class _Missing(Mapping[str, object]):
     """It is false in a test. Anything else that is done with it names it."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, is_unknown: bool) -> None:
+        self.name, self.is_unknown = name, is_unknown
 
     def __liquid__(self) -> None:
         return None
@@ -92,7 +114,10 @@ class _Missing(Mapping[str, object]):
         return False
 
     def refuse(self, *_: object) -> NoReturn:
-        raise Refusal(f"`{self.name}` is missing. Check its name, test it with `if`, or give it a `default`.")
+        cure = self.is_unknown and cure_for_unknown(self.name)
+        raise Refusal(
+            f"`{self.name}` is missing. {cure or 'Check its name, test it with `if`, or give it a `default`.'}"
+        )
 
     __getitem__ = __iter__ = __len__ = refuse
 
@@ -114,9 +139,9 @@ class _Path(Path):
                     else context.get_item(value, key)
                 )
         except (LookupError, TypeError):
-            value = None
+            return _Missing(str(self), value is scope)
         # As everywhere in an event, null is the same as left out.
-        return _Missing(str(self)) if value is None else value
+        return _Missing(str(self), False) if value is None else value
 
 
 class _Range(RangeLiteral):
@@ -156,7 +181,8 @@ class _Filtered(FilteredExpression):
             except Refusal as refusal:
                 raise Refusal(f"In `{self}`: {refusal}") from None
             except (LiquidError, ArithmeticError, LookupError, TypeError, ValueError, AttributeError):
-                raise Refusal(f"In `{self}`: the filter `{each.name}` cannot work with what it is given.") from None
+                detail = f"the filter `{each.name}` cannot work with what it is given.{example_of(each.name)}"
+                raise Refusal(f"In `{self}`: {detail}") from None
             context.budget.step()
             context.budget.keep(None if made is value else made)
             value = made
@@ -239,36 +265,27 @@ class Field:
     """Raises `Failure`."""
 
     def __init__(self, source: str, *, is_link: bool = False) -> None:
-        self.source = RESERVED.sub("\ufffd", source.replace("\r\n", "\n").removeprefix("\ufeff"))
+        self.source = straightened(RESERVED.sub("\ufffd", source.replace("\r\n", "\n").removeprefix("\ufeff")))
         self.names_tenant = self.uses_zone = False
-        self._check_tags()
+        check_blocks(self.source)
         try:
             self.nodes = _LIQUID.from_string(self.source).nodes
-        except LiquidError as error:
-            words = str(error.message).replace("end of expression", "the end")
-            raise self._failure(f"This is not valid Liquid: {words}.", error.token) from None
+        except LiquidError:
+            raise unreadable(self.source, _LIQUID.from_string) from None
         every = list(_nodes(self.nodes))
         variables = {str(name) for node in every for name in (*node.template_scope(), *node.block_scope())}
-        self._has_variables = bool(variables)
+        self._variables = variables
         for node in every:
             self._adopt(node, may_name=not is_link, has_own_person="person" in variables)
 
-    def _failure(self, detail: str, at: Token | int | None) -> Failure:
-        index = at.start_index if isinstance(at, Token) else at or 0
-        return Failure(detail, self.source.rstrip().count("\n", 0, index if index >= 0 else None) + 1)
+    def _failure(self, detail: str, at: Token | None) -> Failure:
+        return Failure(detail, line_at(self.source, at.start_index if at else 0))
 
-    def _check_tags(self) -> None:
-        """The library prints an unclosed tag as text, and takes minutes over some."""
-        for tag in _TAG.finditer(self.source):
-            if opening := tag["unclosed"]:
-                closing = "}}" if opening == "{{" else "a name and %}"
-                raise self._failure(f"This `{opening}` is not closed. It needs `{closing}`.", tag.start())
-            if (
-                len(tag[0]) > 2000
-                or re.search(r"\s{100}", tag[0])
-                or len(re.findall(r"[\[(]|\b(and|or)\b", tag[0])) > 50
-            ):
-                raise self._failure("This tag is too long. Check that it is closed, or split it.", tag.start())
+    def outside_names(self) -> dict[str, int]:
+        """Those that it reads and does not set itself, each with a line."""
+        parts = (part for node in _nodes(self.nodes) for each in node.expressions() for part in _within(each))
+        paths = (part for part in parts if isinstance(part, Path) and str(part.head()) not in self._variables)
+        return {str(path): line_at(self.source, path.token.start_index) for path in paths}
 
     def _adopt(self, node: Node, *, may_name: bool, has_own_person: bool) -> None:
         name = None
@@ -294,8 +311,7 @@ class Field:
             for each in (part.filters or ()) if isinstance(part, FilteredExpression) else ():
                 self.uses_zone |= each.name in USE_THE_ZONE
                 if each.name not in FILTERS:
-                    close = "".join(f" Did you mean `{name}`?" for name in get_close_matches(each.name, FILTERS, 1))
-                    raise self._failure(f"There is no filter `{each.name}`.{close}", each.token)
+                    raise self._failure(f"There is no filter `{each.name}`.{cure_for_filter(each.name)}", each.token)
 
     def render(self, context: Context) -> Output:
         output: Any = Output()
@@ -314,6 +330,6 @@ class Field:
             detail = "These values do not go together, as when a text is compared with a number."
             raise self._failure(detail, token or context.at) from None
         finally:
-            if self._has_variables:
+            if self._variables:
                 context.forget()
         return cast(Output, output)

@@ -20,6 +20,7 @@ def user_page(name):
     [
         ({"is_superuser": "on"}, "whatever their reach says"),
         ({"operator-0-all_tenants": "on"}, "but not both"),
+        ({"operator-0-editor": "on", "operator-0-tenants": None}, "Whose templates"),
         ({"is_staff": None}, "cannot sign in to use this reach"),
         ({"is_staff": None, "is_superuser": "on", "operator-0-DELETE": "on"}, "needs this to sign in"),
     ],

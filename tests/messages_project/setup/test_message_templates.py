@@ -74,6 +74,7 @@ def test_an_edit_or_a_removal_outlives_an_unchanged_file(apply):
         ("attributes.due |", "attributes.dew |", r"line 12: templates.invoice.issued.languages.en.body: .*dew"),
         ("| plus: 1", "| pluss: 1", r"line 16: tenants.globex.templates.invoice.issued.languages.en.title: .*`plus`"),
         ("title: Invoice", "title: {{ attributes.number }}", "line 8: .*Put quotes"),
+        ("title: Invoice", "title: Invoice #{{ attributes.number }}", "line 8: YAML drops this text"),
         ("title: Invoice", "titel: Invoice", r"line 8: .*titel: This name is not known"),
         ("tenants:\n  globex:", "tenant_templates:\n  trial:\n   settings:", "line 15: .*cannot hold `templates`"),
     ],

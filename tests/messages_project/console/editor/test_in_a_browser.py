@@ -55,6 +55,12 @@ def test_a_writer_mends_a_mistake_tests_and_saves_with_double_clicks(editor, smt
     expect(editor.get_by_text("the last preview that worked")).to_be_visible()
     expect(shown(editor)).to_contain_text("€120.00")
 
+    field(editor, "Body").fill("{{ attributes.due | date }} <br>")
+    expect(editor.locator("#en-body-mistakes")).to_contain_text("attributes.due is missing")
+    button(editor, "Add it to the sample").click()
+    expect(shown(editor)).to_contain_text("14 March 2030")
+    expect(editor.locator("#en-body-mistakes .caution")).to_contain_text("this HTML")
+
     field(editor, "Body").fill("Due: ")
     editor.get_by_role("button", name="attributes.total").dblclick()
     editor.keyboard.type(" from {{ tenant.n")

@@ -77,6 +77,38 @@ def test_a_sample_that_cannot_be_read_is_a_mistake(editing, sample, line):
     assert places(editing.preview()) == places(editing.save()) == [("", "sample", line)]
 
 
+def test_a_missing_value_is_a_slip_or_can_be_added_to_the_sample(editing):
+    assert (
+        "Did you mean `attributes.number`?"
+        in editing.write(body="{{ attributes.Numbr }}").preview()["mistakes"][0]["detail"]
+    )
+    editing.write(
+        body="{{ attributes.a.due | date }}{% for x in attributes.rows %}{{ x.sum | money: x.code }}{% endfor %}"
+    )
+    for _ in range(2):
+        editing.draft["sample"] = editing.preview()["mistakes"][0]["sample"]
+    assert "14 March 2030€42.00" in editing.preview()["previews"]["email"]["text"]
+
+
+def test_what_is_valid_but_seldom_meant_gets_a_caution_and_can_be_saved(editing):
+    editing.write(title="**Hi**", body="\n{{ recipient.name | default: 'you' }}", short="{attributes.number}")
+    editing.write(mail_subject="{% if attributes.numbr %}a{% endif %}").write("de", body="a<br>b")
+    editing.write(
+        "de", short="{% for n in (1..2) %}{{ forloop.index }}{{ n }}{% endfor %}{% if attributes.po %}{% endif %}"
+    )
+    found = {(each["language"], each["field"], each["line"]): each["detail"] for each in editing.preview()["cautions"]}
+    expected = {
+        ("en", "title", 1): "Only the body",
+        ("en", "body", 2): "only `person.name`",
+        ("en", "mail_subject", 1): "Did you mean `attributes.number`",
+        ("en", "short", 1): "two on each side",
+        ("de", "body", 1): "this HTML",
+    }
+    assert found.keys() == expected.keys()
+    assert all(words in found[place] for place, words in expected.items())
+    assert editing.save()["outcome"] == "saved"
+
+
 def test_a_mistake_in_one_translation_leaves_the_others_their_preview(editing):
     editing.write("de", title="{{ nope }}")
     assert editing.preview()["previews"]

@@ -86,6 +86,23 @@ def test_the_last_twenty_events_are_tried_and_the_writer_may_go_on(mine, templat
     assert "failed on" not in outsider.read(TEMPLATES) + outsider.read(page_of(template))
 
 
+def test_events_with_their_own_title_are_tried_only_until_others_come(mine, billing):
+    billing.send(type=TYPE)
+    assert "brought their own title" in mine.write(short="One").save()["html"]
+    assert "Readers will not see it yet" in mine.save(anyway=True)["words"]
+    invoice(billing)
+    assert mine.write(short="Two").save()["words"] == "Saved as version 3. It works on the last event."
+
+
+def test_a_sensitive_event_that_fell_back_is_not_named(mine, template, billing):
+    configure(categories={TYPE: {"email": "instant", "sensitive": True}})
+    mine.draft["sample"] = json.dumps(INVOICE["sample"] | {"po": "X"})
+    mine.write(short="{{ attributes.po }}").save()
+    invoice(billing, "reset-for-ada")
+    page = mine.console.read(page_of(template))
+    assert "got version 1. English, short text, line 1" in words(page) and "reset-for-ada" not in page
+
+
 def test_changes_to_different_fields_languages_and_sample_keys_merge(mine, theirs):
     theirs.draft["sample"] = json.dumps(INVOICE["sample"] | {"a": 1})
     theirs.write(title="Theirs {{ attributes.a }}").write("fr", title="Facture").save()

@@ -136,14 +136,24 @@ function insert(snippet) {
   field.insert(field.root.matches(".long") ? snippet.block : snippet.inline);
 }
 
-function showMistakes(found) {
+function setSample(text) {
+  draft.sample = text;
+  byId("sample").open = true;
+  changed();
+}
+
+function showMistakes(found, cautions = []) {
   mistakes = found;
-  for (const field of allFields()) field.showMistakes(mistakes.filter((mistake) => fieldAt(mistake) === field));
+  for (const field of allFields()) {
+    const isHere = (each) => fieldAt(each) === field;
+    const extend = (text) => (field.area.focus(), setSample(text));
+    field.showMistakes(mistakes.filter(isHere), cautions.filter(isHere), start.mayEdit && extend);
+  }
   if (mistakes.some(({ language }) => !language)) byId("sample").open = true;
 }
 
 function showAnswer(answer) {
-  showMistakes(answer.mistakes);
+  showMistakes(answer.mistakes, answer.cautions);
   languages.showStandings(answer.languages, mistakes);
   showPreviews(answer.previews);
   // An event has its own tenant.
@@ -156,11 +166,7 @@ function showAnswer(answer) {
   }
   if (!start.mayEdit) return;
   byId("extend-sample").hidden = !answer.extended_sample;
-  byId("extend-sample").onclick = () => {
-    draft.sample = answer.extended_sample;
-    byId("sample").open = true;
-    changed();
-  };
+  byId("extend-sample").onclick = () => setSample(answer.extended_sample);
 }
 
 // One question is out at a time, so answers cannot cross. One that a newer question waits behind is dropped.
@@ -266,14 +272,6 @@ function startEditing() {
   byId("add-language").onclick = () => (byId("language").form.reset(), byId("language-dialog").showModal());
   byId("language").form.onsubmit = addLanguage;
   for (const control of root.querySelectorAll("[data-close]")) control.onclick = () => control.closest("dialog").close();
-  byId("failures").onclick = ({ target }) => {
-    if (!target.dataset.event) return;
-    const { event, language } = target.dataset;
-    byId("trial-dialog").close();
-    if (![...byId("event").options].some(({ value }) => value === event)) byId("event").add(new Option(target.textContent, event));
-    byId("event").value = event;
-    goTo({ ...target.dataset, language: language in draft.languages ? language : languages.current });
-  };
   document.addEventListener("keydown", (event) => {
     if (event.key.toLowerCase() !== "s" || !(event.ctrlKey || event.metaKey) || event.altKey) return;
     event.preventDefault();
@@ -292,6 +290,15 @@ root.addEventListener("input", ({ target }) => {
   if (!conflicts.length) notify("save");
   changed();
   suggest(field);
+});
+root.addEventListener("click", ({ target }) => {
+  const { event, language, field } = target.dataset;
+  if (!event) return;
+  byId("trial-dialog").close();
+  if (![...byId("event").options].some(({ value }) => value === event)) byId("event").add(new Option(target.textContent, event));
+  byId("event").value = event;
+  if (field) goTo({ ...target.dataset, language: language in draft.languages ? language : languages.current });
+  else refresh();
 });
 root.addEventListener("focusin", ({ target }) => {
   const field = languages.fields.find(({ area }) => area === target);

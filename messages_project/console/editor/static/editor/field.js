@@ -37,13 +37,16 @@ export class Field {
     redraw(this.lines, [this.area.value, this.#marked], () => this.area.value.split("\n").map(draw));
   }
 
-  showMistakes(mistakes) {
+  // A caution does not stop a save. `setSample` is false for someone who may not edit.
+  showMistakes(mistakes, cautions, setSample) {
     this.#marked = mistakes.map(({ line }) => line);
     this.area.ariaInvalid = mistakes.length > 0;
     const hasLines = this.root.matches(".long") || this.area.value.includes("\n");
     const at = (line) => hasLines && line && button(`Line ${line}:`, () => this.goTo(line), "link");
     const quoting = (words) => words.split("`").map((part, place) => (place % 2 ? element("code", {}, part) : part));
-    redraw(this.mistakes, mistakes, () => mistakes.map(({ line, detail }) => element("p", {}, at(line), " ", ...quoting(detail))));
+    const offer = (sample) => sample && setSample && button("Add it to the sample", () => setSample(sample), "link");
+    const row = ({ line, detail, sample }, className) => element("p", { className }, at(line), " ", ...quoting(detail), " ", offer(sample));
+    redraw(this.mistakes, [mistakes, cautions], () => [...mistakes.map((each) => row(each, "")), ...cautions.map((each) => row(each, "caution"))]);
     this.#paint();
   }
 

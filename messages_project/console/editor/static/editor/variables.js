@@ -4,7 +4,7 @@ import { byId, element, redraw } from "./dom.js";
 
 const MOST_SUGGESTED = 8;
 const UNFINISHED = /(?:\{\{-?\s*|\{%-?\s*(?:if|unless|elsif|case|for \w+ in)\s+)([\w.]*)$|\{\{[^{}]*\|\s*(\w*)$/;
-const FILTERS = ["date", "time", "datetime", "number", 'money: "EUR"', "percent", 'default: ""', "markdown", "upcase", "downcase", "capitalize", "truncate: 80", "size"];
+const FILTERS = ["date", "time", "datetime", "number", 'money: "EUR"', "percent", 'plural: "item", "items"', 'default: ""', "markdown", "upcase", "downcase", "capitalize", "truncate: 80", "size"];
 
 const list = byId("suggestions");
 let variables = [];
