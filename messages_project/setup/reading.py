@@ -109,7 +109,8 @@ class SetupFile:
         if node.tag == _NULL:
             return None
         text, style = self._expand(node), getattr(node, "style", None)
-        if not style and "templates" in location[:3] and _CUT_OFF.match(node.end_mark.buffer, node.end_mark.pointer):
+        end = node.end_mark
+        if not style and "templates" in location[:3] and _CUT_OFF.match(end.buffer or "", end.pointer):
             raise UnreadableSetup(_line(node), "YAML drops this text from its `#` on. Put quotes around the text.")
         if style == "|":
             self._blocks[location] = _line(node)

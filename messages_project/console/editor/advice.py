@@ -16,7 +16,7 @@ MOST_COMPARED = 20
 _MISSING = re.compile(r"`([\w.-]{1,200})` is missing\.")
 _LIQUID = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|`[^`]*`", re.DOTALL)
 _EVERYWHERE = {
-    r"\{ ?(attributes|actor|person|tenant)\.\w": "Readers will see these braces. A variable needs two on each side.",
+    r"\{ ?[A-Za-z][\w.]* ?\}": "Readers will see these braces. A variable needs two on each side.",
     r"</?(a|b|br|div|em|h[1-6]|i|img|li|p|span|strong|table|u|ul)\b[^<>@]*>": (
         "Readers will see this HTML as it is typed. Format the body with the buttons above it."
     ),

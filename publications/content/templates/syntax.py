@@ -18,7 +18,7 @@ _NAMES = (*_BLOCKS, *(f"end{name}" for name in _BLOCKS), *_BRANCHES, "assign", "
 _STRING = r""""[^"]*"|'[^']*'"""
 # What a word processor makes of quotes, spaces and hyphens. Within straight quotes it is the writer's own text.
 _TYPESET = re.compile(
-    rf"""{_STRING}|(?P<quoted>[“”„«»][^"“”„«»]*[“”«»]|[‘’‚][^"‘‚]*?[‘’](?!\w))"""
+    rf"""{_STRING}|(?P<quoted>[“”„«»][^"“”„«»]*[“”«»]|[‘’‚][^"‘‚]{{0,200}}?[‘’](?!\w))"""
     r"|(?P<space>[^\S\n]|\u200b)|(?P<dash>(?<=\{[{%])–|–(?=[%}]\}))"
 )
 

@@ -65,7 +65,9 @@ def test_a_writer_mends_a_mistake_tests_and_saves_with_double_clicks(editor, smt
     editor.get_by_role("button", name="attributes.total").dblclick()
     editor.keyboard.type(" from {{ tenant.n")
     editor.keyboard.press("Enter")
-    expect(shown(editor)).to_contain_text("Due: 120 from Acme Ltd")
+    editor.keyboard.type(" {{ tenant.k")
+    editor.keyboard.press("Tab")
+    expect(shown(editor)).to_contain_text("Due: 120 from Acme Ltd acme")
     assert editor.locator("#frame iframe").last.get_attribute("sandbox") == "allow-same-origin"
     assert accessibility_faults(editor) == {}
 
@@ -74,7 +76,7 @@ def test_a_writer_mends_a_mistake_tests_and_saves_with_double_clicks(editor, smt
     button(editor, "Save").dblclick()
     expect(editor.get_by_text("Saved as version 2")).to_be_visible()
     assert "Due: 120 from Acme Ltd" in smtp.only().text
-    assert stored()["en"]["body"] == "Due: {{ attributes.total }} from {{ tenant.name }}"
+    assert stored()["en"]["body"] == "Due: {{ attributes.total }} from {{ tenant.name }} {{ tenant.key }}"
     assert TemplateVersion.objects.count() == 2
 
 

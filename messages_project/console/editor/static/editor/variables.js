@@ -67,6 +67,7 @@ function steer(event) {
     ArrowDown: () => highlight(offered.place + 1),
     ArrowUp: () => highlight(offered.place - 1),
     Enter: () => accept(offered.place),
+    Tab: event.shiftKey ? undefined : () => accept(offered.place),
     Escape: close,
   }[event.key];
   if (act) event.preventDefault();
