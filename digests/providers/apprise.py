@@ -40,8 +40,8 @@ _SAMPLES = ("+447700900123", "someone", "123456789012345678")
 _MARKUP = re.compile(r"(?<![\w/])@|@(?=everyone|here)|<(?!\s)|\](?=\()")
 _ZERO_WIDTH_SPACE = "\u200b"
 
-# Its log holds URLs and payloads.
-logging.getLogger("apprise").disabled = True
+# Its log holds URLs and payloads. A filter lasts, while setting logging up again undoes `disabled`.
+logging.getLogger("apprise").addFilter(lambda record: False)
 
 
 def _with_place_in_path(url: str) -> str:

@@ -23,7 +23,6 @@ Nodes = list[Node | str]
 Markup = Callable[[Node], tuple[str, str]]
 
 INLINE = frozenset({"a", "strong", "em", "s", "code"})
-CELLS = frozenset({"th", "td"})
 CUT = "…"
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _CHARACTER = regex.compile(r"\X")

@@ -31,7 +31,7 @@ _ENDS_SENTENCE = ".,:;!?'*"
 # The parser cannot turn HTML off, and knows no bare URLs. So noncharacters hide from it what would begin a tag, and
 # what would be emphasis inside a URL.
 _TAG_START = re.compile(r"<(?![A-Za-z][A-Za-z0-9+.-]{1,31}:[^\s<>]*+>|[^\s<>@]++@[^\s<>]++>)(?=[A-Za-z/!?])")
-_EMPHASIS = re.compile(r"(?<!\\)[_~](?![_~*.,:;!?']*+$)")
+_EMPHASIS = re.compile(r"(?<!\\)[_~]")
 _HIDDEN = {"_": "\ufdd3", "~": "\ufdd4"}
 # And a template hides what would end the code in which it prints a value. These are stored, so they cannot change.
 _HIDDEN_IN_CODE = str.maketrans("~`|", "\ufdd4\ufdd5\ufdd6")
@@ -70,12 +70,14 @@ def _paragraph(text: str) -> Nodes:
 
 
 def _hide_in_url(url: re.Match[str]) -> str:
-    return _EMPHASIS.sub(lambda found: _HIDDEN[found[0]], url[0])
+    inside = url[0].rstrip(f"{_ENDS_SENTENCE}_~")
+    return _EMPHASIS.sub(lambda found: _HIDDEN[found[0]], inside) + url[0][len(inside) :]
 
 
 class _Reader:
     def __init__(self, source: str, link_schemes: tuple[str, ...]) -> None:
         self.link_schemes, self.app_schemes = link_schemes, set[str]()
+        source = _LINE_BREAK.sub("\n", source) if "\r" in source else source  # The parser knows no lone CR in code.
         hidden = _RESERVED_ENTITY.sub("&\ufdd2", source) if "&#" in source else source
         hidden = _TAG_START.sub("<\ufdd2", hidden) if "<" in source else hidden
         if "://" in source and ("_" in source or "~" in source):

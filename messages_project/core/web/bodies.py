@@ -62,6 +62,6 @@ class Body:
         except TimeoutError:
             raise RequestTimeout(f"The body did not arrive within {DEADLINE_SECONDS:g} s. Send it again.") from None
         if size > self._limit:
-            raise TooLarge(f"This route takes at most {self._limit // MIB} MiB. Send less at a time.")
+            raise TooLarge(f"This route takes at most {self._limit // MIB} MiB. Send less at a time, or link to it.")
         if is_whole:
             self._whole = self._buffer.getvalue()

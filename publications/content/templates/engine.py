@@ -57,7 +57,9 @@ def _on_one_line(text: str) -> str:
 def _finished(kind: str, output: Output) -> str:
     if kind == "url":
         if (link := output.as_link()) and not is_link(link):
-            raise Refusal("This must make a link that begins with https://, or with one of the tenant's schemes.")
+            raise Refusal(
+                "This must make a link with no spaces, which begins with https:// or one of the tenant's schemes."
+            )
         return link
     if kind == "body":
         if (body := output.as_markdown()) and (fault := measure(body).fault):

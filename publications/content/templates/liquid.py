@@ -202,7 +202,7 @@ class _Print(OutputNode):
             raise Refusal(f"In `{self.expression}`: {refusal}") from None
         if not printed.isprintable():
             printed = RESERVED.sub("\ufffd", printed)
-        (buffer.write if type(value) is Trusted else buffer.print)(printed)
+        (buffer.print_markdown if type(value) is Trusted else buffer.print)(printed)
         return 0
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from html import escape
+from itertools import compress
 from urllib.parse import quote
 
-from publications.content.bodies import Nodes, words_in
+from publications.content.bodies import Node, Nodes, words_in
 from publications.content.markdown import as_code, as_markdown, read_markdown
 from publications.content.measuring import Measure, Measured
 from publications.content.templates.filters import Encoded
@@ -16,7 +17,10 @@ LONGEST = 20_000
 RESERVED = re.compile("[\x00\ufdd0-\ufdef]")
 _SLOT = re.compile("\ufdef(\\d+)\ufdef")
 _MAY_HAVE_CODE = re.compile(r"`|~~~|    |\t")
-_IN_A_LINK = re.compile(r"(?:<|\]\()[A-Za-z][A-Za-z0-9+.-]+:[^\s<>()]*\Z")
+_IN_A_LINK = re.compile(r"(?:(?:<|\]\()[A-Za-z][A-Za-z0-9+.-]+:|https?://)[^\s<>()]*+\Z")
+_MARGIN = re.compile(r"\A(?:[ \t>]|(?:[-+*]|[\d\ufdef]+[.)]) )*+")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_PROBE = "\ufdef"
 _IN_A_QUERY = re.compile(r"[?&#][^?&#=]*=[^&#]*\Z")
 
 
@@ -26,6 +30,7 @@ class Output:
     def __init__(self) -> None:
         self.parts: list[str] = []
         self.values: list[int] = []  # Which of the parts are values.
+        self.markdown: list[int] = []  # And which are values that are to be read as Markdown.
         self.length, self.has_mark = 0, False
 
     def write(self, text: str, /) -> int:
@@ -37,6 +42,10 @@ class Output:
 
     def print(self, value: str) -> None:
         self.values.append(len(self.parts))
+        self.write(value)
+
+    def print_markdown(self, value: str) -> None:
+        self.markdown.append(len(self.parts))
         self.write(value)
 
     def getvalue(self) -> str:
@@ -54,16 +63,16 @@ class Output:
         own = list(parts)
         for place in self.values:
             own[place] = f"\ufdef{place}\ufdef"
+        for place in self.markdown:
+            own[place] = parts[place] = _confined(parts[place], self._line_before(place, own))
         # Where a value lands is read from the text without the values, so that none of them has a say in it.
         outline = "".join(own)
         in_code = dict(_in_code(read_markdown(outline, ()).nodes)) if escaped and _MAY_HAVE_CODE.search(outline) else {}
-        has_links = "](" in outline or "<" in outline
+        has_links = "](" in outline or "<" in outline or "://" in outline
         for place in self.values if escaped or has_links else ():
             line = self._line_before(place, own) if in_code or has_links else ""
             if place in in_code:
-                # A further line begins as this one does, so that it stays in its quote or list.
-                margin = re.sub(r"[^\s>]", " ", re.split(r"[^\s>*+\-\d.)]", line, maxsplit=1)[0])
-                parts[place] = as_code(parts[place], f"\n{margin}" if in_code[place] == "pre" else " ")
+                parts[place] = as_code(parts[place], _next_line(line) if in_code[place] == "pre" else " ")
             elif _IN_A_LINK.search(line):
                 parts[place] = _in_link(parts[place], line)
             else:
@@ -75,6 +84,24 @@ class Output:
 
     def _line_before(self, place: int, parts: list[str] | None = None) -> str:
         return "".join((parts or self.parts)[max(place - 20, 0) : place])[-500:].rpartition("\n")[2]
+
+
+def _next_line(line: str) -> str:
+    """A line break that stays in the quote or the list in which this line is."""
+    return "\n" + re.sub(r"[^\s>]", " ", "".join(_MARGIN.findall(line)))
+
+
+def _confined(markdown: str, line: str) -> str:
+    """So that a comment stays in the cell, quote or list in which it is printed, and takes nothing after it along."""
+    if line.lstrip("> ").startswith("|"):
+        return re.sub(r"\\?\|", r"\\|", _LINE_BREAK.sub(" ", markdown)).rstrip("\\")
+    markdown = _LINE_BREAK.sub(next_line := _next_line(line), markdown.lstrip() if line.strip() else markdown)
+    if "```" in markdown or "~~~" in markdown:
+        # The parser says whether it leaves a block of code open, and which fence would close that.
+        fences = ["", *(next_line + max(re.findall(f"{sign}*", markdown), key=len) for sign in "`~")]
+        endings = (read_markdown(f"{line}{markdown}{fence}\n\n{_PROBE}", ()).nodes[-1:] for fence in fences)
+        markdown += next(compress(fences, (ending == [Node("p", [_PROBE])] for ending in endings)), "")
+    return markdown
 
 
 def _measured(source: str, outline: str, values: dict[str, str]) -> str:

@@ -20,7 +20,7 @@ def outcomes(digest):
 
 
 def titles_in(mail, among):
-    return [title for title in among if f"\n{title}\r\n" in mail.text]
+    return [title for title in among if title in mail.text.splitlines()]
 
 
 @pytest.mark.parametrize(

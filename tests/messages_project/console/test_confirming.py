@@ -18,7 +18,7 @@ from tests.support.maintenance import maintain
 ACTIONS = [
     (reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist"), getattr(action, "__name__", action))
     for model, page in admin.site._registry.items()
-    for action in page.actions
+    for action in page.actions or ()
 ]
 
 

@@ -200,7 +200,7 @@ def test_the_readers_name_is_left_for_later_and_cannot_be_forged():
 )
 def test_a_value_in_a_link(source, value, url):
     assert fill({"v": value}, url=source)["url"] == url
-    assert Parsed(body(f"[a]({source})", v=value).html).links == [url]
+    assert Parsed(body(f"[a]({source}) or {source} then", v=value).html).links == [url, url]
 
 
 def test_an_action_that_comes_out_empty_is_left_out():
@@ -214,6 +214,28 @@ def test_an_action_that_comes_out_empty_is_left_out():
 def test_only_the_filter_markdown_makes_a_value_markup():
     source = "{{ attributes.v }} {{ attributes.v | markdown }} {{ attributes.v | markdown | upcase }}"
     assert body(source, v="*a*").html == "<p>*a* <em>a</em> *A*</p>"
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "html"),
+    [
+        ("> {}", "a\r\n\r\nb", "<blockquote><p>a</p><p>b</p></blockquote>"),
+        ("1. {}", "a\n\nb", "<ol><li><p>a</p><p>b</p></li></ol>"),
+        ("{}", "````\na\n```", "<pre>a\n```</pre>"),
+        ("{}", "~~~\na\n~~~", "<pre>a</pre>"),
+        ("|{}|\n|-|", "*a*|\nb\\", "<table><thead><tr><th><em>a</em>| b</th></tr></thead></table>"),
+    ],
+)
+def test_a_value_that_is_markdown_stays_in_its_place(place, value, html):
+    source = place.replace("{}", "{{ attributes.v | markdown }}") + "\n\n*End*"
+    assert body(source, v=value).html == f"{html}<p><em>End</em></p>"
+
+
+@seeded
+@given(hostile, st.sampled_from(["{}", "a {}", "> {}", "- {}", "|a|\n|-|\n|{}|"]))
+def test_a_value_that_is_markdown_takes_nothing_after_it_along(value, place):
+    source = place.replace("{}", "{{ attributes.v | markdown }}") + "\n\n*End*"
+    assert body(source, v=value).html.endswith("<p><em>End</em></p>")
 
 
 PLACES = [
