@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
-from itertools import groupby
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import regex
 from django.utils.functional import cached_property  # Python 3.11's takes a lock.
@@ -39,16 +38,16 @@ def plain_markup(node: Node) -> tuple[str, str]:
 
 
 def as_html(nodes: Nodes, markup: Markup = plain_markup) -> str:
-    parts = []
+    html = ""
     for node in nodes:
         if isinstance(node, str):
             text = escape(node, quote=False) if "&" in node or "<" in node or ">" in node else node
-            parts.append((_LINE_BREAK.sub("\n", text) if "\r" in text else text).replace("\n", "<br>"))
+            html += _LINE_BREAK.sub("<br>", text) if "\n" in text or "\r" in text else text
         else:
             opening, closing = markup(node)
             inside = escape(words_in(node.children), False) if node.tag == "pre" else as_html(node.children, markup)
-            parts += opening, inside, closing
-    return "".join(parts)
+            html += f"{opening}{inside}{closing}"
+    return html
 
 
 def is_inline(node: Node | str) -> bool:
@@ -61,15 +60,15 @@ def words_in(nodes: Iterable[Node | str]) -> str:
 
 
 def inline_text(nodes: Iterable[Node | str]) -> str:
-    parts = []
+    text = ""
     for node in nodes:
         if isinstance(node, str):
-            parts.append(node)
+            text += node
         else:
-            parts.append(label := inline_text(node.children))
+            text += (label := inline_text(node.children))
             if node.value and node.value.removeprefix("mailto:") != label:
-                parts.append(f" ({node.value})")
-    return "".join(parts)
+                text += f" ({node.value})"
+    return text
 
 
 def rows_of(table: Node) -> list[list[Node]]:
@@ -82,28 +81,31 @@ def elements_in(node: Node) -> list[Node]:
 
 
 def _spaced_table(table: Node) -> str:
-    lines = ("  ".join(inline_text(cell.children).replace("\n", " ") for cell in row) for row in rows_of(table))
+    lines = ["  ".join([inline_text(cell.children) for cell in row]).replace("\n", " ") for row in rows_of(table)]
     return "\n".join(filter(None, map(str.strip, lines)))
 
 
-def as_text(nodes: Nodes, table: Callable[[Node], str] = _spaced_table, between: str = "\n\n") -> str:
-    def block(node: Node) -> str:
-        if node.tag in ("ul", "ol"):
-            items = []
-            for number, item in enumerate(elements_in(node), int(node.value or 1)):
-                bullet = f"{number}. " if node.tag == "ol" else "- "
-                items.append(bullet + as_text(item.children, table, "\n").replace("\n", "\n" + " " * len(bullet)))
-            return "\n".join(items)
-        if node.tag == "blockquote":
-            return "\n".join(f"> {line}".rstrip() for line in as_text(node.children, table).split("\n"))
-        return table(node) if node.tag == "table" else inline_text(node.children)
+def _block_text(node: Node, table: Callable[[Node], str]) -> str:
+    if (tag := node.tag) in ("ul", "ol"):
+        items = []
+        for number, item in enumerate(elements_in(node), int(node.value or 1)):
+            bullet = f"{number}. " if tag == "ol" else "- "
+            items.append(bullet + as_text(item.children, table, "\n").replace("\n", "\n" + " " * len(bullet)))
+        return "\n".join(items)
+    if tag == "blockquote":
+        return "\n".join([f"> {line}".rstrip() for line in as_text(node.children, table).split("\n")])
+    return table(node) if tag == "table" else inline_text(node.children)
 
-    if len(nodes) == 1:  # The usual case, which needs no grouping.
-        return inline_text(nodes) if is_inline(only := nodes[0]) else block(cast(Node, only))
-    blocks = []
-    for inline, group in groupby(nodes, is_inline):
-        run = list(group)
-        blocks += [inline_text(run)] if inline else [block(node) for node in run if isinstance(node, Node)]
+
+def as_text(nodes: Nodes, table: Callable[[Node], str] = _spaced_table, between: str = "\n\n") -> str:
+    blocks = [""]
+    for node in nodes:
+        if isinstance(node, str):
+            blocks[-1] += node
+        elif node.tag in INLINE:
+            blocks[-1] += inline_text((node,))
+        else:
+            blocks += _block_text(node, table), ""
     return between.join(filter(None, blocks))
 
 

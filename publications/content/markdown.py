@@ -161,7 +161,8 @@ def _parse(source: str, link_schemes: tuple[str, ...]) -> Markdown:
     except OverflowError:
         body = Markdown(_paragraph(source), is_plain=True)
         body.is_too_large = True
-    body.app_schemes = frozenset(reader.app_schemes)
+    if reader.app_schemes:
+        body.app_schemes = frozenset(reader.app_schemes)
     return body
 
 

@@ -108,12 +108,16 @@ class Template:
         """Fills `texts`, and `named` with the fields that print the reader's name."""
         yield from (Mistake(*each) for each in self._unparsed)
         context = Context(values._asdict())
+        # A link is often the same in every language.
+        done: dict[tuple[str, str], str] = {}
         for language, fields in self._fields.items():
             context.place, texts[language] = Place(language, values.tenant.get("timezone") or "UTC"), {}
             for name, kind, field in fields:
                 try:
-                    texts[language][name] = _finished(kind, output := field.render(context))
-                    named += [name] * output.has_mark
+                    if field.is_local or (text := done.get((kind, field.source))) is None:
+                        done[kind, field.source] = text = _finished(kind, output := field.render(context))
+                        named += [name] * output.has_mark
+                    texts[language][name] = text
                 except Failure as failure:
                     yield Mistake(language, name, failure.line, failure.detail)
                 except Refusal as refusal:

@@ -3,7 +3,6 @@
 import html
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation, localcontext
@@ -82,9 +81,12 @@ def text(value: Any) -> str:
 
 
 def _decimal(value: Any) -> Decimal:
-    with suppress(InvalidOperation):
-        if abs(number := Decimal(text(value))) < LARGEST_NUMBER and number.adjusted() > -100:
-            return number
+    try:
+        number = Decimal(value if type(value) is int else text(value))
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if number.is_finite() and number.adjusted() > -100 and number.copy_abs() < LARGEST_NUMBER:
+        return number
     raise Refusal("This needs a number, such as 12 or 12.5.")
 
 
@@ -167,10 +169,26 @@ def _written(place: Place, value: Any, kind: str, digits: Any, currency: str = "
         return str(_pattern(place.language, kind, digits, currency).apply(_decimal(value), locale_of(place.language)))
 
 
+@lru_cache(maxsize=1024)
+def _money_writer(language: str, currency: str) -> Callable[[Any], str]:
+    """An invoice has many amounts. Python groups digits by threes in a fifth of the time that Babel takes."""
+    digits, locale = numbers.get_currency_precision(currency), locale_of(language)
+    pattern, smallest = _pattern(language, "currency", digits, currency), Decimal(10) ** -digits
+    if pattern.grouping != (3, 3):
+        return lambda value: _written(Place(language, ""), value, "currency", digits, currency)
+    signs = str.maketrans({",": numbers.get_group_symbol(locale), ".": numbers.get_decimal_symbol(locale)})
+
+    def write(value: Any) -> str:
+        is_negative = (amount := _decimal(value).quantize(smallest, ROUND_HALF_UP)) < 0
+        return f"{pattern.prefix[is_negative]}{f'{abs(amount):,f}'.translate(signs)}{pattern.suffix[is_negative]}"
+
+    return write
+
+
 def _money(place: Place, value: Any, currency: Any) -> str:
     if len(code := text(currency).upper()) != 3 or not (code.isascii() and code.isalpha()):
         raise Refusal('A currency is three letters, such as "EUR".')
-    return _written(place, value, "currency", numbers.get_currency_precision(code), code)
+    return _money_writer(place.language, code)(value)
 
 
 def _plural(place: Place, count: Any, one: Any = None, other: Any = None, **forms: Any) -> str:

@@ -6,6 +6,7 @@ SECONDS = 0.25
 LONGEST_LIST, LONGEST_TEXT, LARGEST_NUMBER = 10_000, 600_000, 10**24
 # All that its filters and captures make, in characters. A member of a list counts as 20.
 _ROOM = 4_000_000
+_ROUNDS = 100_000
 _STEPS_BETWEEN_CHECKS = 16
 
 
@@ -17,7 +18,7 @@ class Budget:
     def __init__(self, seconds: float = SECONDS) -> None:
         # This thread's own time, so that a busy machine makes no template fail.
         self._deadline, self._steps, self._room = thread_time() + seconds, 0, _ROOM
-        self.is_spent = False
+        self._rounds, self.is_spent = 0, False
 
     def step(self) -> None:
         self._steps += 1
@@ -28,6 +29,12 @@ class Budget:
         if thread_time() > self._deadline:
             self.is_spent = True
             raise Refusal("The template takes too long. Use fewer or shorter loops.")
+
+    def go_round(self, times: int) -> None:
+        self._rounds += times
+        if self._rounds > _ROUNDS:
+            self.is_spent = True
+            raise Refusal("The template's loops go round too often. Use fewer or shorter ones.")
 
     def keep(self, made: object) -> None:
         if isinstance(made, str):

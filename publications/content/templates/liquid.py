@@ -9,10 +9,10 @@ from liquid.builtin.content import ContentNode
 from liquid.builtin.expressions import FilteredExpression, Path
 from liquid.builtin.expressions.primitive import Blank, RangeLiteral
 from liquid.builtin.output import OutputNode
-from liquid.exceptions import LiquidError, LiquidInterrupt, LiquidTypeError, ResourceLimitError
+from liquid.builtin.tags.for_tag import ForLoop, ForNode
+from liquid.exceptions import BreakLoop, ContinueLoop, LiquidError, LiquidInterrupt, LiquidTypeError
 from liquid.expression import Expression
 from liquid.token import Token
-from liquid.utils import ReadOnlyChainMap
 
 from publications.content.templates.filters import (
     FILTERS,
@@ -24,7 +24,7 @@ from publications.content.templates.filters import (
     example_of,
     text,
 )
-from publications.content.templates.limits import LONGEST_LIST, Budget, Refusal, check_count
+from publications.content.templates.limits import Budget, Refusal, check_count
 from publications.content.templates.printing import RESERVED, Output
 from publications.content.templates.syntax import Failure as Failure
 from publications.content.templates.syntax import check_blocks, line_at, straightened, unreadable
@@ -39,11 +39,7 @@ _ONLY_PRINTED = (
 )
 
 
-class _Liquid(Environment):
-    loop_iteration_limit = 10 * LONGEST_LIST
-
-
-_LIQUID = _Liquid()
+_LIQUID = Environment()
 for _name in _LEFT_OUT.split():
     del _LIQUID.tags[_name]
 _NO_TEMPLATE = BoundTemplate(_LIQUID, [])
@@ -82,8 +78,6 @@ class Context(RenderContext):
         """What one field's tags have set is not for the next."""
         # Without the library's `now` and `today`, so that one event always gives one text.
         self.locals = dict(self.globals)
-        self.scope = ReadOnlyChainMap(self.locals)
-        self.loops.clear()
         self.tag_namespace["stopindex"].clear()
 
     def get_buffer(self, buf: TextIO | None = None) -> Any:
@@ -128,16 +122,13 @@ class _Path(Path):
 
     def evaluate(self, context: Any) -> object:
         context.budget.step()
-        value: Any = context.scope if context.loops else context.locals
-        scope = value
+        value = scope = context.locals
         try:
-            for segment in self.path:
-                key = segment.evaluate(context) if isinstance(segment, Path) else segment
-                value = (
-                    value[key]
-                    if value is scope or (type(value) is dict and key in value)
-                    else context.get_item(value, key)
-                )
+            for key in cast("list[Any]", self.path):
+                if type(key) is _Path:
+                    key = key.evaluate(context)
+                is_member = value is scope or (type(value) is dict and key in value)
+                value = value[key] if is_member else context.get_item(value, key)
         except (LookupError, TypeError):
             return _Missing(str(self), value is scope)
         # As everywhere in an event, null is the same as left out.
@@ -170,7 +161,7 @@ class _Filtered(FilteredExpression):
         for each in self.filters or ():
             arguments, options = each.evaluate_args(context) if each.args else ([], {})
             if each.name == "default":
-                value = None if isinstance(value, _Missing) else value
+                value = None if type(value) is _Missing else value
             else:
                 for given in (value, *arguments, *options.values()):
                     if type(given) is _Missing:
@@ -184,7 +175,8 @@ class _Filtered(FilteredExpression):
                 detail = f"the filter `{each.name}` cannot work with what it is given.{example_of(each.name)}"
                 raise Refusal(f"In `{self}`: {detail}") from None
             context.budget.step()
-            context.budget.keep(None if made is value else made)
+            if made is not value:
+                context.budget.keep(made)
             value = made
         return value
 
@@ -217,7 +209,7 @@ class _PrintName(OutputNode):
     __slots__ = ()
 
     def render(self, context: Any, buffer: Any) -> int:
-        if "person" in context.locals or any(each.name.startswith("person-") for each in context.loops):
+        if "person" in context.locals:
             return _Print.render(cast(_Print, self), context, buffer)  # The template has a variable of that name.
         context.at, expression = self.token, cast(FilteredExpression, self.expression)
         if type(buffer) is _Captured or any(each.name != "default" for each in expression.filters or ()):
@@ -238,6 +230,32 @@ class _Block(BlockNode):
         context.budget.step()
         for node in self.nodes:
             node.render(context, buffer)
+        return 0
+
+
+class _For(ForNode):
+    """Keeps its variables with the others, where the library would chain a scope that slows every look-up."""
+
+    __slots__ = ()
+
+    def render(self, context: Any, buffer: TextIO) -> int:
+        context.at, name, variables = self.token, self.expression.identifier, context.locals
+        members, length = self.expression.evaluate(context)
+        if not length:
+            return self.default.render(context, buffer) if self.default else 0
+        context.budget.go_round(length)
+        outer = {each: variables[each] for each in (name, "forloop") if each in variables}
+        variables["forloop"] = loop = ForLoop(name, members, length, outer.get("forloop"))
+        for variables[name] in loop:
+            try:
+                self.block.render(context, buffer)
+            except ContinueLoop:
+                continue
+            except BreakLoop:
+                break
+        for each in (name, "forloop"):
+            variables.pop(each, None)
+        variables.update(outer)
         return 0
 
 
@@ -266,7 +284,7 @@ class Field:
 
     def __init__(self, source: str, *, is_link: bool = False) -> None:
         self.source = straightened(RESERVED.sub("\ufffd", source.replace("\r\n", "\n").removeprefix("\ufeff")))
-        self.names_tenant = self.uses_zone = False
+        self.names_tenant = self.uses_zone = self.is_local = False
         check_blocks(self.source)
         try:
             self.nodes = _LIQUID.from_string(self.source).nodes
@@ -302,6 +320,8 @@ class Field:
             node.__class__ = _Text
         elif isinstance(node, BlockNode):
             node.__class__ = _Block
+        elif isinstance(node, ForNode):
+            node.__class__ = _For
         for part in (part for expression in node.expressions() for part in _within(expression)):
             part.__class__ = _OURS.get(type(part), type(part))
             if isinstance(part, Path):
@@ -310,6 +330,7 @@ class Field:
                 self.names_tenant |= part.head() == "tenant" or isinstance(part.head(), Path)
             for each in (part.filters or ()) if isinstance(part, FilteredExpression) else ():
                 self.uses_zone |= each.name in USE_THE_ZONE
+                self.is_local |= each.name in LOCAL
                 if each.name not in FILTERS:
                     raise self._failure(f"There is no filter `{each.name}`.{cure_for_filter(each.name)}", each.token)
 
@@ -323,9 +344,7 @@ class Field:
             raise self._failure(str(refusal), context.at) from None
         except LiquidInterrupt as interrupt:
             raise self._failure(f"`{interrupt}` belongs inside a `for`.", context.at) from None
-        except ResourceLimitError:
-            raise self._failure("These loops go round too often. Use fewer or shorter ones.", context.at) from None
-        except (LiquidError, ArithmeticError, TypeError, ValueError) as error:
+        except (LiquidError, ArithmeticError, LookupError, TypeError, ValueError) as error:
             token = error.token if isinstance(error, LiquidTypeError) else None
             detail = "These values do not go together, as when a text is compared with a number."
             raise self._failure(detail, token or context.at) from None

@@ -2,8 +2,10 @@
 
 import re
 import tracemalloc
+from itertools import product
 
 import pytest
+from babel.numbers import format_currency
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,7 +56,7 @@ def mistake(source, field="body"):
         ("{{ 1800000000000 | date }} {{ 'ada o’neil-li' | titlecase }}", "en", "15 January 2027 Ada O’neil-Li"),
         ("“{{ a\xa0|\xa0default: “it’s” | append: ‘ Al’s’ | append: ' „x“' –}} ”", "en", "“it’s Al’s „x“”"),
         ("{% raw %}{{ “a” }}{% no %}{% endraw %}{% comment %}{% if %}{% endcomment %}", "en", "{{ “a” }}{% no %}"),
-        ("{{ 1 | plural: 'seat', 'seats' }} {{ 0 | plural: 'seat', 'seats' }}", "en", "seat seats"),
+        ("{{ 1.0 | plural: 'seat', 'seats' }} {{ 0 | plural: 'seat', 'seats' }}", "en", "seat seats"),
         ("{{ 3 | plural: one: 'plik', few: 'pliki', other: 'plików' }}", "pl", "pliki"),
         ("{{ attributes.lines | map: 'item' | sort | join: ', ' }}", "en", "Desk, Seats"),
         ("{{ attributes.lines | sum: 'amount' | times: 2 }} {{ attributes.lines.size }}", "en", "241 2"),
@@ -86,6 +88,7 @@ def test_what_a_template_prints(source, language, title):
         ("{{ attributes.none | default: attributes.other }}", "`attributes.other` is missing"),
         ("{% assign x = attributes.nmber %}{{ x }}", "`attributes.nmber` is missing"),
         ("{% for line in attributes.lnes %}{% endfor %}", "`attributes.lnes` is missing"),
+        ("{% for a in (1..2) %}{% for b in forloop %}{% endfor %}{% endfor %}", "do not go together"),
         ("{{ size }}", "`size` is missing"),
         ("{{ now }}", "`now` is missing"),
         ("{{ attributes.secret.__class__ }}", "is missing"),
@@ -291,3 +294,16 @@ def test_the_manual_has_every_filter_and_its_examples_are_right():
     for value, used, *texts in examples:
         printed = [fill(language=tag, title=f"{{{{ {value} | {used} }}}}")["title"] for tag in ("en", "de")]
         assert [" ".join(each.split()) for each in printed] == texts
+
+
+@pytest.mark.parametrize("language", ["en", "de", "fr", "nl", "ar", "ja", "hi", "es", "pt-BR"])
+def test_money_is_written_as_babel_writes_it(language):
+    for amount, currency in product([0, -7.25, 1234567.891], ["EUR", "JPY", "KWD"]):
+        printed = fill(language=language, short=f"[{{{{ {amount} | money: '{currency}' }}}}]")["short"]
+        assert printed == f"[{format_currency(amount, currency, locale=language.replace('-', '_'))}]"
+
+
+def test_loops_nest_and_leave_their_variables_as_they_were():
+    inner = "{% for x in (1..9) %}{% if x == 1 %}{% continue %}{% endif %}{{ forloop.parentloop.index }}{% break %}"
+    source = f"{{% assign x = 'a' %}}{{% for x in (7..8) %}}{inner}{{% endfor %}}{{{{ x }}}}{{% endfor %}}{{{{ x }}}}"
+    assert fill(title=source + "{% for y in (2..1) %}{% else %}b{% endfor %}")["title"] == "1728ab"
