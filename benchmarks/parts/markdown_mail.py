@@ -29,6 +29,8 @@ def run() -> Iterator[Row]:
 
         def written(type: str, body: str, format: str) -> dict:
             published = event("acme", type=type)
+            if format == "template":
+                return published | {"data": {"audience": published["data"]["audience"]}}
             published["data"] |= {"body": body, "format": format}
             return published
 
@@ -38,7 +40,7 @@ def run() -> Iterator[Row]:
             publisher.publish(written("instant", INVOICE, format))
             taken = seconds(lambda: wait_until(lambda: len(smtp.accepted) >= PEOPLE))
             wait_until(lambda: not owner.execute(UNDER_WAY).rowcount)
-            assert ("<strong>March" in smtp.accepted[-1].html) == (format == "markdown")
+            assert ("<strong>March" in smtp.accepted[-1].html) == (format != "text")
             return PEOPLE / taken
 
         def daily(format: str) -> float:
@@ -47,9 +49,15 @@ def run() -> Iterator[Row]:
             owner.execute("VACUUM ANALYZE")
             return PEOPLE / send_buffers(owner, smtp, PEOPLE)
 
+        def greeting(format: str) -> float:
+            return instant("template" if format == "markdown" else format)
+
+        text = {"title": "Your invoice", "body": f"Hello {{{{ person.name }}}},\n\n{INVOICE}"}
+        up.apply({"templates": {"instant": {"languages": {"en": text}}}})
         instant("text")
         works = {
             f"instant mail with a table and a quote, to {PEOPLE:,} people": instant,
+            "the same, from a template that greets each reader by name": greeting,
             f"{PEOPLE:,} daily digests of {ENTRIES} Markdown comments": daily,
         }
         for work, rate in works.items():

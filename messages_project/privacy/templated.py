@@ -70,8 +70,11 @@ class _Rewording:
         bare, is_personal = {"title": ERASED_ACTOR["name"]}, False
         data = bare | {"language": old["language"], "translations": dict.fromkeys(old["translated_into"], bare)}
         values = self._values._replace(tenant=TenantFacts.of(tenant).variables) if tenant else self._values
-        with suppress(Mistake):
-            data, is_personal = compiled(definition).fill(values)
+        # A template may print their picture's link without testing for one.
+        for actor in (ERASED_ACTOR, ERASED_ACTOR | {"avatar_url": ""}):
+            with suppress(Mistake):
+                data, is_personal = compiled(definition).fill(values._replace(actor=actor))
+                break
         self._has_changed = True
         content = Event(None, "", "", "", None, data, None, None, b"", "", is_personal=is_personal)
         is_laid_over = "id" not in old and bool(self._publication.replaces or self._publication.resolves)

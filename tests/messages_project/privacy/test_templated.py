@@ -47,13 +47,23 @@ def test_a_name_that_a_template_wrote_goes_with_its_person(billing, ada, grace, 
     assert ada.titles()[-1] == "A later version [erased]"
 
 
-def test_only_a_title_is_left_if_the_version_fails_without_them(billing, ada, grace, actor, workers, tables_holding):
-    picture = "{% if attributes.number > 1 %}{{ actor.avatar_url }}{% endif %}"
-    save(SHOUTED, body=picture, de={"title": SHOUTED, "body": "{{ actor.name }}"})
-    billing.publish(untitled(people=["ada", "grace"], actor=actor | {"avatar_url": "https://a.example/quixley"}))
+@pytest.mark.parametrize(
+    ("printed", "title"),
+    [("actor.avatar_url", "[ERASED] sent 2"), ("attributes.nothing", "[erased]")],
+)
+def test_only_a_title_is_left_if_the_version_fails_without_them(
+    billing, ada, grace, actor, workers, tables_holding, printed, title
+):
+    body = f"{{% if actor.id == 'erased' %}}{{{{ {printed} }}}}{{% endif %}}"
+    save(SHOUTED, body=body, de={"title": SHOUTED, "body": "{{ actor.name }}"})
+    billing.publish(
+        untitled(
+            people=["ada", "grace"], attributes={"number": 2}, actor=actor | {"avatar_url": "https://a.example/quixley"}
+        )
+    )
     workers.drain()
     erase()
-    assert ada.titles() == grace.titles() == ["[erased]"] and not tables_holding("quixley")
+    assert ada.titles() == grace.titles() == [title] and not tables_holding("quixley")
 
 
 def test_it_goes_from_a_broadcast_in_every_tenant(status, ada, actor, workers, clock, tables_holding):  # noqa: F811
