@@ -64,7 +64,7 @@ def test_a_thread_is_listed_between_an_erasure_that_hides_an_actor_and_its_walk(
     workers.drain()
     backend.put_person("ann")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(actors, "_remove_copies", lambda *_, **__: 1 / 0)
+        patch.setattr(actors, "remove_copies", lambda *_, **__: 1 / 0)
         maintain("erase", "--tenant=acme", "--person=ann")
 
     assert names(ada)[0] == []
