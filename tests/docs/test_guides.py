@@ -95,10 +95,10 @@ def test_an_approval_with_escalation(reader, installation):
 def test_an_invoice(reader, installation):
     reader.follow("how-to/publishers/invoice.md")
 
-    mails = eventually(lambda: len(found := mails_in(installation, "shop")) == 2 and found)
-    assert {mail["Subject"] for mail in mails} == {"Your invoice 1042 from The Shop", "Rechnung 1042 ist da"}
+    mails = eventually(lambda: len(found := mails_in(installation, "mill")) == 2 and found)
+    assert {mail["Subject"] for mail in mails} == {"Your invoice 1042 from The Mill", "Rechnung 1042 ist da"}
     for mail in mails:
-        assert "billing@shop.example" in mail["From"] and mail["Reply-To"] == "accounts@shop.example"
+        assert "billing@mill.example" in mail["From"] and mail["Reply-To"] == "accounts@mill.example"
         assert [file.get_filename() for file in mail.parsed.iter_attachments()] == ["Invoice 1042.pdf"]
         assert "31" in mail.text
 
