@@ -23,7 +23,7 @@ Markup = Callable[[Node], tuple[str, str]]
 
 INLINE = frozenset({"a", "strong", "em", "s", "code"})
 CUT = "…"
-_LINE_BREAK = re.compile(r"\r\n?|\n")
+LINE_BREAK = re.compile(r"\r\n?|\n")
 _CHARACTER = regex.compile(r"\X")
 
 
@@ -42,7 +42,7 @@ def as_html(nodes: Nodes, markup: Markup = plain_markup) -> str:
     for node in nodes:
         if isinstance(node, str):
             text = escape(node, quote=False) if "&" in node or "<" in node or ">" in node else node
-            html += _LINE_BREAK.sub("<br>", text) if "\n" in text or "\r" in text else text
+            html += LINE_BREAK.sub("<br>", text) if "\n" in text or "\r" in text else text
         else:
             opening, closing = markup(node)
             inside = escape(words_in(node.children), False) if node.tag == "pre" else as_html(node.children, markup)
@@ -139,8 +139,8 @@ class _Cutter:
             else:
                 # A link's URL takes room in text, and every element takes some in HTML.
                 self.characters -= 1 + len(node.value) // 2
-                children, lines = list(self.kept(node.children)), self.lines
-                self.lines = lines - (node.tag not in INLINE and all(map(is_inline, node.children)))
+                children = list(self.kept(node.children))
+                self.lines -= node.tag not in INLINE and all(map(is_inline, node.children))
                 yield from [Node(node.tag, children, node.value)] if any(children) or not self.has_cut else []
 
     def _beginning(self, text: str) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 
 import pyromark
 
-from publications.content.bodies import Body, Node, Nodes
+from publications.content.bodies import LINE_BREAK, Body, Node, Nodes
 from publications.contract import is_link
+from publications.events.marks import OPENS
 
 MOST_ELEMENTS, DEEPEST = 5000, 24
 MARKDOWN = "markdown"
@@ -47,7 +48,6 @@ _MEANS_SOMETHING = re.compile(
     | \A[-+=:.\s] | \s\Z | (?<=\d)\.(?!\S) | !\Z  # Where they could begin a block, or an image.""",
     re.VERBOSE,
 )
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 class Markdown(Body):
@@ -77,7 +77,7 @@ def _hide_in_url(url: re.Match[str]) -> str:
 class _Reader:
     def __init__(self, source: str, link_schemes: tuple[str, ...]) -> None:
         self.link_schemes, self.app_schemes = link_schemes, set[str]()
-        source = _LINE_BREAK.sub("\n", source) if "\r" in source else source  # The parser knows no lone CR in code.
+        source = LINE_BREAK.sub("\n", source) if "\r" in source else source  # The parser knows no lone CR in code.
         hidden = _RESERVED_ENTITY.sub("&\ufdd2", source) if "&#" in source else source
         hidden = _TAG_START.sub("<\ufdd2", hidden) if "<" in source else hidden
         if "://" in source and ("_" in source or "~" in source):
@@ -146,7 +146,7 @@ class _Reader:
         if not may_link:  # An image inside a link.
             return label or [written]
         # A reader's name is never part of a URL.
-        if is_link(url) and "\ufdd0" not in url:
+        if is_link(url) and OPENS not in url:
             if not (is_web := (scheme := url.partition(":")[0].lower()) in ("http", "https")):
                 self.app_schemes.add(scheme)
             if is_web or scheme in self.link_schemes:
@@ -198,9 +198,9 @@ def as_markdown(text: str) -> str:
     """What Markdown reads as exactly this text, wherever it stands outside code."""
     if _HARMLESS.fullmatch(text):
         return text
-    return _MEANS_SOMETHING.sub(_escaped, _LINE_BREAK.sub("\n", text))
+    return _MEANS_SOMETHING.sub(_escaped, LINE_BREAK.sub("\n", text))
 
 
 def as_code(text: str, line_break: str) -> str:
     """The same inside code, where a backslash escapes nothing."""
-    return _LINE_BREAK.sub(line_break, text.translate(_HIDDEN_IN_CODE))
+    return LINE_BREAK.sub(line_break, text.translate(_HIDDEN_IN_CODE))

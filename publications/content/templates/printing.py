@@ -6,7 +6,7 @@ from html import escape
 from itertools import compress
 from urllib.parse import quote
 
-from publications.content.bodies import Node, Nodes, words_in
+from publications.content.bodies import LINE_BREAK, Node, Nodes, words_in
 from publications.content.markdown import as_code, as_markdown, read_markdown
 from publications.content.measuring import Measure, Measured
 from publications.content.templates.filters import Encoded
@@ -19,7 +19,6 @@ _SLOT = re.compile("\ufdef(\\d+)\ufdef")
 _MAY_HAVE_CODE = re.compile(r"`|~~~|    |\t")
 _IN_A_LINK = re.compile(r"(?:(?:<|\]\()[A-Za-z][A-Za-z0-9+.-]+:|https?://)[^\s<>()]*+\Z")
 _MARGIN = re.compile(r"\A(?:[ \t>]|(?:[-+*]|[\d\ufdef]+[.)]) )*+")
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 _PROBE = "\ufdef"
 _IN_A_QUERY = re.compile(r"[?&#][^?&#=]*=[^&#]*\Z")
 
@@ -94,8 +93,8 @@ def _next_line(line: str) -> str:
 def _confined(markdown: str, line: str) -> str:
     """So that a comment stays in the cell, quote or list in which it is printed, and takes nothing after it along."""
     if line.lstrip("> ").startswith("|"):
-        return re.sub(r"\\?\|", r"\\|", _LINE_BREAK.sub(" ", markdown)).rstrip("\\")
-    markdown = _LINE_BREAK.sub(next_line := _next_line(line), markdown.lstrip() if line.strip() else markdown)
+        return re.sub(r"\\?\|", r"\\|", LINE_BREAK.sub(" ", markdown)).rstrip("\\")
+    markdown = LINE_BREAK.sub(next_line := _next_line(line), markdown.lstrip() if line.strip() else markdown)
     if "```" in markdown or "~~~" in markdown:
         # The parser says whether it leaves a block of code open, and which fence would close that.
         fences = ["", *(next_line + max(re.findall(f"{sign}*", markdown), key=len) for sign in "`~")]
