@@ -16,7 +16,7 @@ from publications.acceptance.access import access_broadcast, access_files, acces
 from publications.acceptance.http_binding import BATCH, STRUCTURED, read_submission
 from publications.content.files import storage
 from publications.delivery.retraction import retract
-from publications.receipts import outcomes_of, read_receipt
+from publications.receipts import deliveries_of, outcomes_of, read_receipt
 from publications.schemas import (
     BatchResult,
     BatchResults,
@@ -79,7 +79,7 @@ class PublicationOutcomes(PublisherView):
     @operation("getOutcomes")
     def get(self, request: Request, query: Identity) -> Outcomes:
         """Count a publication's people by channel and outcome"""
-        return outcomes_of(access_publication(self.caller, query, "receipt").pk)
+        return outcomes_of(deliveries_of(access_publication(self.caller, query, "receipt")))
 
 
 class Retraction(PublisherView):
@@ -104,6 +104,13 @@ class BroadcastReceipt(PublisherView):
     def get(self, request: Request, query: Identity) -> ReceiptView:
         """Read a broadcast's acceptance and its progress in each tenant"""
         return read_receipt(access_broadcast(self.caller, query, "receipt").pk)
+
+
+class BroadcastOutcomes(PublisherView):
+    @operation("getBroadcastOutcomes")
+    def get(self, request: Request, query: Identity) -> Outcomes:
+        """Count a broadcast's people by channel and outcome, in all its tenants together"""
+        return outcomes_of(deliveries_of(access_broadcast(self.caller, query, "receipt")))
 
 
 class BroadcastRetraction(PublisherView):

@@ -1,15 +1,13 @@
 """What a publisher is told about a publication. It never claims more than is known."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
 
-from django.db.models import Func, IntegerField, Manager, QuerySet, Sum
+from django.db.models import Manager, QuerySet
 
-from audiences.models import Tenant
+from audiences.models import Provider, Tenant
 from audiences.routing.channels import CHANNELS
 from messages_project.core.database.sql import snapshot
-from publications.delivery.sinks import sinks
+from publications.delivery.outcomes import count_outcomes
 from publications.models import Delivery, Publication
 from publications.schemas import Acceptance, Child, Outcomes, Progress, ReceiptView, UnknownNames
 
@@ -84,17 +82,19 @@ def _overall(parent: Delivery, children: Sequence[Progress]) -> Progress:
     )
 
 
+def deliveries_of(publication: Publication) -> QuerySet[Delivery]:
+    """Those that reach people: its own, or a broadcast's children."""
+    if publication.tenant_id:
+        return Delivery.objects.filter(pk=publication.pk)
+    return Delivery.objects.filter(publication__parent=publication.pk)
+
+
 @snapshot()
-def outcomes_of(publication_id: int) -> Outcomes:
+def outcomes_of(deliveries: QuerySet[Delivery]) -> Outcomes:
     """Owns its transaction: one snapshot, so that the sums hold during a fanout."""
-    delivery = Delivery.objects.select_related("tenant").get(pk=publication_id)
-    size = Sum(Func("people", function="cardinality", output_field=IntegerField()))
-    skipped = delivery.skips.values_list("channel", "reason").annotate(size=size)
-    pruned = delivery.pruned_totals.values_list("channel", "outcome", "people")
-    channels = (
-        delivery.tenant.choices.channels if delivery.tenant else [c for c in CHANNELS.values() if not c.needs_provider]
-    )
-    counts: dict[str, Counter[str]] = {channel.name: Counter() for channel in channels}
-    for channel, outcome, people in chain(skipped, pruned, *(sink.outcomes(delivery) for sink in sinks())):
-        counts.setdefault(channel, Counter())[outcome] += people
-    return Outcomes.model_validate(counts)
+    loaded = deliveries.select_related("tenant").only("state", "withdrawn_at", "tenant__providers")
+    counts = count_outcomes(loaded)
+    listed = {name for each in loaded if each.tenant for name in each.tenant.providers}
+    provided = set(Provider.objects.filter(name__in=listed).values_list("channel", flat=True))
+    shown = [name for name, each in CHANNELS.items() if name in counts or name in provided or not each.needs_provider]
+    return Outcomes.model_validate({name: counts.get(name, {}) for name in shown})

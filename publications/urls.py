@@ -10,6 +10,7 @@ urlpatterns = [
     path("publications/retract", api.Retraction.as_view()),
     path("broadcasts", api.Broadcasts.as_view()),
     path("broadcasts/receipt", api.BroadcastReceipt.as_view()),
+    path("broadcasts/outcomes", api.BroadcastOutcomes.as_view()),
     path("broadcasts/retract", api.BroadcastRetraction.as_view()),
     path("tenants/<str:tenant>/files/<str:sha256>", api.Files.as_view()),
     path("tenants/<str:tenant>/watchers", subjects.Watchers.as_view()),

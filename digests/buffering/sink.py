@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from django.db.models import Count
-
 from audiences.routing.channels import CHANNELS
 from digests.buffering.buffers import append
 from digests.buffering.outcomes import entry_outcome
 from digests.models import Entry
 from messages_project.core.database.sql import execute, fetch
-from publications.delivery.sinks import Holders, Share, Withdrawal, as_pairs
+from publications.delivery.sinks import Counted, Holders, Share, Withdrawal, as_pairs
 from publications.models import Delivery
 
 # An attempt under way may still carry the entry, so that one is left to its result. Relies on one_last_entry.
@@ -50,6 +48,18 @@ _ALREADY_SENT = """
     )
     GROUP BY channel
 """
+# Relies on one_last_entry.
+_BY_OUTCOME = """
+    SELECT publication_id, entry.channel, outcome, state, count(*), (
+        SELECT resolution_id FROM publications_amended
+        WHERE publication_id = (
+            SELECT coalesce(parent_id, id) FROM publications_publication WHERE id = entry.publication_id
+        )
+    ) IS NOT NULL
+    FROM digests_entry entry JOIN digests_digest digest ON digest.id = digest_id
+    WHERE publication_id = ANY(%(ids)s::bigint[]) AND outcome NOT IN ('spilled', 'moved', 'carried_over')
+    GROUP BY publication_id, entry.channel, outcome, state
+"""
 
 
 class DigestSink:
@@ -68,9 +78,6 @@ class DigestSink:
     def resolve(self, holders: Sequence[Holders], *, now: datetime) -> None:
         execute(_WITHDRAW, outcome=Entry.Outcome.RESOLVED.value, **as_pairs(holders))
 
-    def outcomes(self, delivery: Delivery) -> Iterable[tuple[str, str, int]]:
-        last = Entry.objects.filter(publication=delivery.pk).exclude(outcome__in=Entry.SUCCEEDED)
-        counted = last.values_list("channel", "outcome", "digest__state").annotate(people=Count("*"))
-        return [
-            (channel, entry_outcome(outcome, state, delivery), people) for channel, outcome, state, people in counted
-        ]
+    def outcomes(self, deliveries: Mapping[int, Delivery]) -> Iterable[Counted]:
+        for pk, channel, stored, state, people, is_resolved in fetch(_BY_OUTCOME, ids=list(deliveries)):
+            yield Counted(pk, channel, entry_outcome(stored, state, deliveries[pk], is_resolved=is_resolved), people)

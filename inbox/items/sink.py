@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from django.db.models import Count
-
 from audiences.routing.channels import INBOX
 from inbox.items.changes import add_items, change_items
 from inbox.items.queries import HAS_STANDING_ENTRY
 from inbox.items.thread_totals import follow_actors
-from inbox.models import Item
 from messages_project.core.database.sql import fetch
-from publications.delivery.sinks import Holders, Share, Withdrawal, as_pairs
+from publications.delivery.sinks import Counted, Holders, Share, Withdrawal, as_pairs
 from publications.models import Delivery
 
 # Each item that showed a withdrawn publication, and whether it has anything else to show.
@@ -38,6 +35,10 @@ _SHOWING = """
               AND (SELECT removed_at IS NULL FROM inbox_item WHERE id = entry.item_id)
     ) showing
 """
+_BY_STATUS = """
+    SELECT publication_id, status, count(*) FROM inbox_item WHERE publication_id = ANY(%(ids)s::bigint[])
+    GROUP BY publication_id, status
+"""
 
 
 class InboxSink:
@@ -58,9 +59,9 @@ class InboxSink:
     def resolve(self, holders: Sequence[Holders], *, now: datetime) -> None:
         change_items([item for (item,) in fetch(_SHOWING, **as_pairs(holders))], now=now)
 
-    def outcomes(self, delivery: Delivery) -> Iterable[tuple[str, str, int]]:
-        by_status = Item.objects.filter(publication=delivery.pk).values_list("status").annotate(people=Count("*"))
-        return [(INBOX.name, item_outcome(status, delivery), people) for status, people in by_status]
+    def outcomes(self, deliveries: Mapping[int, Delivery]) -> Iterable[Counted]:
+        for pk, status, people in fetch(_BY_STATUS, ids=list(deliveries)):
+            yield Counted(pk, INBOX.name, item_outcome(status, deliveries[pk]), people)
 
 
 def item_outcome(status: str, delivery: Delivery) -> str:

@@ -22,7 +22,7 @@ from publications.content.translations import text_in
 from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.delivery import retraction
 from publications.models import Delivery, Publication, Receipt, Translation
-from publications.receipts import outcomes_of, read_receipt
+from publications.receipts import deliveries_of, outcomes_of, read_receipt
 
 MOST_LISTED = 50
 
@@ -106,7 +106,7 @@ class _ByPublication(RecordAdmin[M]):
             "template_use": use,
             "has_fallen_back": has_fallen_back,
             "receipt": read_receipt(publication.pk),
-            "outcomes": outcomes_of(publication.pk).model_dump() if has_people else None,
+            "outcomes": outcomes_of(deliveries_of(publication)).model_dump() if has_people else None,
             "translations": [text_in(publication, each) for each in _translations_of(publication)],
             "audience": json.dumps(publication.audience, ensure_ascii=False),
             "attributes": publication.attributes and json.dumps(publication.attributes, ensure_ascii=False, indent=2),

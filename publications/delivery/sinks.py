@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from django.conf import settings
 from django.utils.module_loading import import_string
@@ -47,6 +47,13 @@ class Holders:
     people: Sequence[int]
 
 
+class Counted(NamedTuple):
+    publication_id: int
+    channel: str
+    outcome: str
+    people: int
+
+
 def as_pairs(parts: Iterable[Share | Withdrawal | Holders]) -> dict[str, list[int]]:
     """Two parallel arrays, for `unnest`."""
     pairs: dict[str, list[int]] = {"publications": [], "people": []}
@@ -69,8 +76,8 @@ class Sink(Protocol):
     def resolve(self, holders: Sequence[Holders], *, now: datetime) -> None:
         """Also called when a resolution's title is corrected or retracted."""
 
-    def outcomes(self, delivery: Delivery) -> Iterable[tuple[str, str, int]]:
-        """(channel, outcome, number of people)"""
+    def outcomes(self, deliveries: Mapping[int, Delivery]) -> Iterable[Counted]:
+        """Takes them by id, and counts in one statement."""
 
 
 @cache

@@ -109,11 +109,12 @@ def test_real_publishing_matches_the_file(checked, billing, workers):
         ok(call(note))
     billing.outcomes(note)
     ok(status.get("/broadcasts/receipt", **identity(notice)))
+    ok(status.get("/broadcasts/outcomes", **identity(notice)))
     ok(status.post("/broadcasts/retract", **identity(notice)))
     ok(Caller(None).get("/contracts"))
     ok(Caller(None).get("/publications/receipt"), 401)
 
-    assert len(checked) == 8
+    assert len(checked) == 9
 
 
 def test_a_real_inbox_matches_the_file(checked, clock, billing, ada, workers):

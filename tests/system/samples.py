@@ -14,7 +14,7 @@ from audiences.queries import tenant_named
 from messages_project.setup.applying import apply_setup
 from tests.digests.providers.test_mail_apis import TAKEN, postmark
 from tests.support.addresses import register
-from tests.support.clients import API, Caller, event, ok
+from tests.support.clients import API, Caller, Publisher, event, identity, ok
 from tests.support.providers import SECRET
 from tests.support.webhook import WebhookServer
 from tests.support.world import GRANTS
@@ -79,7 +79,10 @@ def samples(providers, backend, billing, ada, workers):
     (browsers, texts), at = providers, "/tenants/acme"
     apply_setup(
         {
-            "publishers": {"backend": {"grants": [{"tenant": "acme", "capabilities": ALL_GRANTS}]}},
+            "publishers": {
+                "backend": {"grants": [{"tenant": "acme", "capabilities": ALL_GRANTS}]},
+                "status": {"broadcast": {"sources": ["/status"], "tenants": ["acme"]}},
+            },
             "tenant_templates": {"plan": {"provisioners": ["backend"]}},
         }
     )
@@ -92,6 +95,8 @@ def samples(providers, backend, billing, ada, workers):
     [suppression] = backend.all(f"{at}/suppressions")
     erasure = ok(backend.post(f"{at}/erasures", {"person": leaver}), 202)
     undo = ok(ada.post("/inbox/mark", {"as": "read", "undoable": True}))["undo"]
+    status, notice = Publisher("status"), event(tenant=None, source="/status", everyone=True, tenants=["acme"])
+    ok(status.post("/broadcasts", notice), 202)
 
     her, mute, page = {"person": "ada"}, {"subject": "task/2", "muted": True}, {"limit": 5, "cursor": ""}
     feedback = {"send_token": mails["ada"]["send_token"], "kind": "delivered", "address": "ada@example.org"}
@@ -122,6 +127,7 @@ def samples(providers, backend, billing, ada, workers):
         "retryDigests": Sample(backend, body={"ids": [mails["ada"]["id"]]}),
         "preview": Sample(backend, query=her, body=_rich_event(expires_at="2030-01-01T00:00:00Z")),
         "publish": Sample(billing, body=_rich_event()),
+        "getBroadcastOutcomes": Sample(status, query=identity(notice)),
         "putFile": Sample(billing, {"sha256": hashlib.sha256(b"abc").hexdigest()}, body=b"abc"),
         "patchPreferences": Sample(ada, body=PREFERENCES),
         "writePeople": Sample(
