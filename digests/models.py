@@ -113,7 +113,7 @@ class Digest(Work):
 
 
 class Entry(models.Model):
-    """One publication in a digest. It is settled, never deleted."""
+    """One publication in a digest. It is never deleted, and is changed only through buffering/counting.py."""
 
     class Outcome(models.TextChoices):
         # Its outcome is its digest's: buffered, pending, sent or failed.
@@ -137,6 +137,8 @@ class Entry(models.Model):
     # A duplicate comes back if the entry that it was folded into is retracted.
     IN_PLAY = (Outcome.INCLUDED, Outcome.DEDUPLICATED)
     SUCCEEDED = (Outcome.SPILLED, Outcome.MOVED, Outcome.CARRIED_OVER)
+    # SQL for one that is in its digest's message. A bounce may come before or after the digest ends.
+    WAS_CARRIED = "outcome IN ('included', 'bounced')"
 
     digest = models.ForeignKey(Digest, related_name="entries", **UNCHECKED)
     person = models.ForeignKey(Person, **UNCHECKED)
@@ -148,6 +150,10 @@ class Entry(models.Model):
     detail = models.TextField(db_default="", blank=True)
     # The routing rule that ended it, if one did. Release 0.1.0 did not record it.
     rule = models.TextField(db_default="", blank=True)
+    # When its person first did each with the message that carried it.
+    opened_at = models.DateTimeField(null=True)
+    clicked_at = models.DateTimeField(null=True)
+    unsubscribed_at = models.DateTimeField(null=True)
 
     class Meta:
         verbose_name_plural = "entries"

@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from audiences.locks import lock_people
 from audiences.routing.cohorts import cohorts_of
 from digests.buffering.closing import close
+from digests.buffering.counting import change_entries
 from digests.buffering.entries import WaitingEntry, settle
 from digests.buffering.moving import move
 from digests.buffering.prospects import (
@@ -197,7 +198,7 @@ def carry_over(digests: QuerySet[Digest], *, close: bool, actor: str, now: datet
             DigestChanges(emptied, now=now).save()
             # Whatever is still in play there was superseded by an entry that has ended.
             superseded = Entry.objects.filter(digest__in=emptied, outcome=Entry.Outcome.INCLUDED)
-            superseded.update(outcome=Entry.Outcome.DEDUPLICATED)
+            change_entries(superseded.values_list("pk", flat=True), outcome=Entry.Outcome.DEDUPLICATED.value)
     effect.may_have_arrived = may_have_arrived(Digest.objects.filter(pk__in=effect.digests)).count()
     return effect
 
@@ -222,7 +223,7 @@ def _send_again(prospects: Prospects, *, sends_now: bool, actor: str, now: datet
     modes = modes_of(going)
     moving = [(each, modes[entry.digest_id]) for entry in going for each in (*entry.folded, entry)]
     successors = move(moving, Entry.Outcome.CARRIED_OVER, cohorts_of({entry.person_id for entry in going}), now=now)
-    Entry.objects.filter(pk__in=[entry.pk for entry, _ in moving]).update(detail=f"Carried over by {actor}.")
+    change_entries([entry.pk for entry, _ in moving], detail=f"Carried over by {actor}.")
     if sends_now:
         close(Effect().add_closing(_buffers(successors), now), now=now, actor=actor)
     return list(prospects.keys() - ended.keys() - set(going))

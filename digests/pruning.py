@@ -10,6 +10,7 @@ from django.db.models.fields.json import KT
 from django.utils.html import escape
 from pydantic_core import to_json
 
+from digests.buffering.counting import change_entries, measured_entries
 from digests.buffering.outcomes import entry_outcome
 from digests.buffering.prospects import STANDING
 from digests.models import Attempt, Digest, Entry, Render, Spill, Transition
@@ -19,7 +20,7 @@ from digests.states import TERMINAL, State
 from messages_project.core.database.sql import fetch
 from publications.delivery.sinks import Holders
 from publications.models import Delivery
-from publications.pruning import keep_totals
+from publications.pruning import count_measures, keep_totals
 
 # Until its date is over in every zone, a scheduled digest is what keeps its period from opening again.
 PERIOD_GUARD = timedelta(days=2)
@@ -64,14 +65,19 @@ def _remove_files(send_tokens: dict[int, str | None]) -> None:
 
 def prune_digests(digests: QuerySet[Digest]) -> int:
     """An entry that was still waiting, as only an erased person's can be, ends as ineligible."""
-    rows = {digest.pk: digest for digest in digests.only("state", "send_token")}
+    ids = list(digests.values_list("pk", flat=True))
+    # A result is stored without the person's lock. One that is being stored commits first, and a later one is void.
+    list(Attempt.objects.filter(digest__in=ids, finished_at=None).select_for_update(no_key=True).values("pk"))
+    rows = {digest.pk: digest for digest in Digest.objects.filter(pk__in=ids).only("state", "send_token")}
     entries = Entry.objects.filter(digest__in=rows)
+    unfinished = [pk for pk, digest in rows.items() if digest.state not in TERMINAL]
+    waiting = Entry.objects.filter(digest__in=unfinished, outcome=Entry.Outcome.INCLUDED).values_list("pk", flat=True)
+    change_entries(waiting, outcome=Entry.Outcome.INELIGIBLE.value)
     last = list(entries.exclude(outcome__in=Entry.SUCCEEDED).values_list("publication", "channel", "outcome", "digest"))
     deliveries = Delivery.objects.only("state", "withdrawn_at").in_bulk({row[0] for row in last})
-
-    def final(outcome: str, state: str, publication: int) -> str:
-        is_waiting = outcome == Entry.Outcome.INCLUDED and state not in TERMINAL
-        return Entry.Outcome.INELIGIBLE.value if is_waiting else entry_outcome(outcome, state, deliveries[publication])
+    measures = count_measures(
+        measured_entries("SELECT * FROM digests_entry WHERE digest_id = ANY(%(ids)s::bigint[])"), rows
+    )
 
     # Before the rows, which are the only way to find the files again.
     _remove_files({pk: digest.send_token for pk, digest in rows.items()})
@@ -80,7 +86,11 @@ def prune_digests(digests: QuerySet[Digest]) -> int:
     for model in (Render, Attempt, Transition):
         model.objects.filter(digest__in=rows).delete()
     Digest.objects.filter(pk__in=rows).delete()
-    keep_totals((each, channel, final(outcome, rows[digest].state, each)) for each, channel, outcome, digest in last)
+    outcomes = (
+        (each, channel, entry_outcome(outcome, rows[digest].state, deliveries[each]))
+        for each, channel, outcome, digest in last
+    )
+    keep_totals(outcomes, measures)
     return len(rows)
 
 

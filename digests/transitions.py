@@ -1,5 +1,6 @@
 """The one way in which a digest changes state. The caller holds its person's lock."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -10,24 +11,48 @@ from pydantic_core import to_json
 
 from audiences.models import Person
 from audiences.routing.channels import Channel
-from digests.models import TO_CLOSE, TO_RENDER, Digest
+from digests.models import TO_CLOSE, TO_RENDER, Digest, Entry
 from digests.states import TERMINAL, State, check_move
 from messages_project.core.database.sql import Prepared, columns, execute, fetch, instance
 from messages_project.core.queue.turns import Turns
 from messages_project.core.queue.wakeups import Queue, wake
 from messages_project.core.queue.work import work_on
+from publications.activity.writing import INSERT_COUNTS, INSERT_GIVEN_COUNTS, INSERT_RECORDS, Key, as_rows, counter
 
 SYSTEM = "system"
 
-_SAVE = Prepared(f"""
-    WITH moved AS (
-        INSERT INTO digests_transition (digest_id, origin, target, at, cause, actor)
-        SELECT digest_id, origin, target, at, cause, actor
-        FROM json_populate_recordset(NULL::digests_transition, %(moves)s)
-    )
+_MOVES = """
+    INSERT INTO digests_transition (digest_id, origin, target, at, cause, actor)
+    SELECT digest_id, origin, target, at, cause, actor
+    FROM json_populate_recordset(NULL::digests_transition, %(moves)s)
+"""
+_UPDATE = f"""
     UPDATE digests_digest digest SET {Digest.progress_assignments()}
     FROM json_populate_recordset(NULL::digests_digest, %(rows)s) given
     WHERE digest.id = given.id AND digest.id = ANY(%(ids)s::bigint[])
+"""
+_SAVE = Prepared(f"WITH moved AS ({_MOVES}) {_UPDATE}")
+# The record of a failure also lists what was quarantined, which has been counted already. Relies on entries_of_digest.
+_SAVE_AND_RECORD = Prepared(f"""
+    WITH moved AS ({_MOVES}), saved AS (
+        {_UPDATE}
+        RETURNING digest.id, digest.state, digest.finished_at, digest.tenant_id, digest.person_id, digest.channel
+    ), ended AS (
+        SELECT * FROM saved WHERE id = ANY(%(ended)s::bigint[])
+    ), counted AS ({INSERT_GIVEN_COUNTS}), failed AS (
+        {INSERT_COUNTS}
+        SELECT unnest(ARRAY(
+            SELECT publication_id FROM digests_entry WHERE digest_id = ended.id AND {Entry.WAS_CARRIED}
+        )), channel, state, 1
+        FROM ended WHERE state = 'failed'
+    )
+    {INSERT_RECORDS}
+    SELECT state, finished_at, tenant_id, person_id, channel, ARRAY(
+        SELECT publication_id FROM digests_entry
+        WHERE digest_id = ended.id AND ({Entry.WAS_CARRIED} OR outcome = 'quarantined' AND state = 'failed')
+        ORDER BY publication_id
+    ), nullif(state, 'failed'), NULL
+    FROM ended
 """)
 _LOCK_PEOPLE = Prepared("""
     SELECT wanted FROM unnest(%(digests)s::bigint[]) wanted, LATERAL (
@@ -64,6 +89,12 @@ class DigestChanges:
         self._digests = digests
         self._actor = actor
         self._moves: list[dict[str, Any]] = []
+        self._ended: list[int] = []
+        self._counts: Counter[Key] = Counter()
+
+    def count(self, digest: Digest, name: str, label: str) -> None:
+        """For the metrics."""
+        self._counts[counter(digest.tenant_id, digest.channel, name, label, self.now)] += 1
 
     def move(self, digest: Digest, target: State, cause: str) -> None:
         check_move(digest.state, target)
@@ -72,15 +103,22 @@ class DigestChanges:
         digest.state = target
         if target in TERMINAL:
             digest.due_at, digest.finished_at = None, self.now
+            self.count(digest, "digests", target)
+        if target in (State.SENT, State.FAILED):
+            self._ended.append(digest.pk)
         if target == State.FAILED:
             digest.cause = cause
 
     def save(self) -> None:
-        """Writes the digests as they now are, with their moves."""
+        """Writes the digests as they now are, with their moves, and the records of those that were sent or failed."""
         if self._digests:
             rows = to_json([digest.progress() for digest in self._digests]).decode()
             ids = [digest.pk for digest in self._digests]
-            execute(_SAVE, rows=rows, moves=to_json(self._moves).decode(), ids=ids)
+            saved = {"rows": rows, "moves": to_json(self._moves).decode(), "ids": ids}
+            if self._counts:
+                execute(_SAVE_AND_RECORD, **saved, ended=self._ended, counts=as_rows(self._counts))
+            else:
+                execute(_SAVE, **saved)
 
 
 def sending_queue(channel: Channel) -> Queue:

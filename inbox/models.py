@@ -50,6 +50,9 @@ class Item(models.Model):
     created_at = models.DateTimeField()
     seen_at = models.DateTimeField(null=True)
     read_at = models.DateTimeField(null=True)
+    # Set when a read item is marked unread, since only the first reading is recorded.
+    was_read = models.BooleanField(db_default=False)
+    clicked_at = models.DateTimeField(null=True)
     archived_at = models.DateTimeField(null=True)
     snoozed_until = models.DateTimeField(null=True)
     removed_at = models.DateTimeField(null=True)

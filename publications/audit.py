@@ -112,6 +112,12 @@ CHECKS = {
           AND (coalesce(correction_id, 0) < correction.id
                OR correction.actor IS NOT NULL AND coalesce(attribution_id, 0) < correction.id)
     """,
+    "the activity lies within its head's positions, and names only people who exist": """
+        SELECT position, person_id AS person FROM publications_record LEFT JOIN publications_feedhead head ON true
+        WHERE (position > pruned_to AND position <= last) IS NOT TRUE OR person_id IS NOT NULL AND NOT EXISTS (
+            SELECT FROM audiences_person WHERE id = person_id AND tenant_id = publications_record.tenant_id
+        )
+    """,
     "a publication is amended only by a later one of its publisher that names it, and that is kept as long": """
         SELECT original.id AS publication, amendment.id AS amendment FROM publications_amended amended
         JOIN publications_publication original ON original.id = amended.publication_id

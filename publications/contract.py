@@ -16,7 +16,12 @@ from messages_project.core.problems import MOST_FAULTS_SHOWN, Fault, Invalid, No
 from publications import openapi
 
 PUBLICATION, BROADCAST, NOTIFICATION = "publication-1.json", "broadcast-1.json", "notification-1.json"
-_OPENAPI_NAMES = {"Publication": PUBLICATION, "Broadcast": BROADCAST, "Notification": NOTIFICATION}
+_OPENAPI_NAMES = {
+    "Publication": PUBLICATION,
+    "Broadcast": BROADCAST,
+    "Notification": NOTIFICATION,
+    "ActivityRecord": "activity-1.json",
+}
 _VERSIONED = re.compile(r"[a-z-]+-\d+\.json")
 
 

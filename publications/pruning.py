@@ -2,35 +2,45 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
 
-from messages_project.core.database.sql import execute
+from messages_project.core.database.sql import fetch
 from publications.content import BLANK_CONTENT
 from publications.content.files import storage
 from publications.delivery.ownership import lock
 from publications.events import canonical_form
 from publications.models import Delivery, Publication, Translation, Wording
 
-_ADD_TOTALS = """
-    INSERT INTO publications_prunedtotal AS total (delivery_id, channel, outcome, people)
-    SELECT * FROM unnest(%(deliveries)s::bigint[], %(channels)s::text[], %(outcomes)s::text[], %(people)s::int[])
-    ON CONFLICT (delivery_id, channel, outcome) DO UPDATE SET people = total.people + excluded.people
+_ADD = """
+    INSERT INTO {table} AS kept (delivery_id, channel, {key}, {number})
+    SELECT * FROM unnest(%s::bigint[], %s::text[], %s::text[], %s::int[])
+    ON CONFLICT (delivery_id, channel, {key}) DO UPDATE SET {number} = kept.{number} + excluded.{number} RETURNING 1
 """
+_ADD_TOTALS = _ADD.format(table="publications_prunedtotal", key="outcome", number="people")
+_ADD_COUNTS = _ADD.format(table="publications_prunedcount", key="measure", number="count")
+
+Sums = Sequence[tuple[Any, ...]]
 
 
-def keep_totals(outcomes: Iterable[tuple[int, str, str]]) -> None:
+def count_measures(measured: str, ids: Collection[int]) -> Sums:
+    """Before the rows go. Takes SQL for what those with these `ids` count as in the statistics."""
+    return fetch(f"SELECT *, count(*) FROM ({measured}) measured GROUP BY 1, 2, 3", ids=list(ids))
+
+
+def keep_totals(outcomes: Iterable[tuple[int, str, str]], measures: Sums) -> None:
     """Joins the transaction that removes the rows. Takes each one's (publication, channel, outcome).
 
     Call it last: others who prune the same publications wait for these totals until the commit.
     """
-    if totals := sorted((*key, people) for key, people in Counter(outcomes).items()):
-        columns = map(list, zip(*totals, strict=True))
-        execute(_ADD_TOTALS, **dict(zip(("deliveries", "channels", "outcomes", "people"), columns, strict=True)))
+    totals = [(*key, people) for key, people in Counter(outcomes).items()]
+    for statement, sums in ((_ADD_TOTALS, totals), (_ADD_COUNTS, measures)):
+        if sums:
+            fetch(statement, *map(list, zip(*sorted(sums), strict=True)))
 
 
 @transaction.atomic(savepoint=False)

@@ -86,4 +86,4 @@ class Outcomes(BaseModel):
 
 
 EnrollmentCapability = Literal["publish", "receipt", "retract"]
-GrantCapability = Literal["directory", "sign-in", "operate", "erase"]
+GrantCapability = Literal["directory", "sign-in", "operate", "erase", "observe"]

@@ -1,5 +1,6 @@
 from messages_project.core.queue.wakeups import Queue
 from messages_project.core.queue.work import Step
+from publications.activity.sequencing import ROWS_AT_A_TIME, sequence
 from publications.delivery.amending import amend
 from publications.delivery.announcing import announce
 from publications.delivery.awaiting import follow_directories
@@ -11,10 +12,10 @@ from publications.outbox.sending import notify
 
 STEPS: dict[Queue, list[Step]] = {
     Queue.DELIVERY: [
-        Step("apply_amendments", amend, seldom_needed=True),
+        Step("apply_amendments", amend, rests_below=1),
         Step("discover_audiences", discover),
         Step("fan_out", deliver),
-        Step("expand_broadcasts", make_children, seldom_needed=True),
+        Step("expand_broadcasts", make_children, rests_below=1),
     ],
     Queue.DISCOVERY: [Step("discover_large_audiences", discover_large)],
     Queue.UPKEEP: [
@@ -22,6 +23,7 @@ STEPS: dict[Queue, list[Step]] = {
         Step("sweep_withdrawn_items", sweep),
         Step("announce_amendments", announce),
         Step("resume_incomplete_deliveries", follow_directories),
+        Step("sequence_activity", sequence, rests_below=ROWS_AT_A_TIME),
     ],
     Queue.OUTBOX: [Step("notify_subscribers", notify)],
 }

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from publications import api
+from publications.activity.api import Activity
 from publications.subjects import api as subjects
 
 urlpatterns = [
@@ -16,6 +17,7 @@ urlpatterns = [
     path("tenants/<str:tenant>/watchers", subjects.Watchers.as_view()),
     path("tenants/<str:tenant>/preferences/mutes", subjects.PersonMutes.as_view()),
     path("preferences/mutes", subjects.OwnMutes.as_view()),
+    path("activity", Activity.as_view()),
     path("contracts", api.list_contracts),
     path("contracts/<str:name>", api.serve_contract),
 ]

@@ -15,6 +15,7 @@ from digests.states import State
 from digests.transitions import SYSTEM, DigestChanges, work_on_due
 from messages_project.core.database.sql import Prepared, fetch
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
+from publications.activity.writing import add_counts, counter
 
 # Relies on entries_of_digest.
 _SIZES = Prepared("""
@@ -60,3 +61,4 @@ def _spill(buffers: Sequence[Digest], now: datetime) -> None:
             moving = [each for entry in overflow for each in (*entry.folded, entry)]
             [weekly] = move([(entry, "weekly") for entry in moving], Entry.Outcome.SPILLED, cohorts, now=now)
             Spill.objects.create(digest=buffer, target_id=weekly, count=len(overflow), at=now)
+            add_counts({counter(buffer.tenant_id, buffer.channel, "entries", "spilled", now): len(overflow)})

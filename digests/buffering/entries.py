@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import PublicationFacts, Route, route
+from digests.buffering.counting import change_entries
 from digests.models import Entry
-from messages_project.core.database.sql import Prepared, fetch, is_among
+from messages_project.core.database.sql import Prepared, fetch
 from publications.content import actor_of
 
 Outcome = Entry.Outcome
@@ -141,4 +142,4 @@ def settle(verdicts: Mapping[WaitingEntry, Verdict]) -> None:
             entry.outcome = verdict.outcome
             alike[verdict].append(entry.pk)
     for verdict, ids in alike.items():
-        Entry.objects.filter(is_among(Entry, "id", ids)).update(outcome=verdict.outcome, rule=verdict.rule)
+        change_entries(ids, outcome=str(verdict.outcome), rule=str(verdict.rule))

@@ -14,6 +14,7 @@ from digests.profiles import profile_for
 from inbox.items.changes import add_items
 from inbox.models import Item
 from publications.delivery.sinks import Share, as_pairs
+from publications.models import PendingCount
 
 
 def _remaining_wait(entry: WaitingEntry, mode: DigestMode, cohort: Cohort, now: datetime) -> Wait:
@@ -77,6 +78,12 @@ def move(
     settle(verdicts | {entry: Verdict(reason) for entry, _ in leading})
 
     pinned, successors = reason != Outcome.MOVED, shares(leading)
-    add_items(**as_pairs(share for share in successors if share.is_inbox_item), now=now)
-    append(shares(folded), now=now, pinned=pinned, outcome=Outcome.DEDUPLICATED)
+    items, duplicates = [share for share in successors if share.is_inbox_item], shares(folded)
+    add_items(**as_pairs(items), now=now)
+    append(duplicates, now=now, pinned=pinned, outcome=Outcome.DEDUPLICATED)
+    PendingCount.objects.bulk_create(
+        PendingCount(publication_id=share.publication_id, channel=share.channel, measure=measure, count=1)
+        for measure, added in (("sent", items), ("skipped", duplicates))
+        for share in added
+    )
     return append((share for share in successors if not share.is_inbox_item), now=now, pinned=pinned)

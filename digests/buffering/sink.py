@@ -5,6 +5,7 @@ from datetime import datetime
 
 from audiences.routing.channels import CHANNELS
 from digests.buffering.buffers import append
+from digests.buffering.counting import changing_entries
 from digests.buffering.outcomes import entry_outcome
 from digests.models import Entry
 from messages_project.core.database.sql import execute, fetch
@@ -12,8 +13,8 @@ from publications.delivery.sinks import Counted, Holders, Share, Withdrawal, as_
 from publications.models import Delivery
 
 # An attempt under way may still carry the entry, so that one is left to its result. Relies on one_last_entry.
-_WITHDRAW = """
-    UPDATE digests_entry SET outcome = %(outcome)s WHERE id = ANY(ARRAY(
+_WAITING = """
+    ARRAY(
         SELECT entry.id
         FROM unnest(%(publications)s::bigint[], %(people)s::bigint[]) AS pair(publication, person), LATERAL (
             SELECT id, digest_id FROM digests_entry
@@ -25,8 +26,9 @@ _WITHDRAW = """
             SELECT finished_at IS NULL AND lease_until IS NULL
             FROM digests_digest WHERE id = entry.digest_id
         )
-    ))
+    )
 """
+_WITHDRAW = changing_entries(_WAITING, "outcome")
 # An attempt that is under way, or that got no answer, may have arrived, and so it counts. Relies on one_last_entry.
 _ALREADY_SENT = """
     SELECT channel, count(*)

@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from audiences.languages.speaking import speaking
 from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort, cohorts_of
+from digests.buffering.counting import change_entries
 from digests.buffering.entries import WaitingEntry, settle
 from digests.buffering.review import review
 from digests.buffering.upcoming import note_spills
@@ -79,7 +80,7 @@ def render_or_finish(
             return render_for_its_reader(digest, entries, cohort, publications, changes.now)
         except Unrenderable as unrenderable:
             for entry, error in unrenderable.errors.items():
-                Entry.objects.filter(pk=entry.pk).update(outcome=Entry.Outcome.QUARANTINED, detail=error)
+                change_entries([entry.pk], outcome=Entry.Outcome.QUARANTINED.value, detail=error)
             quarantined = True
             reviewed = review([digest], {digest.person_id: cohort}, now=changes.now)
             settle(reviewed.outcomes)

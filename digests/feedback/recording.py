@@ -12,15 +12,19 @@ from audiences.names import phone_number, with_ascii_domain
 from audiences.routing.cohorts import cohort_of
 from digests.addresses.destinations import address_book
 from digests.addresses.opting_out import obey_earlier_stop
+from digests.buffering.counting import change_entries
 from digests.channels import Destination
 from digests.composing.redaction import without_content
 from digests.models import Attempt, Digest, Entry, Feedback
 from digests.providers.kinds import Report
 from digests.providers.registry import provider_named
 from messages_project.core.queue.work import storable
+from publications.activity.writing import add_counts, counter, record
 
 # A call that has had no answer for longer is not waited for.
 ANSWERED_WITHIN = timedelta(minutes=1)
+# A digest that failed may have arrived all the same, and have been carried over before the report came.
+_CARRIED = (Entry.Outcome.INCLUDED, Entry.Outcome.BOUNCED, Entry.Outcome.CARRIED_OVER)
 
 
 def may_have_left(attempts: QuerySet[Attempt]) -> QuerySet[Attempt]:
@@ -70,12 +74,29 @@ def record_feedback(attempts: Iterable[Attempt], report: Report, *, now: datetim
         if not (digest.due_at and left) or (digest.lease_until and not has_others):  # No further call is to come.
             settle_if_bounced(digest)
         return
-    Feedback.objects.create(attempt=attempt, kind=report.kind, detail=storable(detail), at=now)
+    _store(attempt, report.kind, storable(detail), now)
     if report.kind == Feedback.Kind.COMPLAINED and digest.channel_record.obeys_unsubscribe:
         Person.objects.filter(pk=digest.person_id).update(
             preferences=digest.person.preferences | {"unsubscribed": True}
         )
         people_changed([digest.person_id], now=now)
+
+
+def _store(attempt: Attempt, kind: str, detail: str, now: datetime) -> None:
+    """A digest has one record of each kind, however many addresses it went to."""
+    digest = attempt.digest
+    if Feedback.objects.get_or_create(attempt=attempt, kind=kind, defaults={"detail": detail, "at": now})[1]:
+        add_counts({counter(digest.tenant_id, digest.channel, "feedback", kind, now): 1})
+        if Feedback.objects.filter(attempt__digest=digest, kind=kind).count() == 1:
+            carried = digest.entries.filter(outcome__in=_CARRIED).order_by("pk").values_list("publication", flat=True)
+            record(
+                kind,
+                tenant_id=digest.tenant_id,
+                person_id=digest.person_id,
+                channel=digest.channel,
+                publications=list(carried),
+                now=now,
+            )
 
 
 def record_bounce(attempt: Attempt, detail: str, *, now: datetime) -> list[Destination]:
@@ -86,7 +107,7 @@ def record_bounce(attempt: Attempt, detail: str, *, now: datetime) -> list[Desti
 
 def _record_bounce(attempt: Attempt, detail: str, proves: str, now: datetime) -> list[Destination]:
     digest, detail = attempt.digest, storable(detail)
-    Feedback.objects.get_or_create(attempt=attempt, kind=Feedback.Kind.BOUNCED, defaults={"detail": detail, "at": now})
+    _store(attempt, Feedback.Kind.BOUNCED, detail, now)
     book = address_book(digest.channel_record)
     if proves == "gone":
         book.give_up(attempt, detail, now)
@@ -103,4 +124,5 @@ def settle_if_bounced(digest: Digest) -> None:
         bounced.exists()
         and not digest.attempts.exclude(to__in=bounced).exclude(outcome=Attempt.Outcome.FAILED).exists()
     ):
-        digest.entries.filter(outcome=Entry.Outcome.INCLUDED).update(outcome=Entry.Outcome.BOUNCED)
+        included = digest.entries.filter(outcome=Entry.Outcome.INCLUDED).values_list("pk", flat=True)
+        change_entries(included, outcome=Entry.Outcome.BOUNCED.value)

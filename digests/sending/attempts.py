@@ -191,6 +191,7 @@ def finish_attempts(endings: Sequence[Ending], admission: Admission) -> None:
         ending = by_digest[digest.pk]
         plan, digest.lease_until, changes.now = replace(ending.call.plan, digest=digest), None, ending.at
         if ending.result.is_dispatch:
+            changes.count(digest, "attempts", ending.result.outcome)
             _move_on(plan, ending, admission, changes)
         else:
             plan.attempts, digest.attempts_made = plan.attempts[:-1], digest.attempts_made - 1

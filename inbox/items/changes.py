@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Literal
 
+from inbox.items.counting import HAS_BEEN_READ, insert_records
 from inbox.items.thread_totals import extend_threads, recount_threads
 from messages_project.core.database.sql import Prepared, execute, fetch
 from publications.content import actor_of
@@ -17,7 +18,15 @@ EVERYONE = "*"
 _NOTIFY_BYTES = 7900
 
 Column = Literal[
-    "seen_at", "read_at", "archived_at", "snoozed_until", "removed_at", "publication_id", "subject", "actor_key"
+    "seen_at",
+    "read_at",
+    "clicked_at",
+    "archived_at",
+    "snoozed_until",
+    "removed_at",
+    "publication_id",
+    "subject",
+    "actor_key",
 ]
 
 # Each of these two raises the counters, and gives the items that are to be inserted as `arriving`.
@@ -83,18 +92,19 @@ _ANY_SUBJECT = Prepared("""
     FROM unnest(%(ids)s::bigint[]) wanted
 """)
 
-_CHANGE = """
+_CHANGE = f"""
     WITH before AS (
         SELECT id, status = 'unread' AS was_unread, status = 'unread' AND seen_at IS NULL AS was_unseen,
-               CASE WHEN grouped THEN subject END AS thread,
+               CASE WHEN grouped THEN subject END AS thread, {HAS_BEEN_READ} AS has_been_read,
                (SELECT sequence FROM inbox_counter counter WHERE counter.person_id = item.person_id)
                    + row_number() OVER (PARTITION BY person_id ORDER BY arrival) AS number
         FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])
     ), after AS (
-        UPDATE inbox_item item SET {assignments} FROM before WHERE item.id = before.id
+        UPDATE inbox_item item SET {{assignments}} FROM before WHERE item.id = before.id
         RETURNING person_id, number, thread, (status = 'unread')::int - was_unread::int AS unread,
-                  (status = 'unread' AND seen_at IS NULL)::int - was_unseen::int AS unseen
-    )
+                  (status = 'unread' AND seen_at IS NULL)::int - was_unseen::int AS unseen,
+                  item.id, publication_id, has_been_read
+    ){{recording}}
     UPDATE inbox_counter counter
     SET sequence = total.sequence, unread = counter.unread + total.unread, unseen = counter.unseen + total.unseen
     FROM (
@@ -104,6 +114,10 @@ _CHANGE = """
     ) total
     WHERE counter.person_id = total.person_id
     RETURNING counter.person_id, threads
+"""
+# Only people read, so all the items are one person's.
+_RECORD_READING = f"""
+    , first_read AS (SELECT * FROM after WHERE NOT has_been_read), recorded AS ({insert_records("read", "first_read")})
 """
 
 
@@ -146,9 +160,12 @@ def change_items(
         *(["returned = number"] if is_return else []),
         *(f"{column} = coalesce({column}, %(now)s)" for column in stamp),
         *(f"{column} = NULL" for column in clear),
+        *(["was_read = has_been_read"] if "read_at" in clear else []),
         *(["snoozed_until = %(until)s"] if snooze_until else []),
     ]
-    statement = _CHANGE.format(assignments=", ".join(assignments))
+    statement = _CHANGE.format(
+        assignments=", ".join(assignments), recording=_RECORD_READING if "read_at" in stamp else ""
+    )
     subjects = dict(fetch(statement, ids=list(ids), now=now, until=snooze_until))
     if snooze_until or {*stamp, *clear} - {"seen_at"}:
         recount_threads([(person, subject) for person, some in subjects.items() for subject in some or ()])

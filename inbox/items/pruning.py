@@ -7,11 +7,12 @@ from django.db.models import Q, QuerySet
 
 from audiences.routing.channels import INBOX
 from inbox.items.changes import Column, change_items
+from inbox.items.counting import measured_items
 from inbox.items.sink import item_outcome
 from inbox.models import Item, Summary, SummaryEntry
 from messages_project.core.database.sql import execute, is_among
 from publications.models import Delivery
-from publications.pruning import keep_totals
+from publications.pruning import count_measures, keep_totals
 
 _RAISE_HORIZONS = """
     UPDATE inbox_counter counter SET horizon = greatest(horizon, pruned.changed)
@@ -34,6 +35,7 @@ def prune_items(items: QuerySet[Item], *, now: datetime, leave_tombstones: bool 
     rows = list(items.values_list("pk", "publication", "status"))
     ids = [pk for pk, _, _ in rows]
     execute(_RAISE_HORIZONS, ids=ids)
+    measures = count_measures(measured_items("item.id = ANY(%(ids)s::bigint[])"), ids)
 
     standing = {pk for pk, _, status in rows if status != Item.Status.REMOVED}
     # One write of each row takes it out of the counts and empties it.
@@ -43,6 +45,7 @@ def prune_items(items: QuerySet[Item], *, now: datetime, leave_tombstones: bool 
         "actor_key",
         "seen_at",
         "read_at",
+        "clicked_at",
         "archived_at",
         "snoozed_until",
     ]
@@ -53,5 +56,6 @@ def prune_items(items: QuerySet[Item], *, now: datetime, leave_tombstones: bool 
     if gone := set(ids) - standing if leave_tombstones else ids:
         Item.objects.filter(is_among(Item, "id", gone)).delete()
     deliveries = Delivery.objects.only("state", "withdrawn_at").in_bulk({row[1] for row in rows} - {None})
-    keep_totals((each, INBOX.name, item_outcome(status, deliveries[each])) for _, each, status in rows if each)
+    outcomes = ((each, INBOX.name, item_outcome(status, deliveries[each])) for _, each, status in rows if each)
+    keep_totals(outcomes, measures)
     return len(ids)

@@ -12,7 +12,7 @@ from digests.states import State
 from messages_project.console.charts import Chart
 from messages_project.console.outages import outages
 from messages_project.core.admin.scope import OperatorScope
-from messages_project.monitoring import backlog, tallies
+from messages_project.monitoring import backlog, counters
 from publications.content.templates.versions import failing_templates
 from publications.models import Delivery, Notification
 
@@ -30,12 +30,12 @@ _CHARTS = [
 
 def _charts(scope: OperatorScope, now: datetime) -> dict[str, Any]:
     days = [now.date() - timedelta(days=ago) for ago in reversed(range(DAYS_CHARTED))]
-    counts, is_whole = tallies.by_day(scope, days[0], now)
+    counts = counters.by_day(scope, days[0])
     charts = [
-        Chart(outcome, title, {day: counts[measure, outcome, day] for day in days})
+        Chart(outcome, title, {day: counts[f"{measure} {outcome}", day] for day in days})
         for measure, outcome, title in _CHARTS
     ]
-    return {"charts": charts, "charts_lag": not is_whole}
+    return {"charts": charts}
 
 
 def _grouped(rows: Any, column: str, **figures: Any) -> dict[str, Any]:

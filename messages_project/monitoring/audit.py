@@ -9,6 +9,7 @@ import inbox.audit
 import publications.audit
 from audiences.routing.channels import INBOX
 from messages_project.core.database.sql import snapshot
+from messages_project.monitoring.recounting import MISCOUNTED
 
 MOST_ROWS_SHOWN = 20
 
@@ -46,6 +47,7 @@ CHECKS = {
     **inbox.audit.CHECKS,
     **digests.audit.CHECKS,
     "every (publication, person, channel) has exactly one outcome": _ONE_OUTCOME_EACH,
+    "the statistics equal a count from the outcomes": MISCOUNTED,
     "someone whose erasure is pending is deactivated, and is gone once it is done": """
         SELECT person.id AS person, erasure_id::text AS erasure
         FROM audiences_person person JOIN audiences_erasure erasure ON erasure.id = erasure_id

@@ -24,7 +24,7 @@ from digests.states import TERMINAL, State
 from messages_project.core import clock
 from messages_project.core.problems import Unauthenticated, Unavailable
 from messages_project.core.web.rendering import problem_response
-from messages_project.monitoring import backlog, tallies
+from messages_project.monitoring import backlog, counters
 from messages_project.monitoring.models import StepTotal
 from publications.models import Delivery
 from publications.outbox import metrics as outbox_metrics
@@ -87,7 +87,7 @@ def collect_held_digests(now: datetime) -> Iterator[Metric]:
 
 
 def collect_finished_work(now: datetime) -> Iterator[Metric]:
-    totals = tallies.totals(now)
+    totals = counters.totals()
 
     def of(measure: str) -> Samples:
         return {key[1:]: count for key, count in totals.items() if key[0] == measure}

@@ -1,34 +1,6 @@
 from django.db import models
 
 
-class Tally(models.Model):
-    """How often something happened in one tenant on one day. See tallies.py."""
-
-    day = models.DateField()
-    tenant_id = models.BigIntegerField()
-    measure = models.TextField()
-    channel = models.TextField()
-    outcome = models.TextField()
-    count = models.BigIntegerField()
-
-    class Meta:
-        app_label = "messages_site"
-        constraints = [
-            models.UniqueConstraint(
-                fields=["day", "tenant_id", "measure", "channel", "outcome"], name="a_day_is_tallied_once"
-            )
-        ]
-
-
-class TallyMark(models.Model):
-    """One row. All that happened before it is in the tallies, and nothing else is."""
-
-    up_to = models.DateTimeField()
-
-    class Meta:
-        app_label = "messages_site"
-
-
 class StepTotal(models.Model):
     """What one step has done in all workers, since the installation began. See step_runs.py."""
 

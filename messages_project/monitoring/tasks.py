@@ -1,5 +1,7 @@
 from messages_project.core.queue.wakeups import Queue
 from messages_project.core.queue.work import Step
-from messages_project.monitoring.tallies import tally_settled
+from messages_project.monitoring.recounting import count_earlier_deliveries
 
-STEPS: dict[Queue, list[Step]] = {Queue.UPKEEP: [Step("count_finished_work", tally_settled)]}
+STEPS: dict[Queue, list[Step]] = {
+    Queue.UPKEEP: [Step("count_earlier_deliveries", count_earlier_deliveries, rests_below=1)]
+}

@@ -35,6 +35,7 @@ from messages_project.privacy.retention import (
     in_chunks,
     remove_in_batches,
 )
+from publications.activity.pruning import hide_pending_records
 from publications.content.files.storage import remove_unused_files
 from publications.delivery.ownership import lock
 from publications.delivery.retraction import retract
@@ -82,6 +83,7 @@ def _erase_what_is_theirs(tenant: Tenant, people: Collection[int], *, now: datet
         # What a pull left out is noted in words, which may name them.
         Observation.objects.filter(tenant=tenant).exclude(notes="").update(notes="")
         pass_on_suppressions(tenant, people)
+        hide_pending_records(person__in=people)
         _delete_declared("person", people)
         raise_version(tenant.pk)
 
@@ -116,6 +118,7 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
     list(remove_unused_files(now=now))  # In short transactions, and not under the directory's lock.
     with transaction.atomic(durable=True):
         directory = lock_directory(tenant.pk)
+        hide_pending_records(tenant__in=[tenant.pk])
         _delete_declared("tenant", [tenant.pk])
         Directory(tenant=tenant, version=directory.version + 1).save()
     forget_spent_broadcasts(now=now)

@@ -12,6 +12,7 @@ from messages_project.core import clock
 from messages_project.privacy.erasure_requests import carry_out_erasures
 from messages_project.privacy.retention import prune, remove_gone_devices
 from messages_project.privacy.sensitive import remove_sensitive_content
+from publications.activity.pruning import remove_old_records
 from publications.content.files.storage import remove_unused_files
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ def routines(*, prunes: bool) -> list[Routine]:
         Routine("Erasing", carry_out_erasures, OFTEN),
         Routine("Removing sensitive content", remove_sensitive_content, OFTEN),
         Routine("Removing gone devices", remove_gone_devices, timedelta(hours=1)),
+        Routine("Removing old activity", remove_old_records, timedelta(hours=1)),
         Routine("Removing unused files", remove_unused_files, OFTEN),
     ]
     return [*always, Routine("Pruning", prune, timedelta(days=1))] if prunes else always

@@ -20,7 +20,8 @@ from inbox.items.pruning import old_items, prune_items
 from inbox.models import Item, SummaryEntry
 from messages_project.core.database.sql import is_among
 from messages_project.core.database.threads import side_by_side
-from messages_project.monitoring import backlog, dismissals, tallies
+from messages_project.monitoring import backlog, dismissals
+from publications.activity.pruning import remove_old_records
 from publications.content.files.storage import remove_unused_files
 from publications.models import Amended, Publication
 from publications.pruning import forget_content
@@ -124,10 +125,10 @@ def prune_tenant(tenant: Tenant, *, now: datetime) -> Counter[str]:
 
 def prune(*, now: datetime) -> Iterator[str]:
     """Yields a line for each tenant that lost something."""
-    tallies.catch_up(now)  # So that the metrics have counted what is about to go.
     for tenant in Tenant.objects.exclude(retention={}).order_by("key"):
         if pruned := prune_tenant(tenant, now=now):
             yield f"{tenant}: pruned {', '.join(f'{count:,} {what}' for what, count in pruned.items())}"
+    yield from remove_old_records(now=now)
     yield from remove_gone_devices(now=now)
     yield from remove_unused_files(now=now)
     for model in backlog.TROUBLE:

@@ -11,8 +11,6 @@ class SiteConfig(AppConfig):
         "messages_site_dismissal": Table(MANAGE, MANAGE),
         "messages_site_signintries": Table(MANAGE),
         "messages_site_steptotal": Table(CHANGE),
-        "messages_site_tally": Table(CHANGE, CHANGE),
-        "messages_site_tallymark": Table(CHANGE, CHANGE),
         # Django's own tables.
         "auth_group": Table(MANAGE),
         "auth_group_permissions": Table(MANAGE),

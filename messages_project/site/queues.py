@@ -41,7 +41,7 @@ THREADS = {
 # After this long, a task begins no further round, and sends itself again.
 TASK_SECONDS = 30
 RECRUIT_SECONDS = 1
-# While a queue is busy, a step that is seldom needed and found nothing is not asked again for this long.
+# While a queue is busy, a step that rests is not asked again for this long.
 REST_SECONDS = 0.2
 
 stopping = threading.Event()
@@ -61,7 +61,7 @@ def run_round(queue: Queue, rests_until: dict[Step, float], failures: set[str]) 
         step_errors.set(errors)
         try:
             done += (count := step(now=clock.now()))
-            if not count and step.seldom_needed:
+            if count < step.rests_below:
                 rests_until[step] = time.monotonic() + REST_SECONDS
         except (OperationalError, InterfaceError) as error:
             errors.append(error)

@@ -15,7 +15,7 @@ from publications.delivery.batches import (
     BatchStep,
 )
 from publications.delivery.discovery import BATCH_SIZE
-from publications.delivery.ownership import save_progress
+from publications.delivery.ownership import end_as, save_progress
 from publications.delivery.sinks import Holders, sinks
 from publications.models import Delivery, Publication
 
@@ -83,7 +83,7 @@ def _announce(delivery: Delivery, aside: set[int], now: datetime) -> None:
     if is_last:
         delivery.step = delivery.due_at = delivery.announced = None
         if not delivery.withdrawn_at:
-            delivery.state = Delivery.State.COMPLETE
+            end_as(delivery, Delivery.State.COMPLETE, now)
     else:
         delivery.announced, delivery.due_at = reached, now  # To the back of the line.
     save_progress([delivery])

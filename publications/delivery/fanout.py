@@ -15,26 +15,28 @@ from audiences.routing.cohorts import Cohort, cohorts_of
 from audiences.routing.rules import PublicationFacts, Rule, Skip, route
 from messages_project.core.database.sql import Prepared, execute, fetch
 from messages_project.core.queue.wakeups import Queue
+from publications.activity.writing import INSERT_GIVEN_COUNTS, as_rows
 from publications.delivery.batches import BatchStep, NextBatch, SetAside, batches_numbered, people_in
 from publications.delivery.ownership import move_on, save_progress
 from publications.delivery.sinks import Share, sinks
+from publications.delivery.totals import BatchCounts, day_of, outcome_of
 from publications.models import Delivery
 from publications.subjects.mutes import who_muted
 
 _STEP = BatchStep(Delivery.NextStep.DELIVER, Queue.DELIVERY, people="audience - processed")
 
-_CHECKPOINT = Prepared("""
+_CHECKPOINT = Prepared(f"""
     WITH skipped AS (
         INSERT INTO publications_skipped (delivery_id, channel, reason, rule, people)
         SELECT delivery_id, channel, reason, rule, people
         FROM json_populate_recordset(NULL::publications_skipped, %(skips)s)
-    )
+    ), counted AS ({INSERT_GIVEN_COUNTS})
     UPDATE publications_batch batch SET processed_at = %(now)s, channels = given.channels
     FROM json_populate_recordset(NULL::publications_batch, %(rows)s) given
     WHERE batch.id = given.id AND batch.id = ANY(%(ids)s::bigint[])
 """)
 _FACTS = Prepared("""
-    SELECT id, subject, type, priority,
+    SELECT id, subject, effective_at, type, priority,
            (SELECT resolution_id FROM publications_amended WHERE publication_id = coalesce(parent_id, id)) IS NOT NULL,
            sensitive_on::json
     FROM publications_publication WHERE id = ANY(%(ids)s::bigint[])
@@ -68,16 +70,20 @@ def _lock_and_deliver(deliveries: Sequence[Delivery], aside: SetAside, *, now: d
 def _deliver(batches: Sequence[NextBatch], cohorts: Mapping[int, Cohort], now: datetime) -> None:
     deliveries = [batch.delivery for batch in batches]
     rows = fetch(_FACTS, ids=[delivery.pk for delivery in deliveries])
-    facts = {pk: PublicationFacts(*row) for pk, _, *row in rows}
+    facts = {pk: PublicationFacts(*row) for pk, _, _, *row in rows}
+    published_at = {pk: at for pk, _, at, *_ in rows}
     subjects = {pk: subject for pk, subject, *_ in rows if subject}
     muting = who_muted(set(subjects.values()), cohorts)
 
     shares: list[Share] = []
     skipped: dict[_Skip, list[int]] = defaultdict(list)
-    checkpoints = []
+    checkpoints, counts = [], BatchCounts()
     for delivery, batch_id, people in batches:
         members = _by_cohort(delivery, people, cohorts)
-        channels = next(iter(members)).choices.channels
+        anyone = next(iter(members))
+        channels, category = anyone.choices.channels, facts[delivery.pk].category
+        if not delivery.batches_done:
+            delivery.day = day_of(published_at[delivery.pk], anyone.tenant.timezone)
         alike = _by_mute(members, muting.get(subjects.get(delivery.pk, "")))
         for (cohort, is_muted, ids), channel in product(alike, channels):
             mode, rule, skip, wait = route(facts[delivery.pk], cohort, channel, is_muted=is_muted)
@@ -85,6 +91,7 @@ def _deliver(batches: Sequence[NextBatch], cohorts: Mapping[int, Cohort], now: d
                 skipped[_Skip(delivery.pk, channel.name, skip, rule)] += ids
             else:
                 shares.append(Share(delivery.pk, channel.name, mode, cohort, ids, delivery.urgent, wait))
+            counts.add(delivery, category, channel.name, skip or outcome_of(shares[-1], now), len(ids))
         checkpoints.append({"id": batch_id, "channels": [channel.name for channel in channels]})
         delivery.processed += len(people)
         delivery.batches_done += 1
@@ -97,6 +104,7 @@ def _deliver(batches: Sequence[NextBatch], cohorts: Mapping[int, Cohort], now: d
         _CHECKPOINT,
         skips=to_json([skip._asdict() | {"people": people} for skip, people in skipped.items()]).decode(),
         rows=to_json(checkpoints).decode(),
+        counts=as_rows(counts),
         ids=[row["id"] for row in checkpoints],
         now=now,
     )

@@ -12,6 +12,8 @@ from pydantic_core import to_json
 from messages_project.core.database.sql import Prepared, columns, execute, fetch, instance
 from messages_project.core.queue.turns import Turns
 from messages_project.core.queue.work import work_on
+from publications.activity.writing import INSERT_RECORDS
+from publications.delivery.totals import totals_of
 from publications.models import Delivery
 from publications.models.ledger import TO_EXPIRE, TO_STEP
 
@@ -19,6 +21,11 @@ from publications.models.ledger import TO_EXPIRE, TO_STEP
 RETRY_INTERVAL = timedelta(seconds=2)
 
 _SAVE = Prepared(f"""
+    WITH recorded AS (
+        {INSERT_RECORDS}
+        SELECT 'completed', at, tenant_id, NULL, NULL, ARRAY[id], NULL, details
+        FROM json_populate_recordset(NULL::publications_pendingrecord, %(ended)s)
+    )
     UPDATE publications_delivery delivery
     SET {Delivery.progress_assignments()}
     FROM json_populate_recordset(NULL::publications_delivery, %(rows)s) given
@@ -89,18 +96,35 @@ def lock(deliveries: QuerySet[Delivery]) -> list[Delivery]:
 
 
 def save_progress(deliveries: Sequence[Delivery]) -> None:
-    if rows := [delivery.progress() for delivery in deliveries]:
-        execute(_SAVE, rows=to_json(rows).decode(), ids=[delivery.pk for delivery in deliveries])
+    if deliveries:
+        # A broadcast has no tenant, and its children have the records.
+        ended = to_json([_completion(each) for each in deliveries if each.ended_at and each.tenant_id]).decode()
+        rows = to_json([delivery.progress() for delivery in deliveries]).decode()
+        execute(_SAVE, rows=rows, ended=ended, ids=[delivery.pk for delivery in deliveries])
+
+
+def _completion(delivery: Delivery) -> dict[str, object]:
+    details = {"state": delivery.state, "outcomes": totals_of(delivery)}
+    if delivery.state == Delivery.State.COMPLETE:
+        delivery.totals = None
+    else:
+        details["reason"] = delivery.reason or ""
+    at, delivery.ended_at = delivery.ended_at, None
+    return {"id": delivery.pk, "at": at, "tenant_id": delivery.tenant_id, "details": details}
+
+
+def end_as(delivery: Delivery, state: Delivery.State, now: datetime) -> None:
+    if delivery.state != state:
+        delivery.state, delivery.ended_at = state, now
 
 
 def move_on(delivery: Delivery, now: datetime) -> None:
     """Sets the state and the next step that follow from a discovery or a batch."""
     if delivery.batches_done < delivery.batches_made:
         delivery.state, delivery.step = Delivery.State.DELIVERING, Delivery.NextStep.DELIVER
-    elif delivery.reason is None:
-        delivery.state, delivery.step, delivery.due_at = Delivery.State.COMPLETE, None, None
-    elif delivery.reason == Delivery.Reason.TOO_LARGE:
-        delivery.state, delivery.step, delivery.due_at = Delivery.State.INCOMPLETE, None, None
+        return
+    end_as(delivery, Delivery.State.INCOMPLETE if delivery.reason else Delivery.State.COMPLETE, now)
+    if delivery.reason in (None, Delivery.Reason.TOO_LARGE):
+        delivery.step = delivery.due_at = None
     else:
-        delivery.state, delivery.step = Delivery.State.INCOMPLETE, Delivery.NextStep.AWAIT_DIRECTORY
-        delivery.due_at = now + RETRY_INTERVAL
+        delivery.step, delivery.due_at = Delivery.NextStep.AWAIT_DIRECTORY, now + RETRY_INTERVAL

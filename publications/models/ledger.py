@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable
+from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
@@ -294,6 +295,10 @@ class Delivery(Work):
     batches_made = models.IntegerField(db_default=0)
     batches_done = models.IntegerField(db_default=0)
     batches_swept = models.IntegerField(db_default=0)
+    # The publication's day in its tenant's zone, on which the statistics count it. It is set with the first batch.
+    day = models.DateField(null=True, editable=False)
+    # Until it is complete: how many people it has given each outcome, by channel.
+    totals = models.JSONField(null=True, editable=False)
     # For a correction or a resolution: the last batch of its originals that it has announced itself to.
     announced = ArrayField(models.BigIntegerField(), null=True, editable=False)
     # For a correction: by channel, how many people had been sent an earlier text.
@@ -311,6 +316,8 @@ class Delivery(Work):
 
     FIXED = ("publication", "tenant", "urgent", "expires_at", "tenants", "retracted_at", "retracted_by")
 
+    ended_at: datetime | None = None  # It has just become complete or incomplete, and saving it will record that.
+
     class Meta:
         verbose_name_plural = "deliveries"
         constraints = [
@@ -324,6 +331,7 @@ class Delivery(Work):
             ),
             models.Index(fields=["tenant"], condition=Q(state="incomplete"), name="delivery_incomplete"),
             models.Index(fields=["tenant", "withdrawn_at"], condition=Q(step="sweep"), name="delivery_unswept"),
+            models.Index(fields=["publication"], condition=Q(day=None, batches_done__gt=0), name="delivery_uncounted"),
         ]
 
     def __str__(self) -> str:

@@ -16,7 +16,12 @@ _CHANGES = {
     "publications_publication": {"id": _PUBLICATION, "event_id": "'piled-' || n", "effective_at": _LONG_AGO},
     "publications_receipt": {"publication_id": _PUBLICATION},
     "publications_notification": {"publication_id": _PUBLICATION},
-    "publications_delivery": {"publication_id": _PUBLICATION, "audience": AUDIENCE, "processed": AUDIENCE},
+    "publications_delivery": {
+        "publication_id": _PUBLICATION,
+        "audience": AUDIENCE,
+        "processed": AUDIENCE,
+        "day": "NULL",
+    },
     "publications_batch": {"delivery_id": _PUBLICATION, "people": _EVERYONE},
     "publications_skipped": {"delivery_id": _PUBLICATION, "people": f"array_remove({_EVERYONE}, {_MAILED})"},
     "inbox_item": {"publication_id": _PUBLICATION, "person_id": _EACH}
@@ -58,7 +63,7 @@ _COUNTERS = """
 
 
 def pile_up(superuser, copies, *, analyze=True):
-    """Adds this many settled deliveries and sent digests, and ten times as many items.
+    """Adds this many settled deliveries and sent digests, and ten times as many items, all yet to be counted.
 
     The database holds one publication so far, which was mailed to one of the people p0, p1, ….
     """

@@ -23,8 +23,8 @@ class Step:
     name: str  # Logs and metrics show it, so it does not change.
     # Takes `now`, and does a bounded amount of due work. Returns 0 if there was none.
     function: Callable[..., int]
-    # While its queue is busy, it is asked only now and then.
-    seldom_needed: bool = False
+    # If it did less than this, it rests for a moment. That suits one that is seldom needed, or best done in bulk.
+    rests_below: int = 0
 
     def __call__(self, *, now: datetime) -> int:
         return self.function(now=now)

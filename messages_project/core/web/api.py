@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from django.http import HttpRequest, HttpResponse
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
@@ -95,13 +95,25 @@ def json_body(request: Request) -> Any:
     return strict_json.parse(request.body)
 
 
+@functools.cache
+def _repeatable(shape: type[BaseModel]) -> set[str]:
+    """Its parameters that are optional lists."""
+    fields = shape.model_fields.items()
+    return {name for name, field in fields for option in get_args(field.annotation) if get_origin(option) is list}
+
+
 def _read_query(request: Request, shape: type[M]) -> M:
-    for name, values in request.query_params.lists():
-        if len(values) > 1:
-            raise Invalid.at(name, detail="Give this parameter once.")
     # An empty parameter means none, but not where that would turn the look-up of one person into a list of all.
     may_be_empty = shape.model_fields.keys() - {"email", "person"}
-    given = {name: value for name, value in request.query_params.items() if value or name not in may_be_empty}
+    given: dict[str, object] = {}
+    for name, values in request.query_params.lists():
+        if name in _repeatable(shape):
+            if some := list(filter(None, values)):
+                given[name] = some
+        elif len(values) > 1:
+            raise Invalid.at(name, detail="Give this parameter once.")
+        elif values[0] or name not in may_be_empty:
+            given[name] = values[0]
     return validate(shape, given, from_query=True)
 
 

@@ -6,12 +6,11 @@ from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
 from digests.models import Digest
-from messages_project.site.models import Tally
+from messages_project.core.queue.wakeups import Queue
 from tests.support.clients import event, problem
 from tests.support.console import mail_at_once
 from tests.support.environment import ROOT
 from tests.support.mail import HANG_UP
-from tests.support.workers import together
 from tests.support.world import configure
 
 
@@ -94,11 +93,8 @@ def test_spilled_and_quarantined_entries_are_counted(clock, billing, workers, sm
 
 
 @pytest.mark.breaks_a_promise
-def test_racing_scrapes_tally_once_and_the_counts_outlive_their_rows(three_outcomes, clock, superuser, olive):
+def test_the_counts_outlive_their_rows(three_outcomes, clock, superuser, olive):
     clock.advance(days=3)
-    assert together([counters] * 4) == [three_outcomes] * 4
-    assert Tally.objects.exists()
-
     superuser.execute("TRUNCATE digests_digest CASCADE")
     clock.advance(days=1)
     assert counters() == three_outcomes
@@ -106,12 +102,12 @@ def test_racing_scrapes_tally_once_and_the_counts_outlive_their_rows(three_outco
     assert ([bar.value for bar in sent.bars], failed.total) == ([0] * 9 + [1] + [0] * 4, 2)
 
 
-def test_what_is_tallied_and_what_is_recent_add_up(three_outcomes, clock, billing, workers, smtp):
+def test_what_is_summed_and_what_is_pending_add_up(three_outcomes, clock, billing, workers, smtp):
     smtp.answer = "250 Queued"
     for sent in range(2, 6):
         clock.advance(minutes=20)
         billing.send()
-        workers.drain()
+        workers.drain(*(() if sent % 2 else (Queue.DELIVERY, Queue.DIGESTS, Queue.MAIL)))
         assert counters()["digests_finished_total email sent"] == counters()["send_attempts_total email sent"] == sent
 
 

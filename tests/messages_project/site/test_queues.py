@@ -34,7 +34,7 @@ def seldom(give, monkeypatch):
     """A step that is seldom needed, beside one that has work for three rounds."""
     step = Mock(return_value=0)
     monkeypatch.setattr(queues, "REST_SECONDS", 3600)
-    give(Step("seldom", step, seldom_needed=True), Step("busy", Mock(side_effect=[1, 1, 1, 0, 0])))
+    give(Step("seldom", step, rests_below=1), Step("busy", Mock(side_effect=[1, 1, 1, 0, 0])))
     return step
 
 

@@ -1,0 +1,49 @@
+"""What items count as in the statistics, and the records of reading and clicking them."""
+
+from datetime import datetime
+
+from audiences.routing.channels import INBOX
+from messages_project.core.database.sql import execute
+from publications.activity.writing import INSERT_RECORDS
+
+HAS_BEEN_READ = "(read_at IS NOT NULL OR was_read)"
+# A summary stands for the entries that it shows. Relies on summary_entries.
+_PUBLICATIONS = """CASE WHEN item.publication_id IS NOT NULL THEN ARRAY[item.publication_id] ELSE ARRAY(
+    SELECT publication_id FROM inbox_summaryentry WHERE item_id = item.id AND shown ORDER BY id
+) END"""
+
+
+def measured_items(condition: str) -> str:
+    """SQL for a (publication_id, channel, measure) for each thing that these items count as.
+
+    A summary was sent as a digest, whose entries count that.
+    """
+    return f"""
+        SELECT unnest({_PUBLICATIONS}) AS publication_id, '{INBOX.name}' AS channel, measure
+        FROM inbox_item item, LATERAL (VALUES
+            ('sent', item.publication_id IS NOT NULL), ('read', {HAS_BEEN_READ}), ('clicked', clicked_at IS NOT NULL)
+        ) measures (measure, applies)
+        WHERE applies AND {condition}
+    """
+
+
+def insert_records(type: str, items: str) -> str:
+    """SQL that records it of rows with an item's id, publication and person. All are of the same person."""
+    tenant = f"SELECT tenant_id FROM audiences_person WHERE id = (SELECT person_id FROM {items} LIMIT 1)"
+    return f"""{INSERT_RECORDS}
+        SELECT '{type}', %(now)s, ({tenant}), person_id, '{INBOX.name}', {_PUBLICATIONS}, '{type}', NULL
+        FROM {items} item
+    """
+
+
+_CLICK = f"""
+    WITH clicked AS (
+        UPDATE inbox_item SET clicked_at = %(now)s WHERE id = %(item)s AND clicked_at IS NULL
+        RETURNING id, publication_id, person_id
+    ) {insert_records("clicked", "clicked")}
+"""
+
+
+def record_click(item_id: int, *, now: datetime) -> None:
+    """Joins a transaction that holds the person's lock. Only the first click counts, and the item shows none."""
+    execute(_CLICK, item=item_id, now=now)
