@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 
 from messages_project.core.web.api import API_PREFIX
 from messages_project.explain.preview.api import Preview
+from messages_project.explain.statistics.api import Statistics
 from messages_project.explain.trace.api import Trace
 from messages_project.monitoring import health, metrics
 from messages_project.privacy.api import Erasures, Export, OneErasure
@@ -20,6 +21,7 @@ api: list[URLPattern | URLResolver] = [
     path("tenants/<str:tenant>", OneTenant.as_view()),
     path("tenants/<str:tenant>/preview", Preview.as_view()),
     path("tenants/<str:tenant>/trace", Trace.as_view()),
+    path("tenants/<str:tenant>/statistics", Statistics.as_view()),
     path("tenants/<str:tenant>/erasures", Erasures.as_view()),
     path("tenants/<str:tenant>/erasures/<str:id>", OneErasure.as_view()),
     path("tenants/<str:tenant>/export", Export.as_view()),

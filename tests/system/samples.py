@@ -26,7 +26,7 @@ UNCHANGED_SINCE_THE_RELEASE = {
     *("getTenant", "listDigests", "getDigest", "moveDigest", "carryOver", "trace", "signIn"),
     *("listPeople", "getPerson", "putPerson", "deactivatePerson", "listContracts", "getContract"),
 }
-ALL_GRANTS = [*GRANTS, "erase"]
+ALL_GRANTS = [*GRANTS, "erase", "observe"]
 SETTINGS = {
     "language": "de",
     "reply_to": "help@example.org",
@@ -135,6 +135,7 @@ def samples(providers, backend, billing, ada, workers):
         ),
         "putTenant": Sample(backend, {"tenant": "hooli"}, body={"template": "plan", "settings": SETTINGS}),
         "listTenants": Sample(backend, query=page),
+        "statistics": Sample(backend, query={"from": "2027-02-01", "to": "2027-03-01", "by": "day,channel"}),
         "exportPerson": Sample(backend, query=her),
         "erasePerson": Sample(backend, body={"person": "p1"}),
         "getErasure": Sample(backend, {"id": erasure["id"]}),
