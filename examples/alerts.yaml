@@ -122,3 +122,15 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.subscriber }} has not taken a terminal notification for {{ $value | humanizeDuration }}."
+
+      - alert: ASubscriberIsBehindTheActivity
+        expr: messages_outbox_activity_oldest_age_seconds > 900
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.subscriber }} is {{ $value | humanizeDuration }} behind the activity, which is kept for 30 days."
+
+      - alert: ASubscriberMissedActivity
+        expr: time() - messages_outbox_activity_gap_timestamp_seconds < 86400
+        labels: {severity: ticket}
+        annotations:
+          summary: "Records were pruned before {{ $labels.subscriber }} took them."

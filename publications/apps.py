@@ -14,6 +14,7 @@ class PublicationsConfig(AppConfig):
 
         # Of the ledger, maintenance may only blank content and end deliveries.
         return {
+            "publications_activitycursor": Table(MANAGE),
             "publications_amended": Table(CHANGE),
             "publications_batch": Table(CHANGE),
             "publications_delivery": Table(CHANGE, "SELECT, UPDATE"),

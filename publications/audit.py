@@ -41,6 +41,12 @@ CHECKS = {
               AND NOT EXISTS (SELECT FROM publications_publication WHERE parent_id = amended.publication_id)
         )
     """,
+    "a subscriber has a cursor while it has `activity`, and that is not ahead of the feed": """
+        SELECT name AS subscriber, position FROM publications_subscriber
+        LEFT JOIN publications_activitycursor ON subscriber_id = id
+        WHERE (activity IS NULL) <> (position IS NULL)
+           OR position > coalesce((SELECT last FROM publications_feedhead), 0)
+    """,
     "a sensitive event expires": """
         SELECT id AS publication FROM publications_publication JOIN publications_delivery ON publication_id = id
         WHERE sensitive_on IS NOT NULL AND replaces IS NULL AND resolves IS NULL

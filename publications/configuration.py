@@ -3,18 +3,28 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from django.db import IntegrityError, models, transaction
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from audiences.models import Issuer, Tenant
 from audiences.names import TenantKey
 from messages_project.core.changes import match
 from messages_project.core.problems import Invalid, Location
 from messages_project.core.validation import HttpUrl, Instant, Name, OneLine, Shape
+from publications.activity.feed import RecordType, feed_head
 from publications.events import CHILD_SOURCE
-from publications.models import Enrollment, Grant, Publisher, Subscriber
+from publications.models import ActivityCursor, Enrollment, Grant, Publisher, Subscriber
 from publications.models.outbox import RESERVED_QUEUE_PREFIXES
 from publications.outbox.schedule import retry_now
 from publications.rate_limits import parse_rate
@@ -55,11 +65,31 @@ def _signing_secret(secret: str) -> str:
 SigningSecret = Annotated[OneLine, AfterValidator(_signing_secret)]
 
 
+def _all_or_some(tenants: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """A union would report each mistake twice, once for each of its sides."""
+    with suppress(ValidationError):
+        if tenants:
+            return validate(tenants)
+    raise ValueError("Give `all`, or a list of tenants' keys, such as [acme].")
+
+
+def _some_types(types: list[str]) -> list[str]:
+    if not types:
+        raise ValueError("Name at least one type, or remove `types` to get them all.")
+    return types
+
+
+class ActivitySetup(Shape):
+    tenants: Annotated[Literal["all"] | list[TenantKey], WrapValidator(_all_or_some)]
+    types: Annotated[list[RecordType], AfterValidator(_some_types)] | None = None
+
+
 class SubscriberSetup(Shape):
     url: HttpUrl = ""
     secret: SigningSecret = ""
     previous_secret: Annotated[OneLine, AfterValidator(lambda secret: secret and _signing_secret(secret))] = ""
     queue: Annotated[OneLine, AfterValidator(_own_queue)] = ""
+    activity: ActivitySetup | None = None
 
     @model_validator(mode="after")
     def _has_one_destination(self) -> Self:
@@ -129,7 +159,14 @@ def apply_subscriber(name: str, setup: SubscriberSetup) -> Iterator[str]:
     if setup.secret and len(setup.secret.removeprefix("whsec_").rstrip("=")) * 3 // 4 < SHORTEST_SECRET_BYTES:
         warning = "The secret of the subscriber %s is under %d bytes. `openssl rand -base64 32` makes a safe one."
         logger.warning(warning, name, SHORTEST_SECRET_BYTES)
+    if setup.activity and setup.activity.tenants != "all":
+        for index, key in enumerate(setup.activity.tenants):
+            look_up(Tenant, key, ("subscribers", name, "activity", "tenants", index))
     if changes := list(match(subscriber, setup.model_dump())):
+        if setup.activity:
+            ActivityCursor.objects.get_or_create(subscriber=subscriber, defaults={"position": feed_head().last})
+        else:
+            ActivityCursor.objects.filter(subscriber=subscriber).delete()
         retry_now(subscriber)  # The change may be the cure.
     yield from changes
 

@@ -8,6 +8,7 @@ from publications.delivery.broadcasts import make_children
 from publications.delivery.discovery import discover, discover_large
 from publications.delivery.fanout import deliver
 from publications.delivery.retraction import expire_due, sweep
+from publications.outbox.cursors import send_activity
 from publications.outbox.sending import notify
 
 STEPS: dict[Queue, list[Step]] = {
@@ -25,5 +26,5 @@ STEPS: dict[Queue, list[Step]] = {
         Step("resume_incomplete_deliveries", follow_directories),
         Step("sequence_activity", sequence, rests_below=ROWS_AT_A_TIME),
     ],
-    Queue.OUTBOX: [Step("notify_subscribers", notify)],
+    Queue.OUTBOX: [Step("send_activity", send_activity, rests_below=1), Step("notify_subscribers", notify)],
 }

@@ -15,6 +15,7 @@ from messages_project.core.admin.scope import OperatorScope
 from messages_project.monitoring import backlog, counters
 from publications.content.templates.versions import failing_templates
 from publications.models import Delivery, Notification
+from publications.outbox.queries import activity_in_trouble
 
 DAYS_CHARTED = 14
 MOST_LISTED = 8
@@ -77,6 +78,7 @@ def _waiting(scope: OperatorScope, now: datetime) -> dict[str, Any]:
         "outages": [each for each in providers if each.paused or each.failed_count],
         "slow_providers": slow,
         "notifications": notifications.count(),
+        "subscribers": list(activity_in_trouble(late_after=LATE_AFTER, now=now)) if scope.all_tenants else [],
         "late_digests": max(digests.filter(is_late).count() - sum(slow.values()), 0),
         "late_deliveries": deliveries.filter(is_late).count(),
         "failing_templates": failing_templates(

@@ -18,6 +18,7 @@ from messages_project.setup.lost_channels import LostChannel, losses_since, prov
 from messages_project.setup.message_templates import apply_templates
 from messages_project.setup.tenant_settings import apply_tenant
 from messages_project.setup.tenant_templates import TemplateSetup, apply_template
+from publications.activity.sequencing import ROWS_AT_A_TIME, sequence
 from publications.configuration import PublisherSetup, SubscriberSetup, apply_publishers, apply_subscriber
 from publications.content.templates.definitions import Definition
 from publications.models import TenantTemplate
@@ -102,10 +103,18 @@ def _discarded(loss: LostChannel) -> str:
     return f"discarded {waiting} that waited on {loss.channel} in tenant {loss.tenant}"
 
 
-@transaction.atomic(durable=True)
 def apply_setup(content: Any, *, dry_run: bool = False, discard_waiting: bool = False) -> list[str]:
-    """Owns its transaction. Returns a line for each change."""
+    """Owns its transactions, and makes all changes in one. Returns a line for each."""
     setup = validate(Setup, content, from_text=True)
+    if not dry_run and any(subscriber.activity for subscriber in setup.subscribers.values()):
+        # A new cursor begins at the feed's head, so what has already happened must be in the feed.
+        while sequence(now=clock.now()) >= ROWS_AT_A_TIME:
+            pass
+    return _apply(setup, dry_run=dry_run, discard_waiting=discard_waiting)
+
+
+@transaction.atomic(durable=True)
+def _apply(setup: Setup, *, dry_run: bool, discard_waiting: bool) -> list[str]:
     channels_before = provided_channels()
     changes = _apply_providers(setup)
     for key, tenant in sorted(setup.tenants.items()):

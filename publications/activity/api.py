@@ -1,7 +1,7 @@
-from typing import Annotated, Any
+from typing import Any
 
 from django.http import HttpResponse
-from pydantic import AfterValidator, Field
+from pydantic import Field
 from pydantic_core import to_json
 from rest_framework.request import Request
 
@@ -9,7 +9,7 @@ from messages_project.core import clock
 from messages_project.core.problems import Forbidden
 from messages_project.core.validation import Name, Shape
 from messages_project.core.web.api import PublisherView, operation
-from publications.activity.feed import LARGEST_PAGE, TYPES, Cursor, feed_head, read_records
+from publications.activity.feed import LARGEST_PAGE, Cursor, RecordType, feed_head, read_records
 from publications.activity.sequencing import ROWS_AT_A_TIME, sequence
 from publications.models import Grant
 
@@ -25,18 +25,12 @@ _PAGE: dict[str, Any] = {
 }
 
 
-def _known_type(name: str) -> str:
-    if name not in TYPES:
-        raise ValueError(f"This is not a type of record. Use one of: {', '.join(TYPES)}.")
-    return name
-
-
 class ActivityQuery(Shape):
     cursor: str | None = Field(
         None, description="That of the previous page. With none, it begins at the oldest record."
     )
     tenant: list[Name] | None = Field(None, description="Only these tenants' records. It may be repeated.")
-    type: list[Annotated[str, AfterValidator(_known_type)]] | None = Field(
+    type: list[RecordType] | None = Field(
         None, description="Only records of these types, such as `messages.bounced`. It may be repeated."
     )
     limit: int = Field(LARGEST_PAGE, ge=1, le=LARGEST_PAGE)

@@ -1,8 +1,9 @@
 """Reads the activity, as CloudEvents of the contract `activity-1.json`."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
+from pydantic import AfterValidator
 from pydantic_core import from_json
 
 from messages_project.core.database.sql import fetch, snapshot
@@ -46,8 +47,18 @@ _ENTRIES = """
 """
 
 
+def _known_type(name: str) -> str:
+    if name not in TYPES:
+        raise ValueError(f"This is not a type of record. Use one of: {', '.join(TYPES)}.")
+    return name
+
+
+RecordType = Annotated[str, AfterValidator(_known_type)]
+
+
 class Page(NamedTuple):
     items: list[dict[str, Any]]
+    positions: list[int]  # Of its items.
     position: int  # Of the last record that it has looked at.
     more: bool
     head: FeedHead  # As of the same moment.
@@ -79,7 +90,7 @@ def read_records(
         entries=MOST_ENTRIES,
     )
     position = rows[-1][0] if rows and (len(rows) == limit or rows[-1][-1]) else until
-    return Page(cloud_events(rows) if rows else [], position, position < head.last, head)
+    return Page(cloud_events(rows) if rows else [], [row[0] for row in rows], position, position < head.last, head)
 
 
 def cloud_events(rows: list[tuple[Any, ...]]) -> list[dict[str, Any]]:

@@ -18,12 +18,13 @@ from publications.models.ledger import (
     Translation,
     Wording,
 )
-from publications.models.outbox import Notification, Subscriber
+from publications.models.outbox import ActivityCursor, Notification, Subscriber
 from publications.models.refusals import Refusal
 from publications.models.subjects import Mute, Watcher
 from publications.models.templates import MessageTemplate, TemplateVersion
 
 __all__ = [
+    "ActivityCursor",
     "Amended",
     "Batch",
     "Delivery",

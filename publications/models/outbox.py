@@ -1,4 +1,4 @@
-"""Terminal notifications, and where they go."""
+"""Subscribers, their terminal notifications, and their places in the activity feed."""
 
 from django.db import models
 from django.db.models import Q
@@ -10,18 +10,27 @@ from publications.models.refusals import Refusal
 RESERVED_QUEUE_PREFIXES = ("amq.", "messages.")
 
 
-class Subscriber(models.Model):
+class Backoff(models.Model):
+    # Nobody calls the subscriber before this.
+    due_at = models.DateTimeField("next turn", null=True, editable=False)
+    failures = models.PositiveIntegerField(db_default=0, default=0, editable=False)
+    error = models.TextField("last error", db_default="", default="", editable=False)
+
+    class Meta:
+        abstract = True
+
+
+class Subscriber(Backoff):
+    """Its backoff is that of its notifications, and `due_at` is also the end of a worker's lease on them."""
+
     name = models.CharField(max_length=255, unique=True)
     url = models.TextField(blank=True)
     secret = models.TextField(blank=True)
     # Signs too, while the secret is being rotated.
     previous_secret = models.TextField(blank=True, db_default="", default="")
     queue = models.TextField(blank=True)
-
-    # Nobody calls it before this: the end of a worker's lease, or of a backoff.
-    due_at = models.DateTimeField("next turn", null=True, editable=False)
-    failures = models.PositiveIntegerField(db_default=0, default=0, editable=False)
-    error = models.TextField("last error", db_default="", default="", editable=False)
+    # Which records it gets, as the set-up file says it.
+    activity = models.JSONField(null=True, blank=True)
 
     class Meta:
         constraints = [
@@ -33,6 +42,23 @@ class Subscriber(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class ActivityCursor(Backoff):
+    """A subscriber has one while it has `activity`. It backs off by itself, so notifications never wait for it."""
+
+    subscriber = models.OneToOneField(Subscriber, models.PROTECT, primary_key=True, related_name="cursor")
+    # It has taken every record that it wants up to here.
+    position = models.BigIntegerField()
+    # How many records the batch after that had when it was last offered, so that a retry is the same batch.
+    offered = models.PositiveSmallIntegerField(null=True)
+    # Apart from `due_at`, since "retry now" must not let a second worker overtake the first.
+    lease_until = models.DateTimeField(null=True)
+    # When it last went on past records that had been pruned.
+    gap_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"of {self.subscriber}"
 
 
 class Notification(models.Model):

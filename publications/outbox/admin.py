@@ -14,7 +14,7 @@ from messages_project.core.admin.base import LedgerAdmin
 from messages_project.core.admin.confirming import answer_to, ask, counted, done
 from messages_project.core.admin.scope import scope_of
 from publications.models import Notification, Publication, Subscriber
-from publications.outbox.queries import with_backlog
+from publications.outbox.queries import with_backlog, with_lag
 from publications.outbox.schedule import retry_now
 
 
@@ -23,12 +23,20 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
     """The set-up file makes and changes subscribers."""
 
     ordering = ("name",)
-    list_display = fields = ("name", "destination", "backlog", "oldest", "failures", "paused_until", "error")
+    _NOTIFICATIONS = ("backlog", "oldest", "failures", "paused_until", "error")
+    _ACTIVITY = ("tenants", "types", "lag", "activity_failures", "activity_paused_until", "activity_error", "gap")
+    list_display = ("name", "destination", *_NOTIFICATIONS, "lag", "activity_error")
     search_fields = ("name",)
     actions = ("retry",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Subscriber]:
-        return with_backlog(super().get_queryset(request))
+        return with_lag(with_backlog(super().get_queryset(request))).select_related("cursor")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Subscriber | None = None) -> Any:
+        sections = {None: ("name", "destination"), "Terminal notifications": self._NOTIFICATIONS}
+        if obj and obj.activity:
+            sections["Activity"] = self._ACTIVITY
+        return [(title, {"fields": fields}) for title, fields in sections.items()]
 
     def destination(self, subscriber: Subscriber) -> str:
         """Any part of a URL but its host may be a secret."""
@@ -46,6 +54,35 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
     def paused_until(self, subscriber: Subscriber) -> datetime | None:
         return subscriber.due_at if subscriber.failures else None
 
+    def tenants(self, subscriber: Any) -> str:
+        return "all" if (keys := subscriber.activity["tenants"]) == "all" else ", ".join(keys)
+
+    def types(self, subscriber: Any) -> str:
+        return ", ".join(subscriber.activity["types"] or ["all"])
+
+    @admin.display(description="activity")
+    def lag(self, subscriber: Any) -> str | None:
+        if not subscriber.oldest_record:
+            return subscriber.activity and "up to date"
+        records = counted(subscriber.records_behind, "record", "records")
+        return f"{records} and {timesince(subscriber.oldest_record, clock.now())} behind"
+
+    @admin.display(description="failures")
+    def activity_failures(self, subscriber: Subscriber) -> int:
+        return subscriber.cursor.failures
+
+    @admin.display(description="paused until")
+    def activity_paused_until(self, subscriber: Subscriber) -> datetime | None:
+        return subscriber.cursor.due_at if subscriber.cursor.failures else None
+
+    @admin.display(description="last error of activity")
+    def activity_error(self, subscriber: Subscriber) -> str | None:
+        return subscriber.cursor.error if subscriber.activity else None
+
+    @admin.display(description="last missed pruned records")
+    def gap(self, subscriber: Subscriber) -> datetime | None:
+        return subscriber.cursor.gap_at
+
     @admin.action(description="Retry now", permissions=["operate"])
     def retry(self, request: HttpRequest, subscribers: QuerySet[Subscriber]) -> HttpResponse:
         if answer_to(request) is None:
@@ -54,7 +91,7 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
         for subscriber in subscribers:
             retry_now(subscriber)
             self.log_change(request, subscriber, "Retried now")
-        return done(request, "Their pending notifications are being sent again.")
+        return done(request, "Their pending notifications and activity are being sent again.")
 
 
 class NotificationStateFilter(admin.SimpleListFilter):

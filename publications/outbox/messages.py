@@ -1,8 +1,10 @@
-"""A terminal notification as it is sent: a CloudEvent of the contract `notification-1.json`."""
+"""What the outbox sends: a terminal notification, of the contract `notification-1.json`, or a batch of activity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from hashlib import sha256
+from typing import ClassVar
 from uuid import UUID
 
 from pydantic_core import from_json, to_json
@@ -23,6 +25,20 @@ class OutboxMessage:
     failures: int
     id: str
     body: bytes
+    content_type: ClassVar[str] = CONTENT_TYPE
+
+
+class Batch:
+    """Its id is a hash of its body, so a receiver that drops a repeated id never loses a record."""
+
+    content_type = "application/cloudevents-batch+json"
+
+    def __init__(self, records: Iterable[bytes]) -> None:
+        self.body = b"[%b]" % b",".join(records)
+        self.id = sha256(self.body).hexdigest()[:32]
+
+
+Message = OutboxMessage | Batch
 
 
 class AskedToWait(str):
@@ -31,7 +47,7 @@ class AskedToWait(str):
     wait: timedelta
 
 
-# Of the messages that were tried, by `OutboxMessage.id`: None for one that was taken, else why it was not.
+# Of the messages that were tried, by id: None for one that was taken, else why it was not.
 Results = dict[str, str | None]
 
 # For rows that are named by id. With IS NULL, PostgreSQL could scan all of notification_pending instead.

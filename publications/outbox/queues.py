@@ -1,4 +1,4 @@
-"""Sends notifications to a subscriber's queue. One counts as taken when RabbitMQ has routed and confirmed it."""
+"""Sends messages to a subscriber's queue. One counts as taken when RabbitMQ has routed and confirmed it."""
 
 import atexit
 import time
@@ -10,7 +10,7 @@ import amqp
 
 from messages_project.core.queue.work import describe
 from publications import rabbitmq
-from publications.outbox.messages import CONTENT_TYPE, OutboxMessage, Results
+from publications.outbox.messages import Message, Results
 
 CONFIRM_SECONDS = 10
 
@@ -21,7 +21,7 @@ REFUSED = "RabbitMQ refused it. The queue may be full."
 _idle: deque[amqp.Connection] = deque()
 
 
-def send(queue: str, messages: Sequence[OutboxMessage]) -> Results:
+def send(queue: str, messages: Sequence[Message]) -> Results:
     if not rabbitmq.is_configured():
         return {message.id: NO_BROKER for message in messages[:1]}
     results: Results = {}
@@ -55,10 +55,10 @@ def _open_channel() -> tuple[amqp.Connection, amqp.Channel]:
 
 
 def _publish(
-    connection: amqp.Connection, channel: Any, queue: str, messages: Sequence[OutboxMessage], results: Results
+    connection: amqp.Connection, channel: Any, queue: str, messages: Sequence[Message], results: Results
 ) -> None:
     """Publishes them all before it waits, so that they share the broker's writes to disk."""
-    unconfirmed: dict[int, OutboxMessage] = {}
+    unconfirmed: dict[int, Message] = {}
 
     def answered(tag: int, multiple: bool, error: str | None) -> None:
         for number in [number for number in unconfirmed if number <= tag] if multiple else [tag]:
@@ -72,7 +72,9 @@ def _publish(
     deadline = time.monotonic() + CONFIRM_SECONDS
     for tag, message in enumerate(messages, start=1):
         unconfirmed[tag] = message
-        published = amqp.Message(message.body, content_type=CONTENT_TYPE, message_id=message.id, delivery_mode=2)
+        published = amqp.Message(
+            message.body, content_type=message.content_type, message_id=message.id, delivery_mode=2
+        )
         channel.basic_publish(published, routing_key=queue, mandatory=True)
     while unconfirmed:
         connection.drain_events(timeout=max(deadline - time.monotonic(), 0))

@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce
 
 from messages_project.core.database.sql import execute
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
-from publications.models import Notification, Subscriber
+from publications.models import ActivityCursor, Notification, Subscriber
 from publications.outbox.messages import IS_UNSETTLED, AskedToWait, OutboxMessage, Results
 
 LEASE = timedelta(seconds=40)
@@ -109,5 +109,6 @@ def end_turn(
 def retry_now(subscriber: Subscriber) -> None:
     """Joins its caller's transaction, if there is one. Ends every backoff of the subscriber."""
     Subscriber.objects.filter(pk=subscriber.pk).update(due_at=None, failures=0)
+    ActivityCursor.objects.filter(pk=subscriber.pk).update(due_at=None, failures=0)
     Notification.objects.filter(subscriber=subscriber, retry_at__isnull=False).update(retry_at=None)
     wake_after_commit(Queue.OUTBOX)

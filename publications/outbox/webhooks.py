@@ -1,16 +1,16 @@
-"""Sends notifications to a subscriber's URL, signed as Standard Webhooks. One counts as taken on a 2xx."""
+"""Sends messages to a subscriber's URL, signed as Standard Webhooks. One counts as taken on a 2xx."""
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from standardwebhooks import Webhook
 
 from messages_project.core import outbound
-from publications.outbox.messages import CONTENT_TYPE, AskedToWait, OutboxMessage, Results
+from publications.outbox.messages import CONTENT_TYPE, AskedToWait, Message, Results
 
 CALLS_AT_ONCE = 8
 CALL_SECONDS = 10
@@ -20,37 +20,42 @@ TURN_SECONDS = 5
 LONGEST_ANSWER = 16 * 1024  # A body is read only so that the connection can be used again.
 
 
-def signed_headers(event_id: str, body: bytes, *secrets: str) -> dict[str, str]:
+def signed_headers(event_id: str, body: bytes, *secrets: str, content_type: str = CONTENT_TYPE) -> dict[str, str]:
     """For every webhook that Messages calls. It has one signature for each secret."""
     now, text = datetime.now(UTC), body.decode()
     return {
-        "Content-Type": CONTENT_TYPE,
+        "Content-Type": content_type,
         "webhook-id": event_id,
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": " ".join(Webhook(secret).sign(event_id, now, text) for secret in secrets),
     }
 
 
-def send(url: str, secret: str, messages: Sequence[OutboxMessage], *, previous_secret: str = "") -> Results:
+@contextmanager
+def calling(url: str, *secrets: str) -> Iterator[Callable[[Message], str | None]]:
+    """Gives a function that sends one message. Connections are kept while the block lasts."""
+    with outbound.Client(
+        seconds=CALL_SECONDS, connect_seconds=CONNECT_SECONDS, most_bytes=LONGEST_ANSWER, use_proxy=False
+    ) as client:
+        yield _Endpoint(client, url, [each for each in secrets if each]).call
+
+
+def send(url: str, secret: str, messages: Sequence[Message], *, previous_secret: str = "") -> Results:
     """Each thread stops at its first failure, so a dead subscriber gets a few calls and not the whole backlog."""
     waiting, results = deque(messages), Results()
     turn_ends = time.monotonic() + TURN_SECONDS
-    client = outbound.Client(
-        seconds=CALL_SECONDS, connect_seconds=CONNECT_SECONDS, most_bytes=LONGEST_ANSWER, use_proxy=False
-    )
-    endpoint = _Endpoint(client, url, [each for each in (secret, previous_secret) if each])
 
     def keep_calling() -> None:
         with suppress(IndexError):
             while time.monotonic() < turn_ends:
                 message = waiting.popleft()
-                results[message.id] = error = endpoint.call(message)
+                results[message.id] = error = call(message)
                 if isinstance(error, AskedToWait):
                     waiting.clear()
                 if error:
                     return
 
-    with client, ThreadPoolExecutor(CALLS_AT_ONCE, "webhook") as pool:
+    with calling(url, secret, previous_secret) as call, ThreadPoolExecutor(CALLS_AT_ONCE, "webhook") as pool:
         for lane in [pool.submit(keep_calling) for _ in messages[:CALLS_AT_ONCE]]:
             lane.result()
     return results
@@ -60,9 +65,9 @@ class _Endpoint:
     def __init__(self, client: outbound.Client, url: str, secrets: Sequence[str]) -> None:
         self._client, self._url, self._secrets = client, url, secrets
 
-    def call(self, message: OutboxMessage) -> str | None:
+    def call(self, message: Message) -> str | None:
         """Returns why the message was not taken, or None if it was."""
-        headers = signed_headers(message.id, message.body, *self._secrets)
+        headers = signed_headers(message.id, message.body, *self._secrets, content_type=message.content_type)
         try:
             answer = self._client.call("POST", self._url, headers=headers, body=message.body)
             status = answer.status

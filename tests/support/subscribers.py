@@ -1,10 +1,13 @@
 import json
 
 import jsonschema_rs
+from django.utils import timezone
 
+from audiences.models import Person
 from messages_project.setup.applying import apply_setup
+from publications.activity.sequencing import sequence
 from publications.contract import contract_named
-from publications.models import Notification
+from publications.models import Notification, PendingRecord, Record
 from tests.support.clients import event
 from tests.support.world import EVERYTHING
 
@@ -46,3 +49,18 @@ def receipts(broker, count=None):
 
 def pending():
     return Notification.objects.filter(settled_at=None)
+
+
+def happen(count, type="unsubscribed", tenant="acme", **columns):
+    """Adds that many records about Ada to the feed, and returns their ids in order."""
+    ada, now = Person.objects.get(tenant__key=tenant, external_id="ada"), timezone.now()
+    columns = {"tenant_id": ada.tenant_id, "person": ada, "channel": "email", "publications": []} | columns
+    PendingRecord.objects.bulk_create(PendingRecord(type=type, at=now, **columns) for _ in range(count))
+    while sequence(now=now):
+        pass
+    return [str(uuid) for uuid in Record.objects.order_by("-position").values_list("uuid", flat=True)[:count]][::-1]
+
+
+def record_ids(batches):
+    """Of a webhook's calls, or of a queue's messages."""
+    return [record["id"] for batch in batches for record in json.loads(batch.body)]

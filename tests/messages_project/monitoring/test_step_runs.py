@@ -58,7 +58,7 @@ def test_the_steps_keep_the_names_that_dashboards_know(clock):
         "resume_incomplete_deliveries end_snoozes forget_expired_sign_ins forget_old_edits count_finished_work",
         "digests": "close_buffers render_digests send_summaries",
         "mail": "send_digests",
-        "outbox": "notify_subscribers",
+        "outbox": "send_activity notify_subscribers",
         "directories": "pull_directories",
     }
 

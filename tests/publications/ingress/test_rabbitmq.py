@@ -19,7 +19,7 @@ from messages_project.launcher.postgres import RUNTIME, SUPERUSER
 from messages_project.setup.applying import apply_setup
 from publications.acceptance import accepting
 from publications.ingress import topology
-from publications.models import Notification, Publication, Refusal, Subscriber
+from publications.models import ActivityCursor, Notification, Publication, Refusal, Subscriber
 from publications.outbox import queues
 from tests.support import environment
 from tests.support.amending import correction, resolution
@@ -27,7 +27,7 @@ from tests.support.clients import Publisher, in_base64, ok
 from tests.support.downloads import download
 from tests.support.installation import MESSAGES
 from tests.support.rabbitmq import DEAD_LETTERS, EXCHANGE, INGRESS, message
-from tests.support.subscribers import BUILDS, RECEIPTS, build, pending, receipts
+from tests.support.subscribers import BUILDS, RECEIPTS, build, happen, pending, receipts, record_ids
 from tests.support.templates import save, untitled
 from tests.support.workers import eventually, until_someone_waits_for_a_lock
 
@@ -316,6 +316,29 @@ def test_what_a_full_queue_refuses_stays_pending(clock, broker, builds, workers)
     clock.advance(minutes=1)
     workers.drain()
     assert len({each["id"] for each in taken + receipts(broker)}) == 5
+
+
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
+def test_activity_keeps_its_order_through_a_missing_and_a_full_queue(clock, broker, workers, kind):
+    apply_setup({"subscribers": {"warehouse": {"queue": RECEIPTS, "activity": {"tenants": "all"}}}})
+    # The last batch is so small that it would fit where the one before it is refused.
+    ids = happen(601)
+    workers.drain()
+    assert ActivityCursor.objects.get().error == queues.UNROUTABLE
+
+    limits = {"x-queue-type": kind, "x-max-length-bytes": 60_000, "x-overflow": "reject-publish"}
+    broker.declare(RECEIPTS, "builds", **limits)
+    taken, errors = [], set()
+    for _ in range(7):
+        clock.advance(minutes=1)
+        workers.drain()
+        errors.add(ActivityCursor.objects.get().error)
+        taken += broker.take(RECEIPTS, None, "builds")
+
+    assert errors == {queues.REFUSED, ""}
+    assert list(dict.fromkeys(record_ids(taken))) == ids
+    assert len({each.message_id for each in taken}) == 7
+    assert {(each.content_type, each.delivery_mode) for each in taken} == {("application/cloudevents-batch+json", 2)}
 
 
 @contextmanager
