@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
+from messages_project.console.outcomes.pages import outcomes, people
 from messages_project.console.overview import overview
 from messages_project.console.preview import preview
 from messages_project.console.providers import providers
@@ -47,7 +48,12 @@ class Console(admin.AdminSite):
 
     def get_urls(self) -> list[Any]:
         own = {"preview": preview, "why": why, "providers": providers}
-        return [path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()] + super().get_urls()
+        return [
+            *(path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()),
+            path("outcomes/<int:pk>/", self.admin_view(outcomes), name="outcomes"),
+            path("outcomes/<int:pk>/<channel>/<outcome>/", self.admin_view(people), name="outcome"),
+            *super().get_urls(),
+        ]
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}

@@ -97,7 +97,7 @@ class _ByPublication(RecordAdmin[M]):
         publication = Publication.objects.defer("canonical", "search_text").get(pk=row.pk)
         use, has_fallen_back = template_use(publication), publication.template_fallback is not None
         conceal(publication)
-        has_people = publication.tenant_id and not (publication.replaces or publication.resolves)
+        has_people = not (publication.replaces or publication.resolves)
         return {
             "title": (text := text_in(publication, publication))["title"],
             "text": text,

@@ -123,6 +123,7 @@ def test_the_pages_are_accessible_and_fit_the_window(console, live, billing, wor
         "preview/",
         f"digests/digest/{Digest.objects.get().pk}/change/",
         f"publications/publication/{Publication.objects.get().pk}/change/",
+        f"outcomes/{Publication.objects.get().pk}/email/failed/",
         f"audiences/tenant/{Tenant.objects.get(key='acme').pk}/change/",
     ):
         console.goto(f"{live}/admin/{path}")

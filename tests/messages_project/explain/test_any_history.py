@@ -5,9 +5,12 @@ from datetime import timedelta
 
 import pytest
 
+from publications.models import Publication
 from tests.messages_project.explain.model import CHANNELS, Event, Member, Model
 from tests.support.clients import Person, ok
+from tests.support.console import operator, page_of
 from tests.support.maintenance import maintain
+from tests.support.outcomes import behind_the_counts
 from tests.support.threads import watch
 from tests.support.world import PEOPLE, configure
 
@@ -232,6 +235,22 @@ class History:
             for id in self.sent.keys() - {id for id, _ in listed}:
                 listed |= self.traced(person, id=id)
             assert listed == self.model.trace(person, by_id=True), (person, self.log)
+        console = operator(f"on {self.clock.now}", tenants=["acme"])  # An earlier one's session may have ended.
+        for event in self.model.events:
+            self.check_lists(console, event)
+
+    def check_lists(self, console, event):
+        """Behind each of its counts, the console lists those whom the trace gives that outcome."""
+        lists = behind_the_counts(console, page_of(Publication.objects.get(event_id=event.id)))
+        counts = self.billing.outcomes(self.sent[event.id])
+        assert {key: len(rows) + gone for key, (rows, gone) in lists.items()} == {
+            (channel, outcome): people for channel in counts for outcome, people in counts[channel].items()
+        }
+        for (channel, outcome), (rows, _) in lists.items():
+            for row in rows:
+                [item] = self.backend.all(f"{self.backend.tenant}/trace", person=str(row["person"]), id=event.id)
+                assert item["channels"][channel]["outcome"] == outcome
+                assert outcome != "off" or item["channels"][channel]["cause"] == row["rule"]
 
 
 # Between them, these seeds bring about every cause that the model knows.
