@@ -4,7 +4,7 @@ Items and entries are chosen by the functions that name their outcomes for the c
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice, product
@@ -81,7 +81,7 @@ class Listing:
 
     def page(self, after: Place, limit: int, among: list[int] | None = None) -> list[Listed]:
         """With `among`, only those people."""
-        parts = [self._skipped, *(partial(_holders, rows) for rows in self._rows)]
+        parts = [partial(_skipped, self._skips), *(partial(_holders, rows) for rows in self._rows)]
         listed = (
             Listed(Place(number, row, person), rule)
             for number, part in enumerate(parts)
@@ -98,9 +98,6 @@ class Listing:
     def _skips(self) -> dict[str, Any]:
         return {"ids": self._ids, "channel": self.channel, "outcome": self.outcome}
 
-    def _skipped(self, after: Place, limit: int, among: list[int] | None) -> Iterator[tuple[Any, ...]]:
-        yield from fetch(_SKIPPED_PEOPLE, **self._skips, row=after.row, person=after.person, among=among, limit=limit)
-
     @cached_property
     def _rows(self) -> list[QuerySet[Any]]:
         items = Item.objects.all() if self.channel == INBOX.name else Item.objects.none()
@@ -115,7 +112,7 @@ class Listing:
         # One child of a broadcast can be withdrawn while the others stand.
         alike: dict[str | None, list[Delivery]] = defaultdict(list)
         for delivery in self.deliveries:
-            alike[delivery.withdrawn_at and delivery.state].append(delivery)
+            alike[delivery.state if delivery.withdrawn_at else None].append(delivery)
         ways = [
             Q(publication__in=[delivery.pk for delivery in group]) & Q(*stored, _connector=Q.OR)
             for group in alike.values()
@@ -136,7 +133,11 @@ class Listing:
                 yield Q(outcome=stored, digest__state__in=states)
 
 
-def _holders(rows: QuerySet[Any], after: Place, limit: int, among: list[int] | None) -> Iterator[tuple[Any, ...]]:
+def _skipped(skips: dict[str, Any], after: Place, limit: int, among: list[int] | None) -> Iterable[tuple[Any, ...]]:
+    return fetch(_SKIPPED_PEOPLE, **skips, row=after.row, person=after.person, among=among, limit=limit)
+
+
+def _holders(rows: QuerySet[Any], after: Place, limit: int, among: list[int] | None) -> Iterable[tuple[Any, ...]]:
     """Relies on a_person_gets_a_publication_once, or on one_last_entry."""
     if among is not None:
         rows = rows.filter(is_among(rows.model, "person_id", among))
