@@ -39,6 +39,7 @@ nav:
       - how-to/operators/upgrade.md
       - how-to/operators/mail.md
       - how-to/operators/channels.md
+      - how-to/operators/clicks.md
       - how-to/operators/directories.md
       - how-to/operators/retention.md
   - How-to for support staff:

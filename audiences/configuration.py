@@ -65,6 +65,7 @@ class TenantSettings(Shape):
     reply_to: Sender = ""
     brand: Brand = Brand()
     unsubscribe: Literal["all", "category"] = "all"
+    track_clicks: bool = False
     allowed_origins: list[Annotated[str, AfterValidator(_origin)]] = []
     link_schemes: list[Annotated[str, AfterValidator(_link_scheme)]] = []
     sign_in_url: HttpUrl | Literal[""] = ""

@@ -1,9 +1,12 @@
 """Changing a person's preferences, and carrying a tenant's new settings to its people."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
+from django.utils.module_loading import import_string
 
 from audiences.locks import PEOPLE_AT_A_TIME, lock_people, people_changed, try_to_lock_people
 from audiences.models import Person, Tenant
@@ -40,6 +43,15 @@ def own_mail_mode(preferences: dict[str, Any], category: str) -> str | None:
     return mode
 
 
+def unsubscribes(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    return bool(after.get("unsubscribed")) and not before.get("unsubscribed")
+
+
+def people_unsubscribed(ids: Collection[int], **how: Any) -> None:
+    """Called inside the writing transaction, which holds their locks."""
+    import_string(settings.PEOPLE_UNSUBSCRIBED)(ids, **how)
+
+
 def _locked(person_id: int) -> Person:
     lock_people([person_id])
     return Person.objects.only("preferences", "modes_before_unsubscribe").get(pk=person_id)
@@ -56,20 +68,27 @@ def _store(person: Person, preferences: dict[str, Any], *, now: datetime) -> Non
 
 
 @transaction.atomic(durable=True)
-def patch_preferences(person_id: int, patch: Any, *, now: datetime) -> dict[str, Any]:
-    """Owns its transaction. Applies a JSON merge patch, and moves what is buffered to match."""
+def patch_preferences(person_id: int, patch: Any, *, digest_id: int | None = None, now: datetime) -> dict[str, Any]:
+    """Owns its transaction. Applies a JSON merge patch, and moves what is buffered to match.
+
+    `digest_id` is the mail whose link asked for it.
+    """
     person = _locked(person_id)
     _store(person, after := patched(person.preferences, patch), now=now)
+    if unsubscribes(person.preferences, after):
+        people_unsubscribed([person_id], digest_id=digest_id, now=now)
     return after
 
 
 @transaction.atomic(durable=True)
-def unsubscribe_from(person_id: int, category: str, *, now: datetime) -> None:
+def unsubscribe_from(person_id: int, category: str, *, digest_id: int | None, now: datetime) -> None:
     """Owns its transaction. Turns one category's mail off, and keeps the mode that it had. Raises `Invalid`."""
     person = _locked(person_id)
     if (mode := own_mail_mode(person.preferences, category)) != "off":
         person.modes_before_unsubscribe[category] = mode
         _store(person, patched(person.preferences, {"categories": {category: {EMAIL.name: "off"}}}), now=now)
+        if not person.preferences.get("unsubscribed"):
+            people_unsubscribed([person_id], category=category, digest_id=digest_id, now=now)
 
 
 @transaction.atomic(durable=True)

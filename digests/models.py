@@ -1,3 +1,4 @@
+from copy import copy
 from functools import cached_property
 from typing import Any, TypedDict, cast
 
@@ -9,6 +10,7 @@ from django.db.models.functions import Lower
 from audiences.models import Person, Tenant
 from audiences.routing.channels import CHANNELS, Channel
 from digests.states import SENDABLE, State
+from digests.tracked_links import without_tracking
 from messages_project.core.database.tables import UNCHECKED
 from messages_project.core.queue.turns import Line
 from messages_project.core.queue.work import Work
@@ -218,9 +220,11 @@ class Render(models.Model):
         return self.made_from.get("event_reply_to") or self.made_from.get("reply_to", "")
 
     def for_operators(self) -> "Render":
-        """A sensitive one gives an unsaved stand-in, with a placeholder for all that it says."""
+        """A stand-in, not to be saved. No link in it counts a click, and a sensitive one has only placeholders."""
         if not self.sensitive:
-            return self
+            shown = copy(self)
+            shown.text, shown.html = without_tracking(self.text, self.html)
+            return shown
         kept = {name: getattr(self, name) for name in ("id", "digest", "hash", "sender", "sensitive", "pruned_at")}
         return Render(**kept, subject=PLACEHOLDER, text=PLACEHOLDER, html=PLACEHOLDER)
 
@@ -278,6 +282,8 @@ class Feedback(models.Model):
         DELIVERED = "delivered"
         BOUNCED = "bounced"
         COMPLAINED = "complained"
+        OPENED = "opened"
+        CLICKED = "clicked"
 
     attempt = models.ForeignKey(Attempt, models.CASCADE, db_index=False, related_name="feedback")
     kind = models.TextField(choices=Kind)

@@ -17,6 +17,7 @@ from digests.models import Attempt, Digest, Entry, Render, Spill, Transition
 from digests.providers.files import remove_message_files
 from digests.providers.mail_files import remove_drafts, remove_mail_files
 from digests.states import TERMINAL, State
+from digests.tracked_links import without_tracking
 from messages_project.core.database.sql import fetch
 from publications.delivery.sinks import Holders
 from publications.models import Delivery
@@ -117,7 +118,8 @@ def forget_renders_naming(names: Collection[str] | None, holders: Sequence[Holde
     found = [pk for (pk,) in fetch(_RENDERS_HOLDING, people=list(people), publications=list(publications))]
     for start in range(0, len(found), RENDERS_AT_A_TIME):
         renders = Render.objects.filter(pk__in=found[start : start + RENDERS_AT_A_TIME])
-        said = renders.values_list("pk", *_NO_TEXT, KT("inputs__event_reply_to"))
+        rows = renders.values_list("pk", "text", "html", "subject", KT("inputs__event_reply_to"))
+        said = [(pk, *without_tracking(text, html), *others) for pk, text, html, *others in rows]
         naming = [pk for pk, *texts in said if names is None or any(map(says_one, filter(None, texts)))]
         inputs = RawSQL("inputs - 'event_reply_to'", ())
         Render.objects.filter(pk__in=naming).update(**_NO_TEXT, inputs=inputs, pruned_at=now)

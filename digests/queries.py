@@ -84,6 +84,9 @@ def detail_of(digest: Digest) -> DigestDetail:
             outcome=entry_outcome(entry.outcome, digest.state, entry.publication.delivery),
             detail=entry.detail,
             sent_text=sent.get(entry.publication_id),
+            opened_at=entry.opened_at,
+            clicked_at=entry.clicked_at,
+            unsubscribed_at=entry.unsubscribed_at,
         )
         for entry in rows
     ]

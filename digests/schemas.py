@@ -57,10 +57,13 @@ class EntryView(BaseModel):
     outcome: str
     detail: str
     sent_text: SentText | None = absent_if_none()
+    opened_at: datetime | None = absent_if_none("When a provider first reported that its message was opened.")
+    clicked_at: datetime | None = absent_if_none("When one of its links was first followed.")
+    unsubscribed_at: datetime | None = absent_if_none("When its person first unsubscribed by its mail's link.")
 
 
 class FeedbackView(BaseModel):
-    kind: str = Field(description="delivered, bounced or complained")
+    kind: str = Field(description="delivered, bounced, complained, opened or clicked")
     detail: str
     at: datetime
 

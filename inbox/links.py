@@ -11,6 +11,8 @@ from django.utils.crypto import constant_time_compare
 from audiences.models import Person
 from messages_project.core.web.cursors import parse_id
 
+LONGEST_LINK = 2048
+
 
 def inbox_url() -> str:
     return f"{settings.BASE_URL}/inbox/"
@@ -35,8 +37,9 @@ def digest_url(tenant_key: str, send_token: str, show: Literal["more", "spilled"
     return f"{inbox_url()}digests/{send_token}?tenant={tenant_key}" + (f"&show={show}" if show else "")
 
 
-def unsubscribe_url(person_id: int, key: UUID, category: str | None = None) -> str:
-    return f"{inbox_url()}unsubscribe/{person_id}/{key.hex}{category_query(category)}"
+def unsubscribe_url(person_id: int, key: UUID, digest_id: int, category: str | None = None) -> str:
+    """Those of release 0.2.0 name no digest."""
+    return f"{inbox_url()}unsubscribe/{person_id}-{digest_id}/{key.hex}{category_query(category)}"
 
 
 def category_query(category: str | None) -> str:

@@ -42,6 +42,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 SINKS = ["inbox.items.sink.InboxSink", "digests.buffering.sink.DigestSink"]
 OPERATOR_SCOPE = "audiences.identity.operators.scope_of_user"
 PEOPLE_CHANGED = ["digests.buffering.rebuffering.follow_people"]
+PEOPLE_UNSUBSCRIBED = "digests.tracking.recording.record_unsubscribes"
 
 INSTALLED_APPS = [
     "messages_project.site",

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from audiences.locks import lock_people, people_changed
 from audiences.models import Directory, Group, Person, Tenant
 from audiences.names import fold
-from audiences.preferences import patched
+from audiences.preferences import patched, people_unsubscribed, unsubscribes
 from audiences.schemas import PersonRecord, WriteCounts
 from messages_project.core import clock
 from messages_project.core.database.sql import execute, fetch
@@ -105,7 +105,7 @@ def write_people(
             regrouped |= _set_memberships(tenant, kind, wanted)
         progress(start + len(chunk))
     Person.objects.filter(pk__in=left_out).update(active=False)
-    edited |= _patch_preferences(records, ids)
+    edited |= _patch_preferences(records, ids, {ids[name] for name in before})
 
     people_changed(edited | left_out, now=clock.now())
     updated = len((edited | regrouped).intersection(ids[name] for name in before))
@@ -130,10 +130,10 @@ def _store(tenant: Tenant, people: dict[str, _Details]) -> dict[str, int]:
     return dict(fetch(_UPSERT, tenant=tenant.pk, ids=list(people), **columns))
 
 
-def _patch_preferences(records: Sequence[PersonRecord], ids: dict[str, int]) -> set[int]:
-    """Returns the people whose preferences changed."""
+def _patch_preferences(records: Sequence[PersonRecord], ids: dict[str, int], known: set[int]) -> set[int]:
+    """Returns the people whose preferences changed. Only one who was `known` before can have been subscribed."""
     patches = {ids[r.id]: (place, r.preferences.named()) for place, r in enumerate(records) if r.preferences}
-    changed = {}
+    changed, leaving = {}, []
     for person, before in Person.objects.filter(pk__in=patches).values_list("pk", "preferences"):
         place, patch = patches[person]
         try:
@@ -141,6 +141,10 @@ def _patch_preferences(records: Sequence[PersonRecord], ids: dict[str, int]) -> 
                 changed[person] = after
         except Invalid as invalid:
             raise Invalid(Fault((place, "preferences", *at), detail) for at, detail, _ in invalid.faults) from None
+        if person in known and unsubscribes(before, after):
+            leaving.append(person)
+    if leaving:
+        people_unsubscribed(leaving, now=clock.now())
     if changed:
         execute(
             _SET_PREFERENCES, rows=to_json([{"id": pk, "preferences": new} for pk, new in changed.items()]).decode()

@@ -30,6 +30,11 @@ class Tenant(models.Model):
         default="all",
         help_text="What one click stops, in a mail of one category.",
     )
+    track_clicks = models.BooleanField(
+        db_default=False,
+        default=False,
+        help_text="Links in what is sent go through a redirect that counts clicks. A category's own value wins.",
+    )
     allowed_origins = models.JSONField(default=list, blank=True)
     link_schemes = models.JSONField(db_default=[], default=list, blank=True)
     sign_in_url = models.CharField(max_length=2048, blank=True, default="")
@@ -74,6 +79,7 @@ class Tenant(models.Model):
             {name: Category.model_validate(category) for name, category in self.categories.items()},
             frozenset(self.provider_channels.values()),
             self.language or installation_language(),
+            self.track_clicks,
         )
 
 

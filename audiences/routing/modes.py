@@ -50,6 +50,7 @@ class Category(Modes):
     priority: Priority = "normal"
     ignores_mute: bool = False
     sensitive: bool = False
+    track_clicks: bool | None = None  # None follows the tenant.
     mail_from: OneLine = ""
     reply_to: OneLine = ""
 
@@ -137,6 +138,7 @@ class TenantChoices:
     categories: dict[str, Category]
     provided: frozenset[str] = frozenset()  # The channels for which it lists a provider.
     language: str = "en"  # That of each category's plain `label`.
+    track_clicks: bool = False
 
     @property
     def channels(self) -> Collection[Channel]:
@@ -150,6 +152,14 @@ class TenantChoices:
     @cached_property
     def has_several_senders(self) -> bool:
         return any(category.mail_from for category in self.categories.values())
+
+    @cached_property
+    def tracks_any_clicks(self) -> bool:
+        return self.track_clicks or any(category.track_clicks for category in self.categories.values())
+
+    def tracks_clicks_in(self, category: str) -> bool:
+        own = self.category(category).track_clicks
+        return self.track_clicks if own is None else own
 
     def has(self, channel: Channel) -> bool:
         return not channel.needs_provider or channel.name in self.provided

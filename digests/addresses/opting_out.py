@@ -6,10 +6,12 @@ from django.db import transaction
 
 from audiences.locks import lock_people
 from audiences.models import Address
-from audiences.suppressions import stops_from, suppress_addresses
+from audiences.routing.channels import SMS
+from audiences.suppressions import is_suppressed, stops_from, suppress_addresses
 from digests.addresses.book import reached_through
 from digests.models import Attempt
 from digests.providers.kinds import Reply
+from digests.tracking.recording import record_unsubscribes
 
 MOST_REPLIES_REMEMBERED = 10
 
@@ -23,11 +25,17 @@ def _stop(sender: str, holders: list[Address], now: datetime) -> None:
     suppress_addresses(holders, f"The number replied STOP to {sender}.", now=now, stopped_sender=sender)
 
 
+def _unsubscribe(sender: str, holders: list[Address], now: datetime) -> None:
+    subscribed = Address.objects.filter(~is_suppressed(), pk__in=[each.pk for each in holders])
+    record_unsubscribes(list(subscribed.values_list("person", flat=True)), channel=SMS.name, now=now)
+    _stop(sender, holders, now)
+
+
 def obey_earlier_stop(attempt: Attempt, *, now: datetime) -> None:
     """Joins the caller's transaction. The attempt was refused for a STOP, which a START may have ended since."""
     holders = _holders(attempt.provider, attempt.to)
     if not any(each.restarted_at and each.restarted_at > attempt.started_at for each in holders):
-        _stop(attempt.provider, holders, now)
+        _unsubscribe(attempt.provider, holders, now)
 
 
 @transaction.atomic(durable=True)
@@ -44,7 +52,7 @@ def obey_reply(sender: str, reply: Reply, *, now: datetime) -> None:
     if reply.keyword == "start":
         stops_from(reply.address).filter(stopped_sender=sender).delete()
     else:
-        _stop(sender, holders, now)
+        _unsubscribe(sender, holders, now)
 
 
 def inherit_stops(address: Address, *, now: datetime) -> None:

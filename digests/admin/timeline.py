@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from django.core.paginator import Paginator
 from django.utils.html import escape
 
+from digests.buffering.entries import last_entries
 from digests.buffering.outcomes import entry_outcome
 from digests.models import Digest, Entry, Feedback, Render
 from digests.queries import entries_of
@@ -26,6 +27,8 @@ _ORDER = [
     "attempt",
     "move",
     "feedback",
+    "clicked",
+    "unsubscribed",
     "carried-over",
 ]
 
@@ -56,6 +59,14 @@ def timeline(digest: Digest) -> list[TimelineEvent]:
         moments.append(TimelineEvent(move.at, "closed" if move.target == State.CLOSED else "move", move))
     retries = digest.transitions.filter(target=State.SEND_PENDING).exclude(actor=SYSTEM)
     moments += [TimelineEvent(move.at, "retried", move) for move in retries.order_by("pk")]
+    clicked = entries_of(digest).exclude(clicked_at=None).defer("publication__body", "publication__attributes_json")
+    # A provider's report names no entry, and is told already.
+    reported = [each.at for each in moments if each.kind == "feedback" and each.row.kind == Feedback.Kind.CLICKED]
+    moments += [
+        TimelineEvent(at, "clicked", each) for each in clicked if (at := each.clicked_at) and at not in reported
+    ]
+    left = digest.entries.exclude(unsubscribed_at=None).values_list("unsubscribed_at", flat=True).distinct()
+    moments += [TimelineEvent(at, "unsubscribed", digest) for at in left if at]
     if digest.carried_over_at:
         moments.append(TimelineEvent(digest.carried_over_at, "carried-over", digest))
     # By the second, since steps that follow each other read their clocks in no particular order.
@@ -66,8 +77,7 @@ def page_of_entries(digest: Digest, number: str | None) -> dict[str, Any]:
     entries = entries_of(digest).defer("publication__body", "publication__attributes_json")
     page = Paginator(entries, ENTRIES_PER_PAGE).get_page(number)
     moved = [entry.publication_id for entry in page if entry.outcome in Entry.SUCCEEDED]
-    last = Entry.objects.filter(publication__in=moved, person=digest.person_id, channel=digest.channel)
-    now_in = dict(last.exclude(outcome__in=Entry.SUCCEEDED).values_list("publication", "digest"))
+    now_in = dict(last_entries(digest, moved).values_list("publication", "digest"))
     load_amendments(publications := [entry.publication for entry in page])
     sent = sent_texts(digest, publications)
     return {

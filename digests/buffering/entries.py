@@ -7,11 +7,13 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
+
 from audiences.routing.channels import CHANNELS
 from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import PublicationFacts, Route, route
 from digests.buffering.counting import change_entries
-from digests.models import Entry
+from digests.models import Digest, Entry
 from messages_project.core.database.sql import Prepared, fetch
 from publications.content import actor_of
 
@@ -35,7 +37,8 @@ _ENTRIES = Prepared(f"""
                SELECT true FROM publications_mute mute
                WHERE mute.subject = p.subject COLLATE "C" AND mute.person_id = entry.person_id
            ) IS NOT NULL,
-           {actor_of("p")} ->> 'id', {actor_of("p")} ->> 'name', item.id
+           {actor_of("p")} ->> 'id', {actor_of("p")} ->> 'name', item.id,
+           coalesce(opened_at, entry.clicked_at, unsubscribed_at) IS NOT NULL
     FROM digests_entry entry
          LEFT JOIN LATERAL (
              SELECT id, read_at FROM inbox_item
@@ -88,6 +91,7 @@ class WaitingEntry:
     actor_id: str | None
     actor_name: str | None
     item_id: int | None = None
+    has_response: bool = False  # A message that carried it was opened, clicked or unsubscribed by.
     # The older duplicates that it stands for, as of its last review.
     folded: Sequence["WaitingEntry"] = ()
 
@@ -132,6 +136,12 @@ def entries_by_digest(digest_ids: Collection[int], outcomes: Iterable[str]) -> d
     for entry in entries_in(digest_ids, outcomes):
         found[entry.digest_id].append(entry)
     return found
+
+
+def last_entries(of: Digest | Entry, publication_ids: Collection[int]) -> QuerySet[Entry]:
+    """For the same person and channel, wherever they are now. Relies on one_last_entry."""
+    entries = Entry.objects.filter(publication__in=publication_ids, person=of.person_id, channel=of.channel)
+    return entries.exclude(outcome__in=Entry.SUCCEEDED)
 
 
 def settle(verdicts: Mapping[WaitingEntry, Verdict]) -> None:

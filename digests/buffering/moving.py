@@ -7,9 +7,10 @@ from audiences.routing.channels import PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import NO_WAIT, Wait
 from digests.buffering.buffers import append
+from digests.buffering.counting import change_entries
 from digests.buffering.duplicates import SUPERSEDING, duplicates_among
-from digests.buffering.entries import Outcome, Verdict, WaitingEntry, entries_by_digest, settle
-from digests.models import Digest
+from digests.buffering.entries import Outcome, Verdict, WaitingEntry, entries_by_digest, last_entries, settle
+from digests.models import Digest, Entry
 from digests.profiles import profile_for
 from inbox.items.changes import add_items
 from inbox.models import Item
@@ -86,4 +87,13 @@ def move(
         for measure, added in (("sent", items), ("skipped", duplicates))
         for share in added
     )
-    return append((share for share in successors if not share.is_inbox_item), now=now, pinned=pinned)
+    taking = append((share for share in successors if not share.is_inbox_item), now=now, pinned=pinned)
+    _pass_on_responses([entry.pk for entry, _ in (*leading, *folded) if entry.has_response])
+    return taking
+
+
+def _pass_on_responses(entry_ids: list[int]) -> None:
+    """A message that failed may have arrived all the same, and only the last entry counts."""
+    for old in Entry.objects.filter(pk__in=entry_ids) if entry_ids else ():
+        times = {name: getattr(old, name) for name in ("opened_at", "clicked_at", "unsubscribed_at")}
+        change_entries(last_entries(old, [old.publication_id]).values_list("pk", flat=True), **times)

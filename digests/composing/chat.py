@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from digests.composing.fitting import Link, ShortMessage
 from digests.composing.markup import aligned_table
+from digests.tracked_links import untracked
 from messages_project.core.domains import ascii_domain
 from publications.content.bodies import Body, Node, Nodes, words_in
 from publications.content.markdown import read_body
@@ -63,7 +64,8 @@ def _for_chat(nodes: Nodes) -> Iterator[Node | str]:
         elif node.tag != "a":
             yield node._replace(children=list(_for_chat(node.children)))
         elif url := web_url(node.value):
-            yield node._replace(value=url)
+            is_bare = node.children == [node.value]
+            yield Node("a", [untracked(node.value)] if is_bare else node.children, url)
         else:
             yield from node.children
             if words_in(node.children) != node.value.removeprefix("mailto:"):

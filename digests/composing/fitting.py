@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 import regex
 from pydantic import BaseModel
 
+from digests.tracked_links import untracked, untracked_json
+
 _LINK = r"(?:[a-z][a-z0-9+.-]{0,30}://|\bwww\.)\S+"
 # A link, or one character as a reader sees it: a flag or a family is one, though it is several code points.
 _UNIT = regex.compile(rf"{_LINK}|\X", regex.IGNORECASE)
+_ANY_LINK = regex.compile(_LINK, regex.IGNORECASE)
 _LAST_LINK = regex.compile(rf"{_LINK}$", regex.IGNORECASE)
 # The default alphabet of GSM 03.38, and the characters of its extension, which take two places each.
 _GSM = frozenset(
@@ -95,6 +98,19 @@ def excerpt(text: str, length: int) -> str:
 
 
 def fitted(message: ShortMessage, fits: Callable[[ShortMessage], bool]) -> ShortMessage:
+    """Tracked links are longer. If that would cost it a link or a part of its title, it has the real addresses."""
+    sent = _fitted(message, fits)
+    if sent == message or untracked(message.text) == message.text:
+        return sent
+    plain = _fitted(ShortMessage.model_validate_json(untracked_json(message.model_dump_json())), fits)
+    return sent if _essence(sent) == _essence(plain) else plain
+
+
+def _essence(message: ShortMessage) -> tuple[str, list[str]]:
+    return untracked(message.title), _ANY_LINK.findall(untracked(message.text))
+
+
+def _fitted(message: ShortMessage, fits: Callable[[ShortMessage], bool]) -> ShortMessage:
     """The body gives way first, then files and actions, and then the title.
 
     A link that leaves no room for a title is replaced, or left out.

@@ -24,6 +24,8 @@ from digests.composing.senders import mailbox, sender_of
 from digests.composing.threads import subject_to_mute, threads_of, totals_of
 from digests.composing.values import values_of
 from digests.models import Digest, Render, RenderInputs
+from digests.tracked_links import untracked, with_real_labels
+from digests.tracking.content import ANY_MESSAGE, message_of, tracked_among, tracked_body, with_tracked_links
 from inbox import links
 from publications.content import is_personal, shared_content
 from publications.models import Publication
@@ -39,7 +41,6 @@ EXCERPTS = (300, 80, 0)
 LONG_EXCERPTS = (MAX_ENCODED_BYTES, 8000, 2000)
 # In characters. A long excerpt that could make more of all the entries is not worth trying.
 MOST_TRIED = 10 * MAX_ENCODED_BYTES
-LONGEST_LINK = 2048
 # A line of a header holds 998 characters.
 LONGEST_CATEGORY_QUERY = 600
 
@@ -87,7 +88,7 @@ def _fits(text: str) -> bool:
 
 
 def _is_huge(url: str | None) -> bool:
-    return url is not None and len(url.encode()) > LONGEST_LINK
+    return url is not None and len(url.encode()) > links.LONGEST_LINK
 
 
 def _short(url: str | None, given: dict[str, Any]) -> str | None:
@@ -121,11 +122,12 @@ class Composer:
         link = partial(links.digest_url, self.tenant.key, digest.send_token or "")
         overflow = overflow_of(digest, cohort)
         unsubscribe_url = links.unsubscribe_url(
-            person.pk, person.unsubscribe_key, _category_to_stop(self.tenant, entries)
+            person.pk, person.unsubscribe_key, digest.pk, _category_to_stop(self.tenant, entries)
         )
         subject = subject_to_mute(entries, cohort)
         self.layouts = Layouts(self.tenant.key, cohort.zone)
         self.is_single, self.attaches = len(entries) == 1, attaches_files(digest, entries)
+        self.tracked = tracked_among(digest, entries, cohort)
         # Plain values only: a layout must not be able to reach an audience or another person.
         self.impersonal: dict[str, Any] = {
             "tenant": {"key": self.tenant.key, "name": self.tenant.display_name},
@@ -189,6 +191,8 @@ class Composer:
 
     def _new_piece(self, entry: WaitingEntry, content: dict[str, Any], excerpt: int, given: dict[str, Any]) -> _Piece:
         publication = self.publications[entry.publication_id]
+        if is_tracked := entry in self.tracked:
+            content = with_tracked_links(content, publication.pk, ANY_MESSAGE, in_whole_body=self.layouts.are_adapted)
         url = _short(content["url"], given)
         actions = [action | {"url": _short(action["url"], given)} for action in content["actions"]]
         values = values_of(content, publication) | {
@@ -199,20 +203,24 @@ class Composer:
             "other_actions": actions[1:],
             "is_attached": self.attaches,
             "label": self.tenant.choices.label(entry.type),
-            **self._excerpts(publication, content, excerpt),
+            **self._excerpts(publication, content, excerpt, is_tracked),
         }
         given = given | {"entry": values}
         text, single_text = self._part("txt", given, entry.type)
         html, single_html = self._part("html", given, entry.type)
         return _Piece(entry.type, values, text, SafeString(html), single_text, SafeString(single_html))
 
-    def _excerpts(self, publication: Publication, content: dict[str, Any], characters: int) -> dict[str, str]:
+    def _excerpts(
+        self, publication: Publication, content: dict[str, Any], characters: int, is_tracked: bool
+    ) -> dict[str, str]:
         """Readers share these even where they cannot share the piece."""
         shared = {} if is_personal(publication) else publication.composed
         if (written := shared.get(key := (self.layouts.audience, characters, self.is_single))) is None:
             written = {"excerpt": "", "excerpt_html": ""}
             if content["parsed"]:
                 body, accent = content["parsed"].shortened(characters), self.impersonal["brand"]["accent"]
+                if is_tracked:
+                    body = tracked_body(body, publication.pk, ANY_MESSAGE)
                 written["excerpt"] = mail_text(body)
                 written["excerpt_html"] = mail_html(body, accent, content["direction"], is_single=self.is_single)
             shared[key] = written
@@ -274,8 +282,11 @@ class Composer:
         }
         # A category's own frame serves a mail that holds nothing else.
         category = next(iter(totals)) if len(totals) == 1 else None
-        subject = values["subject"] = join_lines(self.layouts.render("subject.txt", values, category))[:600]
+        subject = values["subject"] = join_lines(untracked(self.layouts.render("subject.txt", values, category)))[:600]
         text, html = [self.layouts.render(name, values, category) for name in ("body.txt", "body.html")]
+        if self.tracked:
+            message = message_of(self.digest)
+            text, html = text.replace(ANY_MESSAGE, message), with_real_labels(html.replace(ANY_MESSAGE, message))
         return Render(
             shown=len(pieces),
             sender=sender_of(self.tenant, self.entries),

@@ -9,12 +9,16 @@ from audiences.routing.cohorts import Cohort
 from digests.buffering.entries import WaitingEntry
 from digests.composing.fitting import Link, ShortMessage, excerpt, join_lines
 from digests.composing.layouts import Layouts
-from digests.composing.mail import LONGEST_LINK, MOST_SHOWN, can_sign_in
+from digests.composing.mail import MOST_SHOWN, can_sign_in
 from digests.composing.threads import totals_of
 from digests.composing.values import values_of
 from digests.models import Digest, Render
+from digests.tracked_links import untracked
+from digests.tracking.content import message_of, tracked_among, tracked_body, with_tracked_links
 from inbox import links
 from publications.content import shared_content
+from publications.content.bodies import Body
+from publications.content.markdown import read_body
 from publications.models import Publication
 
 TITLES_SHOWN = 5
@@ -29,7 +33,7 @@ def read_short(render: Render) -> ShortMessage | None:
 
 
 def _usable(url: str, page_url: str) -> str:
-    return page_url if page_url and len(url.encode()) > LONGEST_LINK else url
+    return page_url if page_url and len(url.encode()) > links.LONGEST_LINK else url
 
 
 class ShortComposer:
@@ -39,15 +43,18 @@ class ShortComposer:
         self.digest, self.cohort, self.entries = digest, cohort, entries
         self.publications, self.layouts = publications, Layouts(cohort.tenant.key, cohort.zone)
         self.contents = [shared_content(publications[entry.publication_id]) for entry in entries[:MOST_SHOWN]]
+        self.tracked = tracked_among(digest, entries[:TITLES_SHOWN], cohort)
 
     def compose(self, most_shown: int) -> Render:
         tenant, is_alone = self.cohort.tenant, len(self.entries) == 1
         first = self.contents[: min(most_shown, TITLES_SHOWN)]
         shown = [self._described(each, entry) for each, entry in zip(first, self.entries, strict=False)]
         title, body = self._words(shown, is_alone)
+        if self.tracked and self.digest.channel != SMS.name:  # Where a link is only read, and cannot be followed.
+            title, body = untracked(title), body if self.digest.channel == CHAT.name else untracked(body)
         has_page = can_sign_in(self.digest, self.entries)
         page_url = links.digest_url(tenant.key, self.digest.send_token or "") if has_page else ""
-        own_url = self.contents[0]["url"] if is_alone else None
+        own_url = shown[0]["url"] if is_alone else None
         item = is_alone and self.digest.channel_record.reaches_devices and self.entries[0].item_id
         expiries = [entry.expires_at for entry in self.entries if entry.expires_at]
         message = ShortMessage(
@@ -66,7 +73,7 @@ class ShortComposer:
         if files := [Link(file["name"], file["url"]) for each in shown for file in each["attachments"]]:
             message = self._with_files(message, files[:FILES_LINKED])
         if is_alone and self.digest.channel == CHAT.name:
-            self._add_what_chat_shows(message, self.contents[0])
+            self._add_what_chat_shows(message, self.entries[0], shown[0]["actions"])
         return Render(shown=len(shown), subject=message.title, text=message.model_dump_json())
 
     def _with_files(self, message: ShortMessage, files: list[Link]) -> ShortMessage:
@@ -77,18 +84,26 @@ class ShortComposer:
             files = [] if message.url == message.page_url else [Link(files[0].label, message.page_url)]
         return message.but(files=files)
 
-    def _add_what_chat_shows(self, message: ShortMessage, content: dict[str, Any]) -> None:
-        for action in content["actions"]:
+    def _add_what_chat_shows(self, message: ShortMessage, entry: WaitingEntry, actions: list[Any]) -> None:
+        for action in actions:
             message.actions.append(Link(join_lines(action["label"]), _usable(action["url"], message.page_url)))
-        body = content["parsed"]
-        if body and not body.is_plain and not self.layouts.is_adapted("short_body.txt", content["type"]):
-            message.tree = body.shortened(MARKDOWN_IN_CHAT).nodes
+        body = self.contents[0]["parsed"]
+        if body and not body.is_plain and not self.layouts.is_adapted("short_body.txt", entry.type):
+            message.tree = self._tracked(body.shortened(MARKDOWN_IN_CHAT), entry).nodes
+
+    def _tracked(self, body: Body, entry: WaitingEntry) -> Body:
+        return tracked_body(body, entry.publication_id, message_of(self.digest)) if entry in self.tracked else body
 
     def _described(self, content: dict[str, Any], entry: WaitingEntry) -> dict[str, Any]:
+        words = {"excerpt": excerpt(content["body_text"] or "", EXCERPT), "short": content["short"]}
+        if entry in self.tracked:
+            message, are_adapted = message_of(self.digest), self.layouts.are_adapted
+            content = with_tracked_links(content, entry.publication_id, message, in_whole_body=are_adapted)
+            words = {name: text and self._tracked(read_body(text, None), entry).text for name, text in words.items()}
         return values_of(content, self.publications[entry.publication_id]) | {
+            **words,
             **totals_of([entry]),
             "label": self.cohort.choices.label(content["type"]),
-            "excerpt": excerpt(content["body_text"] or "", EXCERPT),
             "short_title": excerpt(join_lines(content["title"]), TITLE_IN_A_LIST),
         }
 

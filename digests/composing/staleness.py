@@ -14,6 +14,7 @@ from digests.buffering.upcoming import overflow_of
 from digests.composing.mail import can_sign_in, thread_of
 from digests.composing.senders import reply_address_of, sender_of
 from digests.models import Digest, Render
+from digests.tracking.content import message_of, tracked_among
 
 # It is read before each attempt, so it should need no query. None is not stored, and so is never read again.
 Input = Callable[[Digest, Sequence[WaitingEntry], Cohort], JsonValue]
@@ -50,6 +51,13 @@ def _languages(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) 
     return {name: value for name, value in inputs.items() if value} or None
 
 
+def _tracking(digest: Digest, entries: Sequence[WaitingEntry], cohort: Cohort) -> JsonValue:
+    """A new signing key changes it too, since the old one may be dropped."""
+    if not (tracked := tracked_among(digest, entries, cohort)):
+        return None
+    return [message_of(digest), *sorted({entry.type for entry in tracked})]
+
+
 _OF_EVERY_RENDER: dict[str, Input] = {"overflow": _overflow}
 _OF_A_TEXT: dict[str, Input] = _OF_EVERY_RENDER | {
     "zone": lambda digest, entries, cohort: cohort.zone,
@@ -64,6 +72,7 @@ _OF_A_TEXT: dict[str, Input] = _OF_EVERY_RENDER | {
     "languages": _languages,
     "brand": lambda digest, entries, cohort: cohort.tenant.brand,
     "unsubscribe": lambda digest, entries, cohort: cohort.tenant.unsubscribe,
+    "tracking": _tracking,
     # These two become headers.
     "reply_to": lambda digest, entries, cohort: reply_address_of(cohort.tenant, entries),
     "thread": lambda digest, entries, cohort: thread_of(digest, entries),
@@ -84,6 +93,7 @@ def is_stale(render: Render, digest: Digest, entries: Sequence[WaitingEntry], co
         return True
     if render.sender and render.sender != sender_of(cohort.tenant, entries):
         return True
-    inputs = {"corrections": None, "languages": None} | render.inputs  # One that names none was made with none.
+    # One that names none of these was made with none.
+    inputs = {"corrections": None, "languages": None, "tracking": None} | render.inputs
     stored = ((inputs[name], read) for name, read in _inputs(digest).items() if name in inputs)
     return any(value != read(digest, entries, cohort) for value, read in stored)

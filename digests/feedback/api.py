@@ -95,7 +95,7 @@ class ProviderFeedback(ApiView):
 class TenantFeedback(OperatorView):
     @operation("postFeedback")
     def post(self, request: Request, body: FeedbackRequest) -> FeedbackResult:
-        """Report that a message was delivered, bounced or was complained about
+        """Report that a message was delivered, opened or clicked, bounced, or was complained about
 
         A bounce suppresses the address, and a complaint about a mail unsubscribes the person. A repeat changes nothing.
         """

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from audiences.locks import lock_people, people_changed
 from audiences.models import Person
 from audiences.names import phone_number, with_ascii_domain
+from audiences.preferences import people_unsubscribed
 from audiences.routing.cohorts import cohort_of
 from digests.addresses.destinations import address_book
 from digests.addresses.opting_out import obey_earlier_stop
@@ -18,13 +19,14 @@ from digests.composing.redaction import without_content
 from digests.models import Attempt, Digest, Entry, Feedback
 from digests.providers.kinds import Report
 from digests.providers.registry import provider_named
+from digests.tracking.recording import record_report
 from messages_project.core.queue.work import storable
-from publications.activity.writing import add_counts, counter, record
+from publications.activity.writing import add_counts, counter
 
 # A call that has had no answer for longer is not waited for.
 ANSWERED_WITHIN = timedelta(minutes=1)
-# A digest that failed may have arrived all the same, and have been carried over before the report came.
-_CARRIED = (Entry.Outcome.INCLUDED, Entry.Outcome.BOUNCED, Entry.Outcome.CARRIED_OVER)
+# Their details could hold a URL, or tell of the reader's device.
+_WORDLESS = (Feedback.Kind.OPENED, Feedback.Kind.CLICKED)
 
 
 def may_have_left(attempts: QuerySet[Attempt]) -> QuerySet[Attempt]:
@@ -65,7 +67,7 @@ def record_feedback(attempts: Iterable[Attempt], report: Report, *, now: datetim
     attempt = Attempt.objects.select_related("digest__person").filter(pk=newest).first()
     if attempt is None or Feedback.objects.filter(attempt__in=ids, kind=report.kind).exists():
         return
-    digest, detail = attempt.digest, report.detail
+    digest, detail = attempt.digest, "" if report.kind in _WORDLESS else report.detail
     for render in digest.renders.filter(sensitive=True):
         detail = without_content(detail, render)
     if report.kind == Feedback.Kind.BOUNCED:
@@ -75,11 +77,11 @@ def record_feedback(attempts: Iterable[Attempt], report: Report, *, now: datetim
             settle_if_bounced(digest)
         return
     _store(attempt, report.kind, storable(detail), now)
-    if report.kind == Feedback.Kind.COMPLAINED and digest.channel_record.obeys_unsubscribe:
-        Person.objects.filter(pk=digest.person_id).update(
-            preferences=digest.person.preferences | {"unsubscribed": True}
-        )
+    preferences, is_complaint = digest.person.preferences, report.kind == Feedback.Kind.COMPLAINED
+    if is_complaint and digest.channel_record.obeys_unsubscribe and not preferences.get("unsubscribed"):
+        Person.objects.filter(pk=digest.person_id).update(preferences=preferences | {"unsubscribed": True})
         people_changed([digest.person_id], now=now)
+        people_unsubscribed([digest.person_id], now=now)
 
 
 def _store(attempt: Attempt, kind: str, detail: str, now: datetime) -> None:
@@ -88,15 +90,7 @@ def _store(attempt: Attempt, kind: str, detail: str, now: datetime) -> None:
     if Feedback.objects.get_or_create(attempt=attempt, kind=kind, defaults={"detail": detail, "at": now})[1]:
         add_counts({counter(digest.tenant_id, digest.channel, "feedback", kind, now): 1})
         if Feedback.objects.filter(attempt__digest=digest, kind=kind).count() == 1:
-            carried = digest.entries.filter(outcome__in=_CARRIED).order_by("pk").values_list("publication", flat=True)
-            record(
-                kind,
-                tenant_id=digest.tenant_id,
-                person_id=digest.person_id,
-                channel=digest.channel,
-                publications=list(carried),
-                now=now,
-            )
+            record_report(attempt, kind, now=now)
 
 
 def record_bounce(attempt: Attempt, detail: str, *, now: datetime) -> list[Destination]:

@@ -11,7 +11,7 @@ from messages_project.core.web.cursors import Paging
 
 class FeedbackRequest(Shape):
     send_token: Name
-    kind: Literal["delivered", "bounced", "complained"]
+    kind: Literal["delivered", "bounced", "complained", "opened", "clicked"]
     detail: str = Field("", max_length=10_000)
     address: Name | None = Field(None, description="Needed if the digest went to several.")
 

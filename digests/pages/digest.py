@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -13,6 +13,8 @@ from digests.models import Digest, Entry
 from digests.operations import has_lost_its_content
 from digests.queries import entries_of
 from digests.sending.sent_texts import copies_in, is_corrected, is_latest, last_text
+from digests.tracked_links import with_real_labels
+from digests.tracking.content import is_tracked, message_of, tracked_body, with_tracked_links
 from inbox.frame import READ, allow_avatars, notice, page
 from inbox.sign_in.visitors import Reader, signed_in
 from messages_project.core.web.cursors import parse_id
@@ -39,6 +41,16 @@ def _earlier_texts(found: Digest, publications: list[Publication]) -> dict[int, 
     earlier = {each.pk: text for each, text in sent.items() if text and text.title and not is_latest(text, each)}
     fetch_translations(earlier.values())
     return {pk: text_of(text) for pk, text in earlier.items()}
+
+
+def _content(publication: Publication, found: Digest, reader: Reader) -> dict[str, Any]:
+    """A push or an SMS of several entries has no link but the one to this page."""
+    content = content_of(publication)
+    if not (found.channel_record.composer and is_tracked(publication, reader.cohort)):
+        return content
+    message, body = message_of(found), content["parsed"]
+    content = with_tracked_links(content, publication.pk, message)
+    return content | {"parsed": body and tracked_body(body, publication.pk, message)}
 
 
 def _sizes(entries: QuerySet[Entry], start: int, end: int) -> list[int]:
@@ -79,7 +91,7 @@ def digest(request: HttpRequest, reader: Reader, token: str) -> HttpResponse:
     sent_as = _earlier_texts(found, listed)
     values = {
         "digest": found,
-        "entries": [content_of(each) | {"sent_as": sent_as.get(each.pk)} for each in listed],
+        "entries": [_content(each, found, reader) | {"sent_as": sent_as.get(each.pk)} for each in listed],
         "categories": categories,
         "total": total,
         "shown": shown,
@@ -95,4 +107,4 @@ def digest(request: HttpRequest, reader: Reader, token: str) -> HttpResponse:
         "last": skip + len(listed),
     }
     allow_avatars(request)
-    return render(request, "digests/digest.html", reader.context | values)
+    return HttpResponse(with_real_labels(render_to_string("digests/digest.html", reader.context | values, request)))

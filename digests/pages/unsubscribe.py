@@ -13,6 +13,7 @@ from inbox.languages import speaking_to
 from inbox.links import category_query, own_preferences_url, person_with_key
 from messages_project.core import clock
 from messages_project.core.problems import Invalid
+from messages_project.core.web.cursors import parse_id
 
 
 def _does_not_work(request: HttpRequest) -> HttpResponse:
@@ -20,29 +21,31 @@ def _does_not_work(request: HttpRequest) -> HttpResponse:
     return notice(request, 404, _("This unsubscribe link does not work"), text)
 
 
-def _change(person: Person, category: str, *, is_for_all: bool, unsubscribed: bool) -> None:
+def _change(person: Person, category: str, digest_id: int | None, *, is_for_all: bool, unsubscribed: bool) -> None:
     if not unsubscribed:
         subscribe_again(person.pk, category, to_all=is_for_all, now=clock.now())
     elif is_for_all:
-        patch_preferences(person.pk, {"unsubscribed": True}, now=clock.now())
+        patch_preferences(person.pk, {"unsubscribed": True}, digest_id=digest_id, now=clock.now())
     else:
-        unsubscribe_from(person.pk, category, now=clock.now())
+        unsubscribe_from(person.pk, category, digest_id=digest_id, now=clock.now())
     person.refresh_from_db(fields=["preferences", "modes_before_unsubscribe"])
 
 
-def _answer_to(request: HttpRequest, person: Person, key: str, *, unsubscribed: bool) -> HttpResponse:
+def _answer_to(
+    request: HttpRequest, person: Person, digest_id: int | None, key: str, *, unsubscribed: bool
+) -> HttpResponse:
     """The link's category stays in every address, so that subscribing again takes back both ways of stopping."""
     choices, category = person.tenant.choices, request.GET.get("category", "")
     is_for_all = not category or "all" in request.GET
     if request.method == "POST":
         try:
-            _change(person, category, is_for_all=is_for_all, unsubscribed=unsubscribed)
+            _change(person, category, digest_id, is_for_all=is_for_all, unsubscribed=unsubscribed)
         except Invalid:
             return _does_not_work(request)
 
     def url(name: str, *, for_all: bool) -> str:
         query = category_query(category) + ("&all" if category and for_all else "")
-        return reverse(name, args=[person.pk, key]) + query
+        return reverse(name, args=[f"{person.pk}-{digest_id}" if digest_id else person.pk, key]) + query
 
     is_all_off = bool(person.preferences.get("unsubscribed"))
     shows_all = is_for_all or is_all_off
@@ -69,7 +72,8 @@ def _answer_to(request: HttpRequest, person: Person, key: str, *, unsubscribed: 
 
 @page(*READ, "POST", checks_csrf=False)
 def unsubscribe(request: HttpRequest, person: str, key: str, unsubscribed: bool = True) -> HttpResponse:
-    if not (found := person_with_key(person, key)):
+    person_id, _hyphen, digest_id = person.partition("-")
+    if not (found := person_with_key(person_id, key)):
         return _does_not_work(request)
     with speaking_to(request, found.tenant, found.own_language):
-        return _answer_to(request, found, key, unsubscribed=unsubscribed)
+        return _answer_to(request, found, parse_id(digest_id), key, unsubscribed=unsubscribed)

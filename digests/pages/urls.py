@@ -1,6 +1,6 @@
-from django.urls import path
+from django.urls import path, re_path
 
-from digests.pages import devices, digest, preferences, push, push_check, unsubscribe
+from digests.pages import clicks, devices, digest, preferences, push, push_check, unsubscribe
 
 urlpatterns = [
     path("preferences", preferences.preferences, name="preferences"),
@@ -12,6 +12,7 @@ urlpatterns = [
     path("push/renew", push.renew),
     path("manifest.json", push.manifest, name="manifest"),
     path("read/<str:key>", push.mark_read),
+    re_path(r"^go/(?P<link>.*)$", clicks.follow),
     path("digests/<slug:token>", digest.digest),
     path("unsubscribe/<str:person>/<str:key>", unsubscribe.unsubscribe, name="unsubscribe"),
     path("resubscribe/<str:person>/<str:key>", unsubscribe.unsubscribe, {"unsubscribed": False}, name="resubscribe"),

@@ -9,10 +9,10 @@ from inbox.items.schemas import (
     FeedPosition,
     ItemFilter,
     ItemPage,
-    ItemPatch,
     ItemView,
     Mark,
     Marked,
+    OneItemPatch,
     Undo,
     Undone,
 )
@@ -36,8 +36,8 @@ class OneItem(OwnView):
         return access_inbox_item(self.caller, id)
 
     @operation("patchItem")
-    def patch(self, request: Request, id: str, body: ItemPatch) -> ItemView:
-        """Mark, archive or snooze one item"""
+    def patch(self, request: Request, id: str, body: OneItemPatch) -> ItemView:
+        """Mark, archive or snooze one item, or report a click on it"""
         patch_items(self.caller, [parse_id(id) or 0], body, now=clock.now())
         return access_inbox_item(self.caller, id)
 

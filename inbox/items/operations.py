@@ -9,8 +9,9 @@ from django.db.models import Q, QuerySet
 
 from audiences.locks import lock_people
 from inbox.items.changes import Column, change_items
+from inbox.items.counting import record_click
 from inbox.items.queries import feed_position, matching, visible_items
-from inbox.items.schemas import ItemPatch, Mark
+from inbox.items.schemas import ItemPatch, Mark, OneItemPatch
 from inbox.models import Item
 from messages_project.core.web.callers import PersonCaller
 
@@ -60,6 +61,9 @@ def patch_items(person: PersonCaller, ids: Collection[int], patch: ItemPatch, *,
     update = Update.of(patch, now)
     changing = list(update.altered(visible_items(person).filter(pk__in=ids)).values_list("pk", flat=True))
     update.apply(changing, now)
+    if isinstance(patch, OneItemPatch) and patch.clicked:
+        for item_id in visible_items(person).filter(pk__in=ids).values_list("pk", flat=True):
+            record_click(item_id, now=now)
     return changing
 
 

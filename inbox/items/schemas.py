@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from messages_project.core.validation import Instant, Name, OneLine, Shape, absent_if_none
@@ -50,6 +50,19 @@ class ItemPatch(Shape):
         if self.archived and self.snoozed_until:
             raise ValueError("An item is archived or snoozed, not both. Give one of them.")
         return self
+
+
+class OneItemPatch(ItemPatch):
+    clicked: bool | None = Field(
+        None, description="Only `true`: one of its links was followed. The first time counts, and it marks nothing."
+    )
+
+    @field_validator("clicked")
+    @classmethod
+    def _cannot_be_undone(cls, clicked: bool | None) -> bool | None:
+        if clicked is False:
+            raise ValueError("A click cannot be taken back. Give `true`, or leave it out.")
+        return clicked
 
 
 class FeedPosition(Shape):

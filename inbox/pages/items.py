@@ -9,7 +9,9 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from inbox.frame import READ, allow_avatars, notice, page
+from inbox.items.operations import patch_items
 from inbox.items.queries import counts_of, feed_position
+from inbox.items.schemas import OneItemPatch
 from inbox.items.undo import edit_named, make_edit, undo_edit
 from inbox.models import Edit, Item
 from inbox.pages import edits
@@ -127,6 +129,9 @@ def edit_items(request: HttpRequest, reader: Reader) -> HttpResponse:
     verb, _colon, item_id = request.POST.get("do", "").rpartition(":")
     if verb in _MUTING:
         return _mute(request, reader, verb, item_id)
+    if verb == "click":  # No button does this: the script reports that a link was followed.
+        patch_items(reader.caller, [parse_id(item_id) or 0], OneItemPatch(clicked=True), now=clock.now())
+        return HttpResponse(status=204)
     try:
         edit = _carry_out(request, reader, clock.now())
     except edits.NoFutureTime:

@@ -16,7 +16,10 @@ from messages_project.core.admin.scope import scope_of
 from messages_project.setup.applying import TenantSetup
 from messages_project.setup.tenant_settings import set_own_settings
 
-_PLAIN = ["name", "timezone", "language", "mail_from", "reply_to", "unsubscribe", "unknown_categories", "sign_in_url"]
+_PLAIN = [
+    *("name", "timezone", "language", "mail_from", "reply_to", "unsubscribe", "track_clicks"),
+    *("unknown_categories", "sign_in_url"),
+]
 _STRUCTURED = ["brand", "default", "categories", "digests", "directory", "allowed_origins", "link_schemes", "retention"]
 
 

@@ -15,9 +15,9 @@ from inbox.items.schemas import ItemView
 from inbox.models import Item, SignInLink
 from messages_project.core.database.sql import snapshot
 from messages_project.privacy.actors import acted_by
-from messages_project.privacy.schemas import ExportedDigest, PersonExport
+from messages_project.privacy.schemas import ExportedDigest, ExportedItem, PersonExport
 from publications.content import with_content
-from publications.models import Publication
+from publications.models import Publication, Record
 from publications.models.ledger import PLACEHOLDER
 
 _NO_CONTENT = {
@@ -49,15 +49,16 @@ def _acts(person: Person) -> list[dict[str, str]]:
     ]
 
 
-def _items(items: list[Item]) -> list[ItemView]:
+def _items(items: list[Item]) -> list[ExportedItem]:
     def concealed(view: ItemView) -> ItemView:
         """Built from what is known to be safe, so that a new member of an item cannot leak."""
         return ItemView(**view.model_dump(include=_NO_CONTENT), title=PLACEHOLDER)
 
-    return [
-        concealed(view) if item.publication and item.publication.is_sensitive else view
-        for item, view in zip(items, present(items), strict=True)
-    ]
+    def exported(item: Item, view: ItemView) -> ExportedItem:
+        is_sensitive = item.publication and item.publication.is_sensitive
+        return ExportedItem(**dict(concealed(view) if is_sensitive else view), clicked_at=item.clicked_at)
+
+    return list(map(exported, items, present(items)))
 
 
 def _mails(digest: Digest) -> list[dict[str, str]]:
@@ -85,6 +86,7 @@ def dossier(tenant: Tenant, external_id: str) -> PersonExport:
         directory_record=ScimUser.objects.filter(person=person).values_list("document", flat=True).first(),
         items=shown,
         digests=[ExportedDigest(**dict(detail_of(digest)), mails=_mails(digest)) for digest in digests],
+        activity=list(Record.objects.filter(person=person).order_by("pk").values("type", "at", "channel", "details")),
         suppressions=list(suppressions.values("address", "channel", "provider", "reason", "detail", "since")),
         sign_in_links=list(SignInLink.objects.filter(person=person).values("next", "expires_at")),
         named_by_publications=_naming(person),

@@ -10,7 +10,7 @@ from audiences.schemas import PersonView
 from digests.addresses.schemas import AddressView
 from digests.schemas import DigestDetail
 from inbox.items.schemas import ItemView
-from messages_project.core.validation import Name, Shape
+from messages_project.core.validation import Name, Shape, absent_if_none
 
 
 class ErasureRequest(Shape):
@@ -22,6 +22,10 @@ class ErasureView(BaseModel):
     state: str = Field(description="`pending` or `done`.")
     requested_at: datetime
     finished_at: datetime | None
+
+
+class ExportedItem(ItemView):
+    clicked_at: datetime | None = absent_if_none("When one of its links was first followed.")
 
 
 class ExportedDigest(DigestDetail):
@@ -40,8 +44,11 @@ class PersonExport(PersonView):
     mutes: list[dict[str, Any]]
     addresses: list[AddressView]
     directory_record: dict[str, Any] | None
-    items: list[ItemView]
+    items: list[ExportedItem]
     digests: list[ExportedDigest]
+    activity: list[dict[str, Any]] = Field(
+        description="The `type`, `at`, `channel` and `details` of each of their records in the activity feed."
+    )
     suppressions: list[dict[str, Any]]
     sign_in_links: list[dict[str, Any]]
     named_by_publications: list[dict[str, str]]

@@ -116,6 +116,15 @@ def _with_texts(nodes: Nodes, change: Callable[[str], str]) -> Nodes:
     ]
 
 
+def _with_link(node: Node | str, change: Callable[[str], str]) -> Node | str:
+    if isinstance(node, str):
+        return node
+    if node.tag != "a":
+        return Node(node.tag, [_with_link(child, change) for child in node.children], node.value)
+    url = change(node.value)
+    return Node("a", [url] if node.children == [node.value] else node.children, url)
+
+
 class _Cutter:
     """Keeps the beginning of a tree. No character, bare URL or row of a table is cut in two."""
 
@@ -195,3 +204,7 @@ class Body:
 
     def with_texts(self, change: Callable[[str], str]) -> "Body":
         return Body(_with_texts(self.nodes, change), is_plain=self.is_plain)
+
+    def with_links(self, change: Callable[[str], str]) -> "Body":
+        """A bare URL stays bare."""
+        return Body([_with_link(node, change) for node in self.nodes], is_plain=self.is_plain)

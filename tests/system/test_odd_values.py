@@ -119,7 +119,7 @@ def test_no_odd_value_in_a_new_form_gives_a_500(providers, root):
         (visitor, "/inbox/preferences", {"end_pause": "", "timezone": "UTC"}),
         (visitor, "/inbox/mutes", {"unmute": "task/1", "cursor": ""}),
         (visitor, links.mute_url(her.pk, her.unsubscribe_key, "").partition("?")[0], {"subject": "a", "do": "mute"}),
-        (visitor, links.unsubscribe_url(her.pk, her.unsubscribe_key), {"category": "note"}),
+        (visitor, links.unsubscribe_url(her.pk, her.unsubscribe_key, 1), {"category": "note"}),
         (root, "/admin/preview/", {"tenant": "acme", "person": "ada", "event": json.dumps(event())}),
         (
             root,

@@ -86,6 +86,10 @@ def _at(value: Any, path: str) -> Any:
 
 
 def _report(service: str, event: Any) -> Report | None:
+    token = (event.metadata or {}).get("send_token") or ""
+    whose = str(event.recipient or ""), str(token), str(event.message_id or "")
+    if event.event_type in (Feedback.Kind.OPENED, Feedback.Kind.CLICKED):
+        return Report(Feedback.Kind(event.event_type), "", *whose)
     if event.event_type not in ("delivered", "complained", "bounced", "rejected"):
         return None
     said = [event.mta_response, *(_at(event.esp_event, path) for path in _WORDS.get(service, ()))]
@@ -98,5 +102,4 @@ def _report(service: str, event: Any) -> Report | None:
         is_hard = kind == _BOUNCED or event.reject_reason == "invalid"
         kind = _BOUNCED if is_gone(words, _HARD if is_hard else _SOFT) else None
     detail = f"{event.description or ''} {words}".strip() or str(verdict)
-    token = (event.metadata or {}).get("send_token") or ""
-    return Report(kind, detail, str(event.recipient or ""), str(token), str(event.message_id or "")) if kind else None
+    return Report(kind, detail, *whose) if kind else None

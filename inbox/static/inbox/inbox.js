@@ -126,9 +126,15 @@ function clearSelection(ids) {
 
 // Following a message's link reads it, and no other of its thread. The request outlives the page.
 function readOnOpening({ target, button }) {
-  const id = button < 2 && target.closest("[data-opens]")?.closest("[data-reads]").dataset.reads;
-  if (!id) return;
-  const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, do: `read:${id}` });
+  const link = button < 2 && target.closest("[data-opens]");
+  if (!link) return;
+  const { reads, clicks } = link.closest("[data-reads]").dataset;
+  if (reads) report(`read:${reads}`);
+  if (!link.closest(".files")) report(`click:${clicks}`);
+}
+
+function report(action) {
+  const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, do: action });
   request(form.action, { method: "POST", body, keepalive: true, redirect: "manual" }).catch(() => {});
 }
 

@@ -132,6 +132,11 @@ class Inbox {
     return this.#client.get(`items/${id}`, {});
   }
 
+  // It waits for no edit, since the page may be about to go.
+  noteClick(id) {
+    this.#client.send("PATCH", `items/${id}`, { clicked: true }).catch(() => {});
+  }
+
   change(id, patch) {
     const [path, fields] = [`items/${id}`, fieldsAfter(patch)];
     return this.#edit({ id, fields }, async () => {

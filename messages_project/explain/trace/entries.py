@@ -14,7 +14,14 @@ from digests.lines import providers_of
 from digests.models import Attempt, Digest, Entry
 from digests.sending.sent_texts import SentCopy, copies_in, is_corrected, is_latest, last_text, view_of_text
 from digests.states import State
-from messages_project.explain.trace.explanations import cause_of, explain_early_expiry, explain_skip, in_utc, is_urgent
+from messages_project.explain.trace.explanations import (
+    cause_of,
+    explain_click,
+    explain_early_expiry,
+    explain_skip,
+    in_utc,
+    is_urgent,
+)
 from messages_project.explain.trace.providers import explain_feedback, explain_wait
 from messages_project.explain.trace.schemas import ChannelTrace
 from publications.models import Publication
@@ -60,6 +67,15 @@ def _texts(publication: Publication, copies: Sequence[SentCopy]) -> Iterator[str
             )
 
 
+def _responses(entry: Entry) -> Iterator[str]:
+    if entry.opened_at:
+        yield f" It was first opened at {in_utc(entry.opened_at)}."
+    if entry.clicked_at:
+        yield explain_click(entry.clicked_at)
+    if entry.unsubscribed_at:
+        yield f" They unsubscribed by its link at {in_utc(entry.unsubscribed_at)}."
+
+
 def _wait(entry: Entry, cohort: Cohort) -> str:
     digest, name = entry.digest, _name_of(entry.digest)
     if digest.state == State.BUFFERING:
@@ -101,7 +117,7 @@ class EntryExplainer:
         return ChannelTrace(
             outcome=outcome,
             cause=cause_of(outcome, entry.rule),
-            explanation=explanation,
+            explanation=explanation + "".join(_responses(entry)),
             digest=str(digest.pk),
             sent_text=view_of_text(text, publication) if text else None,
         )

@@ -61,6 +61,11 @@ def explain_withdrawal(delivery: Delivery) -> str:
     return f"The publisher retracted it at {in_utc(delivery.withdrawn_at)}"
 
 
+def explain_click(at: datetime | None) -> str:
+    """With a space before it, or empty."""
+    return f" A link was followed at {in_utc(at)}." if at else ""
+
+
 def explain_item(item: Item, delivery: Delivery) -> str:
     if not delivery.withdrawn_at:
         return SENTENCES[item.status]

@@ -16,6 +16,8 @@ _REPORTS: dict[str, str] = {
     Feedback.Kind.DELIVERED: "The provider reported that it was delivered to {to}.",
     Feedback.Kind.BOUNCED: "The provider reported that {to} does not exist.",
     Feedback.Kind.COMPLAINED: "The provider reported that {to} marked it as spam.",
+    Feedback.Kind.OPENED: "The provider reported that it was opened by {to}.",
+    Feedback.Kind.CLICKED: "The provider reported that {to} followed a link in it.",
 }
 
 

@@ -24,6 +24,7 @@ from messages_project.explain.trace.explanations import (
     cause_of,
     crediting_operator,
     explain_absence,
+    explain_click,
     explain_item,
     explain_reach,
     explain_skip,
@@ -93,6 +94,7 @@ def _channels(
         channels[entry.channel] = explainer.explain(entry)
     for item in Item.objects.filter(publication=publication, person=person):
         channels[INBOX.name] = _said(item_outcome(item.status, delivery), explain_item(item, delivery))
+        channels[INBOX.name].explanation += explain_click(item.clicked_at)
     for channel, said in channels.items():
         if said.outcome in ("bounced", "suppressed"):
             said.explanation += explain_suppressions(person, channel)

@@ -133,7 +133,7 @@ def test_a_complaint_unsubscribes_once(sent, token, billing, backend, ada):
 def test_a_tenant_reports_only_on_its_own_attempts(sent, token, backend, rival):
     ok(report(rival, token), 404)
     ok(report(backend, token, address="grace@example.org"), 404)
-    ok(report(backend, token, "opened"), 422)
+    ok(report(backend, token, "ignored"), 422)
     ok(report(backend, token, "delivered"))
 
     assert [each["kind"] for each in backend.digest()["attempts"][0]["feedback"]] == ["delivered"]

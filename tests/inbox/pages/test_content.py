@@ -6,9 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from digests.models import Digest
+from tests.inbox.items.test_clicks import clicked
 from tests.support.amending import correction
 from tests.support.bodies import ANN, ARABIC, BEN, CY, INVOICE, WIDE, serve_pictures
 from tests.support.browser import accessibility_faults
+from tests.support.clients import ok
 from tests.support.console import mail_at_once
 from tests.support.threads import threads
 from tests.support.visiting import open_inbox, text_of, titles_on
@@ -156,3 +158,22 @@ def test_markdown_fits_and_passes_axe(page, live, deliver, billing, ada, width, 
 
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert not accessibility_faults(page)
+
+
+def test_following_a_link_in_any_way_is_a_click_even_on_what_is_read(page, live, deliver, billing, ada, workers):
+    url = f"{live}/healthz"
+    deliver("Filed", id="file", attachments=[billing.attachment()])
+    deliver("Acted", id="action", actions=[{"label": "Pay", "url": url}])
+    deliver("Earlier", id="body", subject="task/1", body=url), deliver("Later", subject="task/1")
+    deliver("Titled", id="title", url=url)
+    ok(ada.post("/inbox/mark", {"as": "read"}))
+    open_inbox(page).get_by_text("2 notifications").click()
+
+    with page.expect_download():
+        page.get_by_role("link", name="invoice.pdf").click()
+    page.get_by_role("link", name="Pay").click(button="middle")
+    page.get_by_role("link", name=url).click(button="middle")
+    page.get_by_role("link", name="Titled").press("Enter")
+
+    expect(page).to_have_url(url)
+    eventually(lambda: sorted(clicked(workers)) == ["action", "body", "title"])

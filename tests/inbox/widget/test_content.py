@@ -1,14 +1,17 @@
 """Bodies, avatars and files, in a page that requires Trusted Types."""
 
+from functools import partial
+
 import pytest
 from playwright.sync_api import expect
 
 from publications.content.avatars import tone
+from tests.inbox.items.test_clicks import clicked
 from tests.inbox.widget.test_widget import RECORD
 from tests.support.amending import correction
 from tests.support.bodies import ANN, ARABIC, BEN, INITIALS, INVOICE, WIDE, serve_pictures
 from tests.support.browser import accessibility_faults
-from tests.support.clients import event
+from tests.support.clients import event, ok
 from tests.support.workers import eventually
 
 MARKDOWN = {"format": "markdown"}
@@ -147,3 +150,21 @@ def test_markdown_fits_a_phone_and_passes_axe(embed, ada, billing, arrive, page,
 
     assert widget.panel.locator(".scroller").evaluate("list => list.scrollWidth <= list.clientWidth")
     assert accessibility_faults(page) == {}
+
+
+def test_following_a_link_in_any_way_is_a_click_even_on_what_is_read(embed, ada, arrive, billing, page, workers):
+    url = f"{embed.origin}/away"
+    arrive("Filed", id="file", attachments=[billing.attachment()])
+    arrive("Acted", id="action", actions=[{"label": "Pay", "url": url}])
+    arrive("Written", id="body", body=url), arrive("Titled", id="title", url=url)
+    ok(ada.post("/inbox/mark", {"as": "read"}))
+    link = partial(embed(ada.token).open().panel.get_by_role, "link")
+
+    with page.expect_download():
+        link(name="invoice.pdf").click()
+    link(name="Pay").click(button="middle")
+    link(name=url).click(button="middle")
+    link(name="Titled").press("Enter")
+
+    expect(page).to_have_url(url)
+    eventually(lambda: sorted(clicked(workers)) == ["action", "body", "title"])
