@@ -40,9 +40,11 @@ _SKIPPED_PEOPLE = f"""
       AND EXISTS (SELECT FROM audiences_person WHERE id = person_id)
     ORDER BY skip.id, person_id LIMIT %(limit)s
 """
-_SKIPPED_AND_ERASED = f"""
-    SELECT count(*), count(*) - count(person.id)
-    FROM ({_SKIPS}) skip CROSS JOIN unnest(people) person_id LEFT JOIN audiences_person person ON person.id = person_id
+# Looking up each array at once takes half as long as a join.
+_SKIPPED_AND_REMAINING = f"""
+    SELECT coalesce(sum(cardinality(people)), 0),
+           coalesce(sum((SELECT count(*)::int FROM audiences_person WHERE id = ANY(people))), 0)
+    FROM ({_SKIPS}) skip
 """
 
 
@@ -74,10 +76,10 @@ class Listing:
     is_resolved: bool
 
     def totals(self) -> Totals:
-        [(skipped, erased)] = fetch(_SKIPPED_AND_ERASED, **self._skips)
+        [(skipped, remaining)] = fetch(_SKIPPED_AND_REMAINING, **self._skips)
         kept = PrunedTotal.objects.filter(channel=self.channel, outcome=self.outcome)
         pruned = kept.filter(is_among(PrunedTotal, "delivery_id", self._ids)).aggregate(sum=Sum("people"))["sum"] or 0
-        return Totals(skipped + pruned + sum(rows.count() for rows in self._rows), erased + pruned)
+        return Totals(skipped + pruned + sum(rows.count() for rows in self._rows), skipped - remaining + pruned)
 
     def page(self, after: Place, limit: int, among: list[int] | None = None) -> list[Listed]:
         """With `among`, only those people."""
