@@ -24,6 +24,7 @@ nav:
       - how-to/publishers/node.md
       - how-to/publishers/temporal.md
       - how-to/publishers/rabbitmq.md
+      - how-to/publishers/activity.md
       - how-to/publishers/notifications.md
       - how-to/publishers/password-reset.md
       - how-to/publishers/comments.md

@@ -103,6 +103,14 @@ def test_an_invoice(reader, installation):
         assert "31" in mail.text
 
 
+def test_following_what_happened(reader):
+    reader.environment["PYTHONPATH"] = str(ROOT / "packages/client")
+
+    reader.follow("how-to/publishers/activity.md")
+
+    assert reader.run("python warehouse.py") == "3 rows\n"
+
+
 def test_moving_from_another_provider(reader, installation):
     reader.follow("how-to/publishers/moving.md")
 
@@ -125,7 +133,7 @@ def project(node, installation, tmp_path_factory):
         publishers:
           typescript:
             enrollments: [{{tenant: typescript, source: /typescript, capabilities: [publish, receipt, retract]}}]
-            grants: [{{tenant: typescript, capabilities: [directory, sign-in]}}]
+            grants: [{{tenant: typescript, capabilities: [directory, sign-in, observe]}}]
     """)
     with site, Reader(installation, folder) as reader:
         Thread(target=site.serve_forever, args=[0.01], daemon=True).start()

@@ -17,3 +17,12 @@ class InvoiceTests(TestCase):
 
         cancel(invoice)
         self.assertEqual(messages.sent(), [])
+
+    def test_an_invoice_that_bounced_is_marked(self):
+        messages = self.enterContext(FakeOutbox())
+        invoice = issue(add_customer("ada", "ada@example.org"), Decimal("12.50"))
+
+        messages.record("messages.bounced", *messages.sent())
+
+        invoice.refresh_from_db()
+        self.assertTrue(invoice.bounced)

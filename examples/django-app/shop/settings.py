@@ -56,6 +56,7 @@ MESSAGES = {
     "SOURCE": "/shop",
     "TENANT": "shop",
 }
+MESSAGES["WEBHOOK_SECRET"] = os.environ.get("SHOP_WEBHOOK_SECRET")
 
 CELERY_BEAT_SCHEDULE = {
     "messages": {"task": "messages_django.relay", "schedule": 2, "options": {"expires": 10}},

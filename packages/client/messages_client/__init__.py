@@ -1,5 +1,14 @@
 """The Python client for Messages."""
 
+from messages_client.activity import (
+    ActivityPage,
+    Notification,
+    NotificationData,
+    Record,
+    RecordData,
+    RecordEntry,
+    StatisticsRow,
+)
 from messages_client.answers import (
     Acceptance,
     Accepted,
@@ -76,6 +85,7 @@ __all__ = [
     "Acceptance",
     "Accepted",
     "Action",
+    "ActivityPage",
     "Actor",
     "Address",
     "AsyncClient",
@@ -112,6 +122,8 @@ __all__ = [
     "Mute",
     "NoAnswer",
     "NotFound",
+    "Notification",
+    "NotificationData",
     "Outcomes",
     "PartlyRefused",
     "Person",
@@ -123,6 +135,9 @@ __all__ = [
     "Publication",
     "RateLimited",
     "Receipt",
+    "Record",
+    "RecordData",
+    "RecordEntry",
     "RequestTimeout",
     "Retried",
     "Retry",
@@ -130,6 +145,7 @@ __all__ = [
     "SentText",
     "SignIn",
     "Spill",
+    "StatisticsRow",
     "StoredFile",
     "Suppression",
     "Tenant",

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from messages_client.calls.base import Awaiting, Blocking, Call, Listing
+from messages_client.calls.observing import Observing
 from messages_client.calls.operating import Operating
 from messages_client.calls.people import People, PersonFields, PersonRecord
 from messages_client.calls.publishing import Publishing
@@ -21,7 +22,7 @@ _TIMEOUT = httpx.Timeout(30, connect=5)
 _Function = Callable[..., Any]
 
 
-class _EveryCall(Publishing, People, Operating, Tenants):
+class _EveryCall(Publishing, People, Operating, Observing, Tenants):
     pass
 
 

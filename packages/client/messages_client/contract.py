@@ -15,6 +15,12 @@ MOST_BYTES_IN_FILES = 7 * 1024 * 1024
 MOST_BYTES_IN_AN_EVENT = 512 * 1024
 MOST_EVENTS_IN_A_BATCH = 100
 MOST_BYTES_IN_A_BATCH = 4 * 1024 * 1024
+MOST_RECORDS_IN_A_PAGE = 1000
+RECORD_TYPES = (
+    *("messages.completed", "messages.sent", "messages.failed"),
+    *("messages.delivered", "messages.bounced", "messages.complained", "messages.opened"),
+    *("messages.read", "messages.clicked", "messages.unsubscribed"),
+)
 
 
 class Route(Enum):
@@ -24,6 +30,7 @@ class Route(Enum):
     RETRACT = "POST", "/publications/retract"
     BROADCAST = "POST", "/broadcasts"
     BROADCAST_RECEIPT = "GET", "/broadcasts/receipt"
+    BROADCAST_OUTCOMES = "GET", "/broadcasts/outcomes"
     RETRACT_BROADCAST = "POST", "/broadcasts/retract"
     PUT_FILE = "PUT", "/tenants/{tenant}/files/{sha256}"
     LIST_TENANTS = "GET", "/tenants"
@@ -58,6 +65,8 @@ class Route(Enum):
     ERASE = "POST", "/tenants/{tenant}/erasures"
     GET_ERASURE = "GET", "/tenants/{tenant}/erasures/{id}"
     EXPORT = "GET", "/tenants/{tenant}/export"
+    ACTIVITY = "GET", "/activity"
+    STATISTICS = "GET", "/tenants/{tenant}/statistics"
 
     def __init__(self, method: str, path: str) -> None:
         self.method, self.path = method, path

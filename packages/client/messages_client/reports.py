@@ -44,6 +44,9 @@ class Entry:
     outcome: str
     detail: str
     sent_text: SentText | None = None
+    opened_at: datetime | None = None
+    clicked_at: datetime | None = None
+    unsubscribed_at: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -41,13 +41,14 @@ class Retry:
         if self.attempts < 1 or not 0 <= self.first_pause <= self.longest_pause:
             raise ValueError("Give at least one attempt, and a first_pause from 0 to longest_pause.")
 
-    def pause_after(self, attempt: int, error: MessagesError) -> float | None:
+    def pause_after(self, attempt: int, error: MessagesError, *, never_give_up: bool = False) -> float | None:
         """None means giving up."""
         asked = error.retry_after or 0
-        if not error.retryable or attempt >= self.attempts or asked > self.longest_pause:
+        has_had_enough = attempt >= self.attempts or asked > self.longest_pause
+        if not error.retryable or (has_had_enough and not never_give_up):
             return None
         backoff = min(self.first_pause * 2.0 ** min(attempt - 1, 64), self.longest_pause)
-        return max(asked, random.uniform(backoff / 2, backoff))
+        return max(min(asked, self.longest_pause), random.uniform(backoff / 2, backoff))
 
 
 def _as_json(value: object) -> object:
@@ -122,7 +123,9 @@ def _bearer(token: str) -> str:
     return f"Bearer {token}"
 
 
-def _query_value(value: object) -> str:
+def _query_value(value: object) -> str | list[str]:
+    if isinstance(value, list):
+        return value
     return value.isoformat() if isinstance(value, datetime) else str(value)
 
 
@@ -143,6 +146,7 @@ class Transport:
         body: bytes | None = None,
         content_type: str = "application/json",
         deadline: float = math.inf,
+        never_give_up: bool = False,
     ) -> Steps[T]:
         """No retry begins after `deadline`, a reading of `time.monotonic`."""
         if "/" in path.get("tenant", ""):  # The server would take the rest for another route.
@@ -161,7 +165,7 @@ class Transport:
                 return parse(_success(request, answer))
             except MessagesError as error:
                 error.attempts = attempt
-                pause = self._retry.pause_after(attempt, error)
+                pause = self._retry.pause_after(attempt, error, never_give_up=never_give_up)
                 if pause is None or time.monotonic() + pause > deadline:
                     raise
                 logger.warning("Attempt %d failed; trying again in %.1f s. %s", attempt, pause, error)

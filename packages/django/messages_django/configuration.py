@@ -1,5 +1,6 @@
 """The `MESSAGES` setting."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -14,6 +15,8 @@ from django.db.models import Model
 from messages_client import Client, Retry
 from messages_client.transport import Token
 
+_SECRET = re.compile(r"(whsec_)?([A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2,4}={0,2}")
+
 
 @dataclass(frozen=True)
 class Configuration:
@@ -26,6 +29,7 @@ class Configuration:
     people: Sequence[str] = ()
     keep_days: float = 7
     http: httpx.Client | None = None
+    webhook_secret: str | Sequence[str] | None = field(default=None, repr=False)
 
 
 def configuration() -> Configuration:
@@ -63,9 +67,23 @@ def connect(*, retry: Retry | None = None) -> Client:
         raise ImproperlyConfigured(f'MESSAGES["URL"]: {error}') from None
 
 
+def webhook_secrets() -> Sequence[str]:
+    """One or more. A call that is signed with any of them is taken."""
+    given = configuration().webhook_secret
+    # In a list, an empty one is the old secret's variable, unset after a rotation.
+    secrets: list[Any] = [each for each in (given if isinstance(given, list | tuple) else [given]) if each]
+    if not secrets:
+        raise ImproperlyConfigured('Set MESSAGES["WEBHOOK_SECRET"] to the `secret` of the subscriber.')
+    if not all(isinstance(each, str) and _SECRET.fullmatch(each) for each in secrets):
+        raise ImproperlyConfigured('MESSAGES["WEBHOOK_SECRET"] must be base64, with or without `whsec_` in front.')
+    return secrets
+
+
 def check_configuration(**_: Any) -> list[checks.CheckMessage]:
     try:
         models_of_people()
+        if configuration().webhook_secret:
+            webhook_secrets()
     except ImproperlyConfigured as error:
         return [checks.Error(str(error), id="messages_django.E001")]
     return []

@@ -75,6 +75,22 @@ class OutboxFile(models.Model):
         return self.sha256
 
 
+class ReceivedEvent(models.Model):
+    """A record or a notification that has been handled, so that its repeat is not."""
+
+    id = models.CharField(primary_key=True, max_length=255)
+    received_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    objects: ClassVar[models.Manager["ReceivedEvent"]] = models.Manager()
+
+    def __str__(self) -> str:
+        return self.id
+
+
+def received_events() -> models.QuerySet[ReceivedEvent]:
+    return ReceivedEvent.objects.using(router.db_for_write(ReceivedEvent))
+
+
 def outbox_files() -> models.QuerySet[OutboxFile]:
     return OutboxFile.objects.using(outbox().db)
 

@@ -5,10 +5,12 @@ from typing import Any, Self
 from django.conf import settings
 from django.test import override_settings
 
+from messages_client import Record
 from messages_client.testing import FakeClient, Sent
 from messages_client.testing.server import URL
 from messages_django.models import OutboxEntry, outbox
 from messages_django.people import plain_people
+from messages_django.receiving import receive
 from messages_django.relay import send_batch
 
 __all__ = ["FakeOutbox"]
@@ -45,3 +47,9 @@ class FakeOutbox(FakeClient):
         """Relays first. `to` may be a user, as in `publish`."""
         self.relay()
         return super().sent(to=plain_people(to), type=type, subject=subject, tenant=tenant)
+
+    def record(self, type: str, *about: Sent, person: object = None, channel: str = "email", **data: Any) -> Record:
+        """Also sends `activity_received` with it, as the webhook would. `person` may be a user."""
+        record = super().record(type, *about, person=plain_people(person), channel=channel, **data)
+        receive([record])
+        return record

@@ -1,7 +1,8 @@
+import { type ActivityOptions, activityPage, type FollowOptions, followPages } from "./activity.js";
 import { Api } from "./api.js";
 import { Attachment, type Bytes, hashed, tooLarge } from "./attachments.js";
 import { readAccepted, readResults, split } from "./batches.js";
-import type { Accepted, Progress, Publication, Schemas } from "./contract.js";
+import type { Accepted, ActivityPage, ActivityRecord, Progress, Publication, Schemas } from "./contract.js";
 import { isProblem, PartlyRefused, Problem, UnexpectedAnswer, WaitTimeout } from "./errors.js";
 import { type Call, encode } from "./requests.js";
 import { sleep } from "./retry.js";
@@ -117,11 +118,34 @@ export class Client extends Api {
     const call: Call = { route: "getReceipt", parameters: { source, id }, signal };
     const deadline = performance.now() + timeoutMs;
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, SLOWEST_POLL_MS)) {
-      const receipt = await this.transport.json(call, readProgress, deadline);
+      const receipt = await this.transport.json(call, readProgress, { deadline });
       if (wanted.includes(receipt.delivery.state)) return receipt;
       const left = deadline - performance.now();
       if (left <= 0) throw new WaitTimeout(receipt);
       await sleep(Math.min(pause, left), signal);
     }
+  }
+
+  /** One page of the activity feed, oldest first. It may be empty and have `more`. */
+  activity(options: ActivityOptions = {}): Promise<ActivityPage> {
+    return activityPage(this.transport, options);
+  }
+
+  /**
+   * Each record after `cursor`, once and in order. Store a record's `cursor` when you have dealt with it.
+   * It waits for new records, and through any outage. It throws `cursor-expired` if the server no longer has them all.
+   */
+  async *followActivity(options: FollowOptions = {}): AsyncGenerator<ActivityRecord, void> {
+    for await (const page of this.followActivityPages(options)) {
+      for (const record of page.items) {
+        options.signal?.throwIfAborted();
+        yield record;
+      }
+    }
+  }
+
+  /** As `followActivity`, a page at a time. An empty one comes only if it has a newer cursor to store. */
+  followActivityPages(options: FollowOptions = {}): AsyncGenerator<ActivityPage, void> {
+    return followPages(this.transport, options);
   }
 }

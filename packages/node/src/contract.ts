@@ -38,6 +38,9 @@ export type Progress = Receipt & { delivery: Schemas["Progress"] };
 export type Item = Schemas["ItemView"];
 export type Counts = Schemas["Counts"];
 export type Change = Schemas["Changes"]["changes"][number];
+/** `cursor` is where to go on from, once this has been dealt with. */
+export type ActivityRecord = Schemas["ActivityRecord"] & { cursor: string };
+export type ActivityPage = Omit<Output<"getActivity">, "items"> & { items: ActivityRecord[] };
 
 /** A newer server may send a code that is not listed. */
 export type ProblemCode = KnownProblemCode | (string & {});

@@ -1,3 +1,4 @@
+export type { ActivityOptions, FollowOptions } from "./activity.js";
 export { Attachment, type AttachmentOptions, type Bytes, type NamedFile } from "./attachments.js";
 export { Client, type WaitOptions } from "./client.js";
 export type * from "./contract.js";

@@ -36,7 +36,8 @@ export function target({ route, parameters = {} }: Call): { method: string; path
     if (value == null || template.includes(`{${name}}`)) continue;
     // The server would read it as no filter, and list everyone.
     if (name === "email" && value === "") throw new TypeError("Give an address, or leave `email` out.");
-    query.set(name, value instanceof Date ? value.toISOString() : `${value as string}`);
+    const values: unknown[] = Array.isArray(value) ? value : [value];
+    for (const each of values) query.append(name, each instanceof Date ? each.toISOString() : `${each as string}`);
   }
   return { method, path: query.size ? `${path}?${query}` : path };
 }

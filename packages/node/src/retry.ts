@@ -11,6 +11,12 @@ export interface RetryOptions {
   onRetry?: (error: MessagesError, pauseMs: number) => void;
 }
 
+export interface Patience {
+  /** No retry begins after this reading of `performance.now`. */
+  deadline?: number;
+  neverGiveUp?: boolean;
+}
+
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
@@ -39,17 +45,18 @@ export class Retry {
     this.#options = { attempts, firstPauseMs, longestPauseMs, onRetry };
   }
 
-  /** No retry begins after `deadline`, a reading of `performance.now`. */
-  async run<T>(attempt: () => Promise<T>, signal?: AbortSignal, deadline = Infinity): Promise<T> {
+  async run<T>(attempt: () => Promise<T>, signal?: AbortSignal, patience: Patience = {}): Promise<T> {
+    const { deadline = Infinity, neverGiveUp } = patience;
     const { attempts, longestPauseMs } = this.#options;
     for (let failures = 1; ; failures++) {
       try {
         return await attempt();
       } catch (error) {
-        if (!isRetryable(error) || failures >= attempts) throw error;
+        if (!isRetryable(error)) throw error;
         const pause = this.pauseAfter(failures, error);
-        if (pause > longestPauseMs || performance.now() + pause > deadline) throw error;
-        await this.wait(pause, error, signal);
+        const hasHadEnough = failures >= attempts || pause > longestPauseMs || performance.now() + pause > deadline;
+        if (hasHadEnough && !neverGiveUp) throw error;
+        await this.wait(Math.min(pause, longestPauseMs), error, signal);
       }
     }
   }

@@ -2,7 +2,7 @@
 import type { Schemas } from "./contract.js";
 import { type MessagesError, NoAnswer, Problem, UnexpectedAnswer } from "./errors.js";
 import { type Call, serverAt, target } from "./requests.js";
-import { Retry, type RetryOptions } from "./retry.js";
+import { type Patience, Retry, type RetryOptions } from "./retry.js";
 import type { Tokens } from "./tokens.js";
 
 export interface Options {
@@ -84,8 +84,8 @@ export class Transport {
     this.#fetch = options.fetch ?? fetch.bind(globalThis);
   }
 
-  json<T>(call: Call, read: Reader<T>, deadline?: number): Promise<T> {
-    return this.retry.run(() => this.#jsonOnce(call, read), call.signal, deadline);
+  json<T>(call: Call, read: Reader<T>, patience?: Patience): Promise<T> {
+    return this.retry.run(() => this.#jsonOnce(call, read), call.signal, patience);
   }
 
   async #jsonOnce<T>(call: Call, read: Reader<T>): Promise<T> {

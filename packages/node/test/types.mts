@@ -29,6 +29,15 @@ for await (const item of inbox.list("listItems")) {
   item.attachments.map((file) => file.url satisfies string);
 }
 
+for await (const record of client.followActivity({ cursor: null, types: ["messages.bounced"] })) {
+  record.cursor satisfies string;
+  record.data.entries.map((entry) => entry.publication_id satisfies string);
+  record.data.person satisfies string | undefined;
+}
+(await client.call("statistics", { tenant: "acme", by: "day" })).items.map((row) => row.clicked satisfies number);
+(await client.call("getBroadcastOutcomes", { source: "/news", id: "1" })).inbox satisfies object;
+await inbox.call("patchItem", { id: "1", body: { clicked: true } });
+
 // @ts-expect-error: bytes need a name.
 new Attachment({ content: new Uint8Array() });
 // @ts-expect-error: a link is text.

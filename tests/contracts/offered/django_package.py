@@ -18,9 +18,10 @@ from tests.contracts.offered import manual
 from tests.contracts.offered.commands import add_parser
 from tests.contracts.offered.imports import add_imports
 
-MODULES = {"messages_django": None, "messages_django.testing": None}
+MODULES = {"messages_django": None, "messages_django.signals": None, "messages_django.testing": None}
 COMMANDS = {"messages_relay": (), "messages_reconcile": ("--hours", "--resend")}
 KEYS = {"URL": "", "TOKEN": "", "SOURCE": "/shop", "TENANT": "shop", "KEEP_DAYS": 1, "HTTP": None, "PEOPLE": []}
+KEYS |= {"WEBHOOK_SECRET": ""}
 
 
 def add_django_package(offer):

@@ -65,7 +65,7 @@ class Awaited:
 def messages(request, proxy, tmp_path):
     everything = {
         "enrollments": [{"tenant": "acme", "source": "/billing", "capabilities": EVERYTHING}],
-        "grants": [{"tenant": "acme", "capabilities": [*GRANTS, "erase"]}],
+        "grants": [{"tenant": "acme", "capabilities": [*GRANTS, "erase", "observe"]}],
         "broadcast": {"sources": ["/news"], "tenants": "all"},
     }
     apply_setup(
@@ -129,6 +129,10 @@ def tour_operating(messages, workers):
     assert ([each.id for each in digest.entries], digest.attempts[0].to) == (["one"], "ada@example.org")
     assert ("buffering", "closed") in [(each.from_, each.to) for each in digest.transitions]
 
+    for kind in ("opened", "clicked"):
+        assert messages.report_feedback("acme", digest.send_token, kind).matched == 1
+    [entry] = messages.digest("acme", buffer.id).entries
+    assert entry.opened_at <= entry.clicked_at and entry.unsubscribed_at is None
     assert messages.report_feedback("acme", digest.send_token, "bounced", detail="5.1.1").matched == 1
     [suppression] = messages.suppressions("acme", address="ada@example.org")
     [traced] = messages.trace("acme", "ada", source="/billing", id="one").items
@@ -139,6 +143,19 @@ def tour_operating(messages, workers):
     assert messages.carry_over("acme", since=yesterday).entries == 0
 
 
+def tour_observing(messages, workers):
+    workers.drain()
+    [bounce] = messages.activity(types="messages.bounced").items
+    assert (bounce.data.person, bounce.data.channel, bounce.data.entries[0].publication_id) == ("ada", "email", "one")
+    records = list(messages.follow_activity(until_caught_up=True))
+    assert records[-1] == bounce
+    assert [page.items for page in messages.follow_activity_pages(until_caught_up=True)] == [records]
+    today = timezone.now().date()
+    rows = messages.statistics("acme", from_=today - timedelta(days=1), to=today, by=["channel", "day"])
+    [mail] = [row for row in rows if row.channel == "email"]
+    assert (mail.sent, mail.bounced, mail.category) == (1, 1, None) and mail.day <= today
+
+
 def tour_broadcasts(messages, workers):
     news = Broadcast(source="/news", id="n", type="news", title="Hi", audience=Audience(roles=["admin"]), tenants="all")
     assert messages.broadcast(news).tenant is None
@@ -146,6 +163,7 @@ def tour_broadcasts(messages, workers):
     workers.fan_out()
     children = messages.broadcast_receipt("/news", "n").children
     assert {child.tenant: child.delivery.processed for child in children} == {"acme": 1, "globex": 0}
+    assert sum(messages.broadcast_outcomes("/news", "n").inbox.values()) == 1
     assert messages.retract_broadcast("/news", "n").delivery.state == "retracted"
 
 
@@ -166,7 +184,8 @@ def tour_erasure(messages, workers):
 
 
 def test_it_reaches_every_route_that_takes_a_publishers_token(messages, proxy, workers):
-    for tour in (tour_people, tour_publishing, tour_operating, tour_broadcasts, tour_tenants, tour_erasure):
+    tours = (tour_people, tour_publishing, tour_operating, tour_observing, tour_broadcasts, tour_tenants, tour_erasure)
+    for tour in tours:
         tour(messages, workers)
 
     pinned = operations(json.loads(contract_named(contract.OPENAPI)))

@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 
 import messages_client
 from audiences.routing.channels import CHANNELS
-from messages_client import Action, Actor, Attachment, Audience, answers, batches, contract, errors, reports
+from messages_client import Action, Actor, Attachment, Audience, activity, answers, batches, contract, errors, reports
 from messages_project.site.asgi import body_limit
 from publications.acceptance.http_binding import MAX_BATCH
 from publications.contract import PUBLICATION, contract_named
@@ -65,6 +65,7 @@ def test_every_pinned_problem_type_has_an_exception_of_its_own(openapi):
         *((each, f"{each.__name__}View") for each in (reports.Attempt, reports.Entry, reports.Feedback, reports.Spill)),
         *((each, f"{each.__name__}View") for each in (reports.Digest, reports.Suppression, reports.Transition)),
         *((each, each.__name__) for each in (reports.DigestDetail, reports.TraceItem, reports.ChannelTrace)),
+        (activity.StatisticsRow, "StatisticsRow"),
         (answers.StoredFile, "FileView"),
         (answers.SignIn, "SignInGrant"),
         (messages_client.PersonRecord, "PersonRecord"),
@@ -78,6 +79,18 @@ def test_every_field_that_the_client_uses_is_pinned(openapi, shape, name):
     used = {field.removesuffix("_") for field in typing.get_type_hints(shape)}
 
     assert used <= openapi["components"]["schemas"][name]["properties"].keys()
+
+
+def test_a_record_and_a_notification_have_every_member_of_their_contracts():
+    record, notification = (json.loads(contract_named(f"{name}-1.json")) for name in ("activity", "notification"))
+
+    for shape, schema in [
+        (activity.RecordData, record["properties"]["data"]),
+        (activity.RecordEntry, record["$defs"]["entry"]),
+        (activity.NotificationData, notification["properties"]["data"]),
+    ]:
+        assert typing.get_type_hints(shape).keys() == schema["properties"].keys()
+    assert list(contract.RECORD_TYPES) == record["properties"]["type"]["x-extensible-enum"]
 
 
 def test_outcomes_has_every_channel():

@@ -70,7 +70,7 @@ class Operating(Files):
         self,
         tenant: str,
         send_token: str,
-        kind: Literal["delivered", "bounced", "complained"],
+        kind: Literal["delivered", "bounced", "complained", "opened", "clicked"],
         *,
         detail: str | None = None,
         address: str | None = None,

@@ -128,5 +128,10 @@ class Publishing(Files):
         return self._ask(Route.BROADCAST_RECEIPT, BroadcastProgress, query={"source": source, "id": id})
 
     @Call
+    def broadcast_outcomes(self, source: str, id: str) -> Steps[Outcomes]:
+        """In all its tenants together."""
+        return self._ask(Route.BROADCAST_OUTCOMES, Outcomes, query={"source": source, "id": id})
+
+    @Call
     def retract_broadcast(self, source: str, id: str) -> Steps[BroadcastProgress]:
         return self._ask(Route.RETRACT_BROADCAST, BroadcastProgress, query={"source": source, "id": id})

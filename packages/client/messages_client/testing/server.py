@@ -12,11 +12,13 @@ from urllib.parse import unquote
 import httpx
 from pydantic_core import to_json
 
+from messages_client.activity import Record
 from messages_client.answers import Page, SignIn, StoredFile, Watcher, WatcherCounts
 from messages_client.checking import invalid
 from messages_client.contract import API_PREFIX, Route
 from messages_client.errors import FieldFault, Problem, ProblemDocument
 from messages_client.testing.directory import Directory
+from messages_client.testing.feed import page_of
 from messages_client.testing.ledger import Ledger
 
 URL = "http://messages.invalid"
@@ -39,6 +41,7 @@ def _document(problem: Problem) -> ProblemDocument:
 class FakeServer:
     def __init__(self) -> None:
         self.ledger, self.is_down = Ledger(), False
+        self.activity: list[Record] = []
         self._lock = threading.Lock()
 
     def answer(self, request: httpx.Request) -> httpx.Response:
@@ -53,6 +56,8 @@ class FakeServer:
             try:
                 if route is Route.PUT_FILE:
                     status, answer = self._put_file(request.content, **path)
+                elif route is Route.ACTIVITY:
+                    status, answer = 200, page_of(self.activity, request.url.params)
                 elif "tenant" in path:
                     status, answer = 200, _for_tenant(self.ledger.directories[path["tenant"]], route, given, body)
                 else:

@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { before, test } from "node:test";
+
+import { Client } from "messages-client";
+
+import { all, answer, client, loseTheRequest, newPerson, proxy, refuse, tenant, token } from "./support.mjs";
+
+const types = ["messages.read", "messages.clicked"];
+const rest = (cursor, from = client) => all(from.followActivity({ cursor, types, untilCaughtUp: true }));
+const ids = (records) => records.map((record) => record.id);
+const end = async () => (await all(client.followActivityPages({ types, untilCaughtUp: true }))).at(-1).cursor;
+
+async function act(person, body = { read: true }) {
+  await person.tell("Hello");
+  const { items } = await person.inbox.call("listItems");
+  await person.inbox.call("patchItem", { id: items[0].id, body });
+}
+
+/** The page from `start`, as it would be after these people were erased. */
+async function without(...people) {
+  const page = await client.call("getActivity", { cursor: start, type: types });
+  const items = page.items.filter(({ data }) => !people.some((person) => person.id === data.person));
+  return answer(200, JSON.stringify({ ...page, items }));
+}
+
+let start, people, records;
+
+before(async () => {
+  start = await end();
+  people = await Promise.all(Array.from({ length: 10 }, newPerson));
+  for (const person of [people[0], people[1], ...people]) await act(person);
+  records = await rest(start);
+});
+
+test("it goes on from any record with the next", async () => {
+  assert.equal(records.length, 12);
+  for (const [index, record] of records.entries()) {
+    assert.deepEqual(ids(await rest(record.cursor)), ids(records.slice(index + 1)));
+  }
+  const first = await client.activity({ cursor: records[7].cursor, types, tenants: tenant, limit: 3 });
+  const second = await client.activity({ cursor: first.cursor, types, limit: 3 });
+  assert.deepEqual([first.more, ids([...first.items, ...second.items])], [true, ids(records.slice(8))]);
+});
+
+test("an erasure within a page loses and repeats nothing, or it says so", async (t) => {
+  const faulty = await proxy(t, await without(people[1], people[2]));
+  const follower = new Client(faulty.url, token);
+  assert.deepEqual(ids(await rest(records[4].cursor, follower)), ids(records.slice(5)));
+
+  faulty.will(await without(...people.slice(1, 9)));
+  await assert.rejects(rest(records[10].cursor, follower), { code: "cursor-expired", message: /Go on from/ });
+
+  faulty.will(await without(people[2]), refuse(410, "cursor-expired"));
+  await assert.rejects(rest(records[4].cursor, follower), { code: "cursor-expired" });
+});
+
+test("it passes an empty page, waits for news, rides out an outage, and stops when aborted", async (t) => {
+  const cursor = await end();
+  const empty = (more) => answer(200, JSON.stringify({ items: [], cursor, more }));
+  const outage = [loseTheRequest, answer(502), answer(200, "{"), refuse(503, "unavailable", { "Retry-After": "3600" })];
+  const faulty = await proxy(t, empty(true), empty(false), ...outage);
+  const follower = new Client(faulty.url, token, { retry: { ...faulty.retry, attempts: 2, longestPauseMs: 20 } });
+  const stop = new AbortController();
+  t.after(() => stop.abort());
+  const loop = follower.followActivity({ cursor, types: "messages.clicked", pollIntervalMs: 20, signal: stop.signal });
+
+  const [{ value }] = await Promise.all([loop.next(), act(people[0], { clicked: true })]);
+
+  assert.deepEqual([value.type, value.data.person, faulty.pauses.length], ["messages.clicked", people[0].id, 4]);
+  setTimeout(() => stop.abort(), 50);
+  await assert.rejects(loop.next(), { name: "AbortError" });
+});
+
+test("a batch job gives up, and a mistake ends any loop", async (t) => {
+  const faulty = await proxy(t, answer(502), answer(502));
+  const follower = new Client(faulty.url, token, { retry: { ...faulty.retry, attempts: 2 } });
+
+  await assert.rejects(rest(start, follower), { status: 502 });
+  await assert.rejects(client.followActivity({ cursor: "nonsense" }).next(), { code: "invalid" });
+  await assert.rejects(client.followActivity({ tenants: [] }).next(), /`tenants` is empty/);
+  await assert.rejects(client.followActivity({ pollIntervalMs: 0 }).next(), RangeError);
+});
+
+test("statistics count what was read", async () => {
+  const { items } = await client.call("statistics", { tenant, by: "channel" });
+
+  assert.ok(items.find((row) => row.channel === "inbox").read >= records.length);
+});
