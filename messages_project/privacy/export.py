@@ -16,8 +16,9 @@ from inbox.models import Item, SignInLink
 from messages_project.core.database.sql import snapshot
 from messages_project.privacy.actors import acted_by
 from messages_project.privacy.schemas import ExportedDigest, ExportedItem, PersonExport
+from publications.activity.feed import records_of
 from publications.content import with_content
-from publications.models import Publication, Record
+from publications.models import Publication
 from publications.models.ledger import PLACEHOLDER
 
 _NO_CONTENT = {
@@ -86,7 +87,7 @@ def dossier(tenant: Tenant, external_id: str) -> PersonExport:
         directory_record=ScimUser.objects.filter(person=person).values_list("document", flat=True).first(),
         items=shown,
         digests=[ExportedDigest(**dict(detail_of(digest)), mails=_mails(digest)) for digest in digests],
-        activity=list(Record.objects.filter(person=person).order_by("pk").values("type", "at", "channel", "details")),
+        activity=records_of(person.pk),
         suppressions=list(suppressions.values("address", "channel", "provider", "reason", "detail", "since")),
         sign_in_links=list(SignInLink.objects.filter(person=person).values("next", "expires_at")),
         named_by_publications=_naming(person),

@@ -46,9 +46,7 @@ class PersonExport(PersonView):
     directory_record: dict[str, Any] | None
     items: list[ExportedItem]
     digests: list[ExportedDigest]
-    activity: list[dict[str, Any]] = Field(
-        description="The `type`, `at`, `channel` and `details` of each of their records in the activity feed."
-    )
+    activity: list[dict[str, Any]] = Field(description="Their records of the last 30 days, as the feed gives them.")
     suppressions: list[dict[str, Any]]
     sign_in_links: list[dict[str, Any]]
     named_by_publications: list[dict[str, str]]

@@ -20,9 +20,9 @@ MOST_ENTRIES = 10_000
 MOST_EXAMINED = 100_000
 _SCOPE = "activity"
 
-_RECORDS = """
-    SELECT position, uuid::text, type, at, tenant_id, person_id, channel, publications, details::text,
-           entries >= %(entries)s
+_COLUMNS = "uuid::text, type, at, tenant_id, person_id, channel, publications, details::text"
+_RECORDS = f"""
+    SELECT position, {_COLUMNS}, entries >= %(entries)s
     FROM (
         SELECT *, sum(cardinality(publications)) OVER (ORDER BY position) AS entries FROM (
             SELECT * FROM publications_record
@@ -33,6 +33,12 @@ _RECORDS = """
         ) chosen
     ) counted
     WHERE entries - cardinality(publications) < %(entries)s ORDER BY position
+"""
+# Relies on record_by_person.
+_THEIRS = f"""
+    SELECT position, {_COLUMNS}, NULL FROM publications_record WHERE person_id = %(person)s
+    UNION ALL SELECT NULL, {_COLUMNS}, id FROM publications_pendingrecord WHERE person_id = %(person)s
+    ORDER BY 1, 10
 """
 _TENANTS = "SELECT id, key FROM audiences_tenant WHERE id = ANY(%(ids)s::bigint[])"
 _PEOPLE = """
@@ -90,10 +96,15 @@ def read_records(
         entries=MOST_ENTRIES,
     )
     position = rows[-1][0] if rows and (len(rows) == limit or rows[-1][-1]) else until
-    return Page(cloud_events(rows) if rows else [], [row[0] for row in rows], position, position < head.last, head)
+    return Page(_cloud_events(rows) if rows else [], [row[0] for row in rows], position, position < head.last, head)
 
 
-def cloud_events(rows: list[tuple[Any, ...]]) -> list[dict[str, Any]]:
+def records_of(person_id: int) -> list[dict[str, Any]]:
+    """Joins the caller's snapshot. With those that have no position yet."""
+    return _cloud_events(fetch(_THEIRS, person=person_id))
+
+
+def _cloud_events(rows: list[tuple[Any, ...]]) -> list[dict[str, Any]]:
     tenants = dict(fetch(_TENANTS, ids=list({row[4] for row in rows})))
     people = dict(fetch(_PEOPLE, ids=list({row[5] for row in rows} - {None})))
     entries = {

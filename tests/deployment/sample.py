@@ -1,17 +1,18 @@
 """Work in every state, much of it unfinished, and the check that it has come through whole."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import contextmanager
 from unittest.mock import patch
 
 from django.test import override_settings
 from django.utils import timezone
 
-from digests.models import Entry
+from digests.models import Digest, Entry
 from digests.operations import release_quarantined
 from digests.sending import dispatcher
 from messages_project.core.caching import forget_configuration
 from messages_project.core.queue.wakeups import Queue
+from messages_project.monitoring import counters
 from messages_project.monitoring.audit import audit
 from messages_project.setup.applying import apply_setup
 from publications.delivery.discovery import discover
@@ -19,6 +20,7 @@ from tests.support import world
 from tests.support.clients import Follower, Person, Publisher, event, identity, ok
 from tests.support.environment import scratch_folder
 from tests.support.mail import MailServer
+from tests.support.recounting import assert_statistics_equal_outcomes
 from tests.support.threads import assert_threads_equal_items, threads
 from tests.support.workers import Clock, Workers
 
@@ -292,6 +294,13 @@ def _assert_deliveries_ended():
         assert outcomes["email"] == {"ineligible": 1, "off": 1, "no_address": 1, "sent": 1 + others}
 
 
+def _assert_counters_equal_the_ledger():
+    finished = Counter(
+        ("digests", *row) for row in Digest.objects.exclude(finished_at=None).values_list("channel", "state")
+    )
+    assert {key: count for key, count in counters.totals().items() if key[0] == "digests"} == finished
+
+
 def assert_whole(answers):
     """The API says what it said, identities are remembered, and the unfinished work gets done, once."""
     with at(FILLED_AT):
@@ -306,4 +315,6 @@ def assert_whole(answers):
         _assert_digests_finished(answers["digests"], server.calls)
         _assert_inboxes_caught_up(answers["cursor"])
         _assert_deliveries_ended()
+        assert_statistics_equal_outcomes()
+        _assert_counters_equal_the_ledger()
         assert not any(audit().values())

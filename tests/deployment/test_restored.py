@@ -11,6 +11,7 @@ from messages_project.core.database.sql import fetch
 from messages_project.launcher.postgres import OWNER
 from tests.deployment.databases import RELEASES, Database, dump_as_documented, restore_as_documented
 from tests.support import environment
+from tests.support.activity import Observer
 from tests.support.clients import Follower, Person, ok, problem
 from tests.support.console import operator
 from tests.support.visiting import Visitor, titles_on
@@ -33,7 +34,9 @@ def kept_cursors(backend, ada):
         return lambda: caller.get(path, cursor=cursor, **query)
 
     changes = ok(ada.get("/inbox/items"))["changes_cursor"]
+    (observer := Observer()).follow()
     return [
+        lambda: observer.get("/activity", cursor=observer.cursor),
         lambda: ada.get("/inbox/changes", cursor=changes),
         lambda: ada.post("/inbox/mark", {"as": "seen", "up_to": changes}),
         next_page(ada, "/inbox/items"),
@@ -48,7 +51,7 @@ def test_after_each_restore_of_one_backup_kept_cursors_get_410_and_lost_ids_404(
 ):
     ada.prefer(default={"email": "instant"})
     deliver(billing, workers, "Backed up")
-    [survivor] = ada.items()
+    [survivor], backed_up = ada.items(), Observer().follow()
     dump_as_documented(tmp_path, environment.postgres.url(OWNER))
     deliver(billing, workers, "Lost", "Lost too")
     lost_items, lost_digests, cursors = ada.items()[:-1], backend.digests()[1:], kept_cursors(backend, ada)
@@ -67,6 +70,7 @@ def test_after_each_restore_of_one_backup_kept_cursors_get_410_and_lost_ids_404(
             assert ok(ada.get(f"/inbox/items/{survivor['id']}")) == survivor
             assert [each["item"]["title"] for each in Follower(ada).catch_up()] == ["Backed up", "One", "Two", "Three"]
             problem(ada.get("/inbox/changes", cursor="nonsense"), 422)
+            assert (records := Observer().follow())[:2] == backed_up and len(records) == 8
 
             lost_items += ada.items()[:-1]
             lost_digests += backend.digests()[1:]

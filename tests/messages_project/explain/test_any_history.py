@@ -11,6 +11,7 @@ from tests.support.clients import Person, ok
 from tests.support.console import operator, page_of
 from tests.support.maintenance import maintain
 from tests.support.outcomes import behind_the_counts
+from tests.support.recounting import assert_statistics_equal_outcomes
 from tests.support.threads import watch
 from tests.support.world import PEOPLE, configure
 
@@ -229,6 +230,7 @@ class History:
         return {(item["id"], channel): said["cause"] for item in items for channel, said in item["channels"].items()}
 
     def check(self):
+        assert_statistics_equal_outcomes()
         for person in self.model.people.values():
             listed = self.traced(person)
             assert listed == self.model.trace(person, by_id=False), (person, self.log)

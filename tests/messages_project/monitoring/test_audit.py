@@ -35,6 +35,11 @@ DAMAGE = {
     "DELETE FROM inbox_item": "exactly one outcome",
     """INSERT INTO publications_skipped (delivery_id, channel, reason, rule, people)
        SELECT delivery_id, 'email', 'off', '', people FROM publications_batch""": "exactly one outcome",
+    "UPDATE publications_statistic SET count = count + 1 WHERE tenant_id = 0": "the statistics equal",
+    "UPDATE publications_statistic SET day = day - 1 WHERE tenant_id <> 0": "the statistics equal",
+    "UPDATE inbox_item SET was_read = true": "the statistics equal",
+    "UPDATE publications_feedhead SET last = last - 1": "the activity lies within",
+    "UPDATE publications_record SET person_id = 0": "the activity lies within",
     "DELETE FROM publications_translation": "each of its languages",
     "DELETE FROM publications_file": "keeps the files",
     "UPDATE publications_publication SET attachments = NULL": "keeps the files",

@@ -34,8 +34,8 @@ def old(billing, grace, workers, clock):
     return sent
 
 
-def test_with_no_retention_nothing_is_pruned(old, ada):
-    assert maintain("prune") == "Nothing to prune.\n"
+def test_with_no_retention_only_the_activity_is_pruned(old, ada):
+    assert maintain("prune") == "activity: removed 4 records\n"
     assert ada.titles() == ["Ancient"]
 
 
@@ -47,7 +47,7 @@ def test_pruning_keeps_the_identity_the_receipt_and_the_totals(old, billing, ada
     before = ok(billing.receipt(old)), billing.outcomes(old)
     configure(retention={"content": "30d"})
 
-    assert maintain("prune") == "acme: pruned 2 items, 3 digests, 1 contents\n"
+    assert maintain("prune") == "acme: pruned 2 items, 3 digests, 1 contents\nactivity: removed 4 records\n"
 
     assert tables_holding("Ancient") == set()
     assert (ada.titles(), ada.counts()) == (["Recent"], {"unread": 1, "unseen": 1})

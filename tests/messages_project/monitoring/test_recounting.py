@@ -1,0 +1,119 @@
+"""The statistics follow every change of an outcome, and count what was delivered before there were any."""
+
+from datetime import date
+
+import pytest
+
+from messages_project.core.queue.wakeups import Queue
+from messages_project.monitoring import recounting
+from publications.delivery.discovery import discover
+from publications.delivery.fanout import deliver
+from publications.models import Statistic
+from tests.support.activity import Observer
+from tests.support.clients import event, ok
+from tests.support.console import mail_at_once
+from tests.support.maintenance import maintain
+from tests.support.recounting import assert_statistics_equal_outcomes, statistics
+from tests.support.world import configure
+
+AS_IF_UPGRADED = """
+    UPDATE publications_delivery SET day = NULL, totals = NULL;
+    TRUNCATE publications_statistic, publications_pendingrecord, publications_pendingcount
+"""
+
+
+def counts():
+    return {f"{channel} {measure}": count for (_, _, channel, measure), count in statistics().items()}
+
+
+def test_what_failed_and_is_sent_again_counts_once_on_the_day_of_its_publication(
+    billing, backend, workers, smtp, clock
+):
+    mail_at_once()
+    configure(timezone="Pacific/Auckland")
+    smtp.answer = "451 Not now"
+    billing.send()
+    workers.drain()
+    assert counts() == {"inbox sent": 1, "email failed": 1}
+
+    clock.advance(days=3)
+    configure(timezone="America/Los_Angeles")
+    smtp.answer = "250 Queued"
+    ok(backend.post("/tenants/acme/digests/carry-over", {"since": "2027-01-01T00:00:00Z"}))
+    workers.drain()
+
+    assert counts() == {"inbox sent": 1, "email sent": 1}
+    assert set(Statistic.objects.exclude(category="").values_list("day", flat=True)) == {date(2027, 3, 2)}
+
+
+def test_a_duplicate_that_comes_back_is_no_longer_skipped(billing, ada, workers, smtp, clock):
+    ada.prefer(default={"inbox": "off"}, quiet_hours={"start": "07:00", "end": "10:00"})
+    _, newer = billing.send_all([event(dedup_key="k"), event(dedup_key="k")])
+    workers.drain()
+    clock.set("2027-03-02T08:01:00Z")
+    workers.drain()
+    assert counts() == {"inbox skipped": 2, "email skipped": 1}
+
+    ok(billing.retract(newer))
+    clock.advance(hours=3)
+    workers.drain()
+    assert counts() == {"inbox skipped": 2, "email skipped": 1, "email sent": 1}
+
+
+def test_pruning_and_erasure_leave_the_totals(billing, ada, workers, smtp, clock):
+    configure(retention={"content": "2d"})
+    billing.send(people=["ada", "grace"])
+    workers.drain()
+    ada.change(*ada.items(), read=True)
+    for days in (1, 5):
+        clock.advance(days=days)
+        workers.drain()
+    before = counts()
+    assert before == {"inbox sent": 2, "inbox read": 1, "email skipped": 1, "email sent": 1}
+
+    assert "2 items" in maintain("prune")
+    billing.send()
+    workers.drain()
+    maintain("erase", "--tenant=acme", "--person=ada")
+    workers.drain()
+
+    assert counts() == before | {"inbox sent": 3, "email skipped": 2}
+    assert_statistics_equal_outcomes()
+
+
+@pytest.mark.parametrize("is_sequenced_first", [False, True])
+def test_what_changes_before_an_earlier_delivery_is_counted_counts_once(
+    instant, billing, ada, grace, workers, smtp, superuser, monkeypatch, is_sequenced_first
+):
+    monkeypatch.setattr(recounting, "PEOPLE_AT_A_TIME", 1)
+    billing.send_all([event(people=["ada", "grace"]) for _ in range(2)])
+    workers.fan_out()
+    ada.change(ada.items()[0], read=True)
+    superuser.execute(AS_IF_UPGRADED)
+
+    ada.change(ada.items()[0], read=False)
+    ok(grace.post("/inbox/mark", {"as": "read"}))
+    workers.drain(Queue.DIGESTS, Queue.MAIL)
+    if is_sequenced_first:
+        Observer().follow()
+    while recounting.count_earlier_deliveries(now=None):
+        pass
+    ok(ada.post("/inbox/mark", {"as": "read"}))
+    workers.drain()
+
+    assert counts()["inbox sent"] == counts()["inbox read"] == 4
+    assert_statistics_equal_outcomes()
+
+
+def test_a_delivery_that_an_upgrade_interrupted_is_counted_and_recorded_whole(
+    billing, backend, workers, superuser, clock
+):
+    backend.add_people(1500, email="")
+    sent = billing.send(everyone=True)
+    assert discover(now=clock.now) == deliver(now=clock.now) == 1
+    superuser.execute(AS_IF_UPGRADED)
+
+    workers.drain()
+
+    assert counts() == {"inbox sent": 1502, "email skipped": 1500}
+    assert [record["data"]["outcomes"] for record in Observer().follow()] == [billing.outcomes(sent)]
