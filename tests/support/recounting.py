@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from publications.models import Publication, Statistic
+from publications.models import Delivery, Publication, Statistic
 from publications.receipts import outcomes_of
 
 ITEMS = {"unread", "read", "snoozed", "archived"}
@@ -22,7 +22,7 @@ def assert_statistics_equal_outcomes():
     """The workers must have drained. Outcomes do not say how a bounced mail had ended, or what a withdrawn item was."""
     counted, least, everyone = statistics(), Counter(), Counter()
     for pk, *about in Publication.objects.exclude(tenant=None).values_list("pk", "tenant", "type"):
-        for channel, outcomes in outcomes_of(pk).model_dump().items():
+        for channel, outcomes in outcomes_of(Delivery.objects.filter(pk=pk)).model_dump().items():
             for outcome in outcomes.keys() - WAITING:
                 everyone[*about, channel] += outcomes[outcome]
                 if channel != "inbox" or outcome not in ("retracted", "expired"):

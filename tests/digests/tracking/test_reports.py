@@ -120,7 +120,7 @@ def test_any_other_way_is_recorded_once_with_no_entries(report, reader, ada, bac
     ada.prefer(digest_at="07:00"), report("complained")
 
     assert recorded("unsubscribed") == [by_ada()]
-    assert "unsubscribed" in [
+    assert "messages.unsubscribed" in [
         each["type"] for each in json.loads(maintain("people", "show", "acme", "ada"))["activity"]
     ]
 

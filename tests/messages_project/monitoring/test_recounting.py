@@ -6,7 +6,7 @@ import pytest
 
 from messages_project.core.queue.wakeups import Queue
 from messages_project.monitoring import recounting
-from publications.delivery.discovery import discover
+from publications.delivery.discovery import discover, discover_large
 from publications.delivery.fanout import deliver
 from publications.models import Statistic
 from tests.support.activity import Observer
@@ -47,7 +47,7 @@ def test_what_failed_and_is_sent_again_counts_once_on_the_day_of_its_publication
 
 
 def test_a_duplicate_that_comes_back_is_no_longer_skipped(billing, ada, workers, smtp, clock):
-    ada.prefer(default={"inbox": "off"}, quiet_hours={"start": "07:00", "end": "10:00"})
+    ada.prefer(default={"inbox": "off"}, quiet_hours={"from": "07:00", "until": "10:00"})
     _, newer = billing.send_all([event(dedup_key="k"), event(dedup_key="k")])
     workers.drain()
     clock.set("2027-03-02T08:01:00Z")
@@ -110,7 +110,7 @@ def test_a_delivery_that_an_upgrade_interrupted_is_counted_and_recorded_whole(
 ):
     backend.add_people(1500, email="")
     sent = billing.send(everyone=True)
-    assert discover(now=clock.now) == deliver(now=clock.now) == 1
+    assert discover(now=clock.now) == discover_large(now=clock.now) == deliver(now=clock.now) == 1
     superuser.execute(AS_IF_UPGRADED)
 
     workers.drain()
