@@ -67,6 +67,7 @@ nav:
       - reference/templates.md
       - reference/people.md
       - reference/inbox-api.md
+      - reference/activity.md
       - reference/problems.md
       - reference/contracts.md
       - reference/python-client.md
