@@ -9,7 +9,6 @@ from tests.support.amending import correction
 from tests.support.clients import API, Person, Publisher, event, ok, pointers, problem
 from tests.support.console import mail_at_once
 from tests.support.maintenance import maintain
-from tests.support.providers import SECRET, post_feedback
 from tests.support.world import configure
 
 
@@ -18,8 +17,7 @@ def observer(world):
     return Observer()
 
 
-def test_a_mail_from_its_delivery_to_its_bounce(instant, observer, billing, backend, workers, smtp, settings, clock):
-    settings.FEEDBACK_SECRET = SECRET
+def test_a_mail_from_its_delivery_to_its_bounce(instant, observer, billing, backend, workers, smtp, clock):
     billing.send("Secret words", id="invoice-7", type="invoice.issued")
     workers.drain()
     completed, sent = observer.follow()
@@ -39,8 +37,9 @@ def test_a_mail_from_its_delivery_to_its_bounce(instant, observer, billing, back
 
     for kind in ("delivered", "complained", "bounced") * 2:
         ok(
-            post_feedback(
-                "default", {"send_token": backend.digest()["send_token"], "kind": kind, "detail": "ada@example.org"}
+            backend.post(
+                "/tenants/acme/feedback",
+                {"send_token": backend.digest()["send_token"], "kind": kind, "detail": "ada@example.org"},
             )
         )
     told = [each for each in observer.news() if not each.startswith("unsubscribed")]
