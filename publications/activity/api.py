@@ -34,6 +34,7 @@ class ActivityQuery(Shape):
         None, description="Only records of these types, such as `messages.bounced`. It may be repeated."
     )
     limit: int = Field(LARGEST_PAGE, ge=1, le=LARGEST_PAGE)
+    cursors: bool = Field(False, description="Give each record a `cursor` too, for a follower that may stop mid-page.")
 
 
 class Activity(PublisherView):
@@ -62,5 +63,8 @@ class Activity(PublisherView):
         if cursor:
             cursor.check(page.head)
         following = str(Cursor(page.position, page.head.epoch))
+        if query.cursors and page.items:
+            for record, position in zip(page.items, [*page.positions[:-1], page.position], strict=True):
+                record["cursor"] = str(Cursor(position, page.head.epoch))
         answer = {"items": page.items, "cursor": following, "more": page.more or more_is_pending}
         return HttpResponse(to_json(answer), content_type="application/json")

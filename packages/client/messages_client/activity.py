@@ -30,7 +30,7 @@ class RecordData:
     category: str | None = None  # In `messages.unsubscribed`, if they left one category.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Record:
     """`cursor` is where to go on from, once this has been dealt with. A subscriber's records have none."""
 

@@ -1,18 +1,9 @@
-// Reads the activity feed, and gives each record a cursor, though the server gives only one for each page.
-//
-// It is `START~END~MARKS`, as in the Python client: the server's cursors on either side of the page, and the beginnings
-// of some records' ids. To go on, the page is read again, and dropped up to the latest mark that is still in it. An
-// erasure takes all of one person's records out, so the marks are the last record of each of the last few people.
-import type { ActivityPage, ActivityRecord, Output } from "./contract.js";
-import { Problem, PROBLEM_PREFIX } from "./errors.js";
+// Reads and follows the activity feed.
+import type { ActivityPage } from "./contract.js";
 import { sleep } from "./retry.js";
 import type { Transport } from "./transport.js";
 
 const LARGEST_PAGE = 1000;
-const MOST_MARKS = 8;
-const MARK_LENGTH = 13;
-
-type ServersPage = Output<"getActivity">;
 
 interface Selection {
   /** A page's or a record's. With none, it begins at the oldest record. */
@@ -34,25 +25,7 @@ export interface FollowOptions extends Selection {
   pollIntervalMs?: number;
 }
 
-const readPage = (page: object) => ("items" in page && "cursor" in page ? (page as ServersPage) : undefined);
-const markOf = (record: { id: string }) => record.id.slice(0, MARK_LENGTH);
-
-function withCursors({ items, cursor }: ServersPage, start: string): ActivityRecord[] {
-  const latest = new Map<string, string>();
-  return items.map((record, index) => {
-    const person = `${record.data.tenant}/${record.data.person ?? ""}`;
-    if (!latest.delete(person) && latest.size === MOST_MARKS) latest.delete(latest.keys().next().value as string);
-    latest.set(person, markOf(record));
-    const isLast = index === items.length - 1;
-    return { ...record, cursor: isLast ? cursor : `${start}~${cursor}~${[...latest.values()].join(".")}` };
-  });
-}
-
-function placeLost(start: string): Problem {
-  const wayOn = start ? `from the cursor ${start}` : "with no cursor";
-  const detail = `The records that mark this cursor are gone. Go on ${wayOn}, which may repeat up to a page.`;
-  return new Problem({ type: `${PROBLEM_PREFIX}cursor-expired`, title: "Cursor expired", status: 410, detail });
-}
+const readPage = (page: object) => ("items" in page && "cursor" in page ? (page as ActivityPage) : undefined);
 
 export async function activityPage(
   transport: Transport,
@@ -68,22 +41,8 @@ export async function activityPage(
     // The server would read it as no filter.
     if (!names.length || names.includes("")) throw new TypeError(`\`${name}\` is empty, or has an empty name.`);
   }
-  const ask = (from: string | undefined, most: number) => {
-    const parameters = { tenant: tenants, type: types, cursor: from || undefined, limit: most };
-    return transport.json({ route: "getActivity", parameters, signal }, readPage, { neverGiveUp });
-  };
-  // Anything else is the server's to read, or to refuse.
-  const [, start = cursor ?? "", end, joined] = /^([^~]*)~([^~]+)~([^~]+)$/.exec(cursor ?? "") ?? [];
-  const marks = joined?.split(".") ?? [];
-  const page = await ask(start, end ? LARGEST_PAGE : limit);
-  const present = page.items.map(markOf);
-  // If a failover took it, and not an erasure, the page's end gets 410.
-  if (end && !present.includes(marks.at(-1) as string)) await ask(end, 1);
-  const handled = Math.max(0, ...marks.map((mark) => present.indexOf(mark) + 1));
-  if (!handled && marks.length === MOST_MARKS) throw placeLost(start);
-  const rest = withCursors(page, start).slice(handled);
-  if (rest.length <= limit) return { ...page, items: rest };
-  return { items: rest.slice(0, limit), cursor: (rest[limit - 1] as ActivityRecord).cursor, more: true };
+  const parameters = { tenant: tenants, type: types, cursor: cursor || undefined, limit, cursors: true };
+  return transport.json({ route: "getActivity", parameters, signal }, readPage, { neverGiveUp });
 }
 
 export async function* followPages(transport: Transport, options: FollowOptions): AsyncGenerator<ActivityPage, void> {

@@ -16,13 +16,6 @@ async function act(person, body = { read: true }) {
   await person.inbox.call("patchItem", { id: items[0].id, body });
 }
 
-/** The page from `start`, as it would be after these people were erased. */
-async function without(...people) {
-  const page = await client.call("getActivity", { cursor: start, type: types });
-  const items = page.items.filter(({ data }) => !people.some((person) => person.id === data.person));
-  return answer(200, JSON.stringify({ ...page, items }));
-}
-
 let start, people, records;
 
 before(async () => {
@@ -40,18 +33,6 @@ test("it goes on from any record with the next", async () => {
   const first = await client.activity({ cursor: records[7].cursor, types, tenants: tenant, limit: 3 });
   const second = await client.activity({ cursor: first.cursor, types, limit: 3 });
   assert.deepEqual([first.more, ids([...first.items, ...second.items])], [true, ids(records.slice(8))]);
-});
-
-test("an erasure within a page loses and repeats nothing, or it says so", async (t) => {
-  const faulty = await proxy(t, await without(people[1], people[2]));
-  const follower = new Client(faulty.url, token);
-  assert.deepEqual(ids(await rest(records[4].cursor, follower)), ids(records.slice(5)));
-
-  faulty.will(await without(...people.slice(1, 9)));
-  await assert.rejects(rest(records[10].cursor, follower), { code: "cursor-expired", message: /Go on from/ });
-
-  faulty.will(await without(people[2]), refuse(410, "cursor-expired"));
-  await assert.rejects(rest(records[4].cursor, follower), { code: "cursor-expired" });
 });
 
 test("it passes an empty page, waits for news, rides out an outage, and stops when aborted", async (t) => {

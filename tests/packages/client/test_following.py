@@ -80,20 +80,6 @@ def test_an_erasure_within_a_page_loses_and_repeats_nothing(follower, erased, le
     assert people(rest(follower, cursor)) == left
 
 
-def test_it_says_so_if_every_mark_of_a_cursor_was_erased(follower):
-    happen("z")
-    start = follower.activity().cursor
-    happen("abcdefghijk")
-    cursor = rest(follower, start)[8].cursor
-    as_maintenance(Record.objects.filter(person__external_id__in="cdefghi").delete)
-    assert people(rest(follower, cursor)) == "jk"
-
-    as_maintenance(Record.objects.filter(person__external_id="b").delete)
-
-    with pytest.raises(CursorExpired, match=f"Go on from the cursor {start},"):
-        rest(follower, cursor)
-
-
 def test_a_failover_that_loses_handled_records_is_no_erasure(follower):
     happen("aaaa")
     cursor = rest(follower)[2].cursor

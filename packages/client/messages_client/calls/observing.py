@@ -10,7 +10,6 @@ from messages_client.activity import ActivityPage, Record, Statistics, Statistic
 from messages_client.answers import Page
 from messages_client.calls.base import Call, Calls, Listing, Pages
 from messages_client.contract import MOST_RECORDS_IN_A_PAGE, Route
-from messages_client.cursors import Place
 from messages_client.transport import Steps, read
 
 T = TypeVar("T")
@@ -103,13 +102,10 @@ class Observing(Calls):
     def _activity(
         self, cursor: str | None, filters: Mapping[str, object], limit: int, *, never_give_up: bool
     ) -> Steps[ActivityPage]:
-        ask = partial(self._transport.call, Route.ACTIVITY, partial(read, ActivityPage), never_give_up=never_give_up)
-        place = Place.parse(cursor)
-        wanted = MOST_RECORDS_IN_A_PAGE if place.marks else limit
-        page = yield from ask(query={**filters, "cursor": place.start, "limit": wanted})
-        if not place.is_intact_in(page):  # If a failover took it, and not an erasure, the page's end gets 410.
-            yield from ask(query={**filters, "cursor": place.end, "limit": 1})
-        return place.rest_of(page, limit)
+        query = {**filters, "cursor": cursor or None, "limit": limit, "cursors": "true"}
+        return self._transport.call(
+            Route.ACTIVITY, partial(read, ActivityPage), query=query, never_give_up=never_give_up
+        )
 
     @Call
     def statistics(

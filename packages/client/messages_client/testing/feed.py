@@ -1,5 +1,7 @@
 """The fake's activity feed. It holds what a test has put there. A cursor is a count of records."""
 
+from dataclasses import replace
+
 import httpx
 
 from messages_client.activity import ActivityPage, Record
@@ -13,10 +15,9 @@ def page_of(records: list[Record], query: httpx.QueryParams) -> ActivityPage:
         raise invalid(FieldFault("/cursor", "This is not a cursor of the fake. Pass it exactly as it was given."))
     tenants, types = query.get_list("tenant"), query.get_list("type")
     found = [
-        (position, record)
+        replace(record, cursor=str(position))
         for position, record in enumerate(records[int(cursor) :], start=int(cursor) + 1)
         if (not tenants or record.data.tenant in tenants) and (not types or record.type in types)
     ]
     more = len(found) > limit
-    end = found[limit - 1][0] if more else len(records)
-    return ActivityPage([record for _, record in found[:limit]], str(end), more)
+    return ActivityPage(found[:limit], found[limit - 1].cursor if more else str(len(records)), more)
