@@ -47,6 +47,7 @@ nav:
       - how-to/support/console.md
       - how-to/support/trace.md
       - how-to/support/preview.md
+      - how-to/support/statistics.md
   - How-to for writers:
       - how-to/writers/editing.md
       - how-to/writers/layouts.md
@@ -68,6 +69,7 @@ nav:
       - reference/people.md
       - reference/inbox-api.md
       - reference/activity.md
+      - reference/statistics.md
       - reference/problems.md
       - reference/contracts.md
       - reference/python-client.md

@@ -13,6 +13,7 @@ from messages_project.console.overview import overview
 from messages_project.console.preview import preview
 from messages_project.console.providers import providers
 from messages_project.console.sign_in import ThrottledSignIn
+from messages_project.console.statistics.page import statistics
 from messages_project.console.why import why
 from messages_project.core import clock
 from messages_project.core.admin.base import POLICY
@@ -47,7 +48,7 @@ class Console(admin.AdminSite):
         return _guarded(super().admin_view(view, cacheable))
 
     def get_urls(self) -> list[Any]:
-        own = {"preview": preview, "why": why, "providers": providers}
+        own = {"preview": preview, "why": why, "providers": providers, "statistics": statistics}
         return [
             *(path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()),
             path("outcomes/<int:pk>/", self.admin_view(outcomes), name="outcomes"),

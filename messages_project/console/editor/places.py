@@ -60,3 +60,8 @@ class Place:
 
     def url(self, view: str) -> str:
         return url_of(view, type=self.type, tenant=self.tenant.key if self.tenant else "")
+
+    @property
+    def statistics_url(self) -> str:
+        query = {"category": self.type} | ({"tenant": self.tenant.key} if self.tenant else {})
+        return f"{reverse('admin:statistics')}?{urlencode(query)}"

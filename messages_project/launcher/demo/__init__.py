@@ -19,6 +19,7 @@ from messages_project.core import clock
 from messages_project.core.web.api import API_PREFIX
 from messages_project.launcher.data_folder import DataFolder
 from messages_project.launcher.demo.history import READER, TENANT, envelope, play_history
+from messages_project.launcher.demo.readership import Readership
 from messages_project.setup.applying import apply_setup
 from messages_project.setup.reading import SetupFile
 from publications.models import Publication
@@ -42,6 +43,7 @@ def add_sample_data(password: str) -> None:
     write_people(tenant_named(TENANT), _PEOPLE)
     # The history runs the workers' steps with a mail server that is down, which real work must not meet.
     if not Publication.objects.exists():
+        Readership(clock.now()).play()
         play_history(clock.now())
     _apply("channels.yaml", CHAT_FOLDER=str(DataFolder.from_environment().path / "chat"))
     register_address(person_named(tenant_named(TENANT), READER), "demo-chat", "@ada", now=clock.now())
@@ -68,5 +70,6 @@ def invitation(password: str) -> str:
         '\nFor a push in your browser, open Preferences and choose "Notify me on this device".\n'
         "To see the pages and some of the notifications in German, Japanese or Arabic, choose a Language there.\n"
         "To change the words of the invoice, open Templates in the console.\n"
+        "To see what people read, click or leave, open Statistics there.\n"
         f"\nPublish an event, and within a minute find it in the data folder's chat/ and mail/:\n{curl}\n"
     )

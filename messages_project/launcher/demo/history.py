@@ -33,6 +33,7 @@ from publications.subjects.schemas import MuteChoice, WatcherChange
 from publications.subjects.watchers import change_watchers
 
 TENANT, READER = "demo", "ada"
+MAILBOX_IS_FULL = Result.failed("452 4.2.2 The mailbox is full", "The mailbox is full.")
 # After each scene: at once, past the batched window, and past each retry.
 _MINUTES_LATER = (0, 1, 3, 9)
 _FILES = files("messages_project.launcher.demo")
@@ -42,8 +43,7 @@ _PDF_HASH = hashlib.sha256(_PDF).hexdigest()
 
 def _refuse_mail(*, now: datetime) -> int:
     """Gives the demo its failed digests. An outage would not, since mail waits that out."""
-    is_full = Result.failed("452 4.2.2 The mailbox is full", "The mailbox is full.")
-    return send_in_this_thread(Claim(EMAIL.name, Provider.DEFAULT, Provider.DEFAULT, now), lambda call: is_full)
+    return send_in_this_thread(Claim(EMAIL.name, Provider.DEFAULT, Provider.DEFAULT, now), lambda call: MAILBOX_IS_FULL)
 
 
 def envelope(event_id: str, category: str, data: dict[str, Any]) -> dict[str, Any]:
@@ -59,6 +59,12 @@ def _event(default_id: str, data: dict[str, Any]) -> dict[str, Any]:
     return envelope(default_id, data.pop("type"), data) | attributes
 
 
+def publish(events: list[dict[str, Any]], now: datetime) -> None:
+    for result in accept(caller_for(Publisher.objects.get(name=TENANT)), events, now=now):
+        if isinstance(result, Problem):
+            raise result
+
+
 def _work(mail: Callable[..., int], since: datetime) -> None:
     steps: list[Callable[..., int]] = [*publications.tasks.STEPS[Queue.DELIVERY], announce]
     steps += [*digests.tasks.STEPS[Queue.DIGESTS], mail]
@@ -68,10 +74,10 @@ def _work(mail: Callable[..., int], since: datetime) -> None:
 
 
 def play_history(now: datetime) -> None:
-    publisher = caller_for(Publisher.objects.get(name=TENANT))
+    publisher = Publisher.objects.get(name=TENANT)
     reader = person_named(tenant_named(TENANT), READER)
     scenes = yaml.safe_load((_FILES / "history.yaml").read_bytes())
-    storage.put(reader.tenant_id, publisher.id, _PDF_HASH, _PDF, now=now)
+    storage.put(reader.tenant_id, publisher.pk, _PDF_HASH, _PDF, now=now)
 
     for number, scene in enumerate(scenes):
         then = now - timedelta(hours=scene["hours_ago"])
@@ -79,10 +85,7 @@ def play_history(now: datetime) -> None:
             change_watchers(reader.tenant, WatcherChange(subject=subject, add=[READER]), now=then)
         if subject := scene.get("mutes"):
             set_mute(reader.pk, MuteChoice(subject=subject, muted=True), now=then)
-        events = [_event(f"sample-{number}-{place}", data) for place, data in enumerate(scene["events"])]
-        for result in accept(publisher, events, now=then):
-            if isinstance(result, Problem):
-                raise result
+        publish([_event(f"sample-{number}-{place}", data) for place, data in enumerate(scene["events"])], then)
         with closing(Dispatcher()) as dispatcher:
             _work(_refuse_mail if scene.get("mailboxes_are_full") else dispatcher.send_due, then)
         if scene.get("is_read"):

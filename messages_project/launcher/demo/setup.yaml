@@ -50,9 +50,21 @@ tenants:
       # So that the first mail comes soon, and comes even if the item has been read.
       all: {max_send_attempts: 3, backoff: [1m, 5m], skip_read: false}
       batched: {window: 15s}
+  # Its people are a crowd for the statistics.
+  lighthouse:
+    name: Lighthouse
+    track_clicks: true
+    default: {email: off}
+    categories:
+      offer.announced: {label: Offers, email: instant}
+      report.ready: {label: Reports, email: instant}
+    digests:
+      all: {max_send_attempts: 1, skip_read: false}
 publishers:
   demo:
     enrollments:
       - {tenant: demo, source: /demo, capabilities: [publish, receipt, retract]}
+      - {tenant: lighthouse, source: /demo, capabilities: [publish, receipt]}
     grants:
-      - {tenant: demo, capabilities: [directory, sign-in, operate]}
+      - {tenant: demo, capabilities: [directory, sign-in, operate, observe]}
+      - {tenant: lighthouse, capabilities: [observe]}

@@ -1,5 +1,8 @@
+from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher import demo
-from tests.support.clients import Person, Publisher
+from messages_project.monitoring.audit import audit
+from tests.support.clients import Person, Publisher, ok
+from tests.support.workers import Workers
 
 
 def test_the_demo_has_a_summary_a_sent_digest_and_a_failed_one_and_is_added_once(db, smtp):
@@ -20,3 +23,9 @@ def test_the_demo_has_a_summary_a_sent_digest_and_a_failed_one_and_is_added_once
     assert threads == [(5, 5, False), (1, 1, True)]
     assert len(operator.digests(state="sent", channel="email")) == len(smtp.accepted) == 5
     assert [len(digest["attempts"]) for digest in operator.digests(state="failed")] == [3, 3]
+
+    Workers().drain(Queue.UPKEEP)
+    email, inbox = ok(operator.get("/tenants/lighthouse/statistics", by="channel"))["items"]
+    assert inbox["sent"] > inbox["read"] > inbox["clicked"] > 100
+    assert min(email[name] for name in ("sent", "failed", "clicked", "unsubscribed")) > 0
+    assert not any(audit().values())

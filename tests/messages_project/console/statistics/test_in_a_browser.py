@@ -1,0 +1,34 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import accessibility_faults
+from tests.support.console import operator
+from tests.support.statistics import store
+from tests.support.templates import TYPE, save
+
+
+@pytest.mark.breaks_a_promise
+def test_an_editor_on_a_phone_goes_from_the_ranking_to_a_template_and_back(page, live, world):
+    today = save("Hello", tenant="acme").saved_at.date()
+    store(today, TYPE, sent=100, read=20), store(today, TYPE, "email", sent=90, failed=10, unsubscribed=2)
+    store(today, "x" * 255, sent=1)
+    cookies, errors = operator("eve", tenants=["acme"], editor=True).cookies, []
+    page.context.add_cookies([{"name": name, "value": each.value, "url": live} for name, each in cookies.items()])
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.set_viewport_size({"width": 360, "height": 700})
+
+    page.goto(f"{live}/admin/")
+    for scheme, link in [("light", "Statistics"), ("dark", TYPE)]:
+        page.emulate_media(color_scheme=scheme)
+        page.get_by_role("link", name=link).click()
+        expect(page.get_by_role("img", name="Read by day")).to_be_visible()
+        page.wait_for_load_state()
+        assert errors == []
+        assert accessibility_faults(page) == {}
+        errors.clear()  # The page's policy refuses axe's own styles.
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    page.get_by_role("link", name="Open its template").click()
+    page.locator("#editor").get_by_role("link", name="Statistics").click()
+    expect(page.get_by_role("row", name="Version 1")).to_contain_text("20 of 100")
+    assert errors == []
