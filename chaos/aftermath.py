@@ -6,7 +6,9 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from chaos.history import Attempt, Receipt
+from chaos.clients.offers import compose, offer
+from chaos.clients.readers import Follower
+from chaos.history import Attempt, Event, Receipt
 from chaos.stage import until
 from chaos.world import READERS, World, as_item, as_read
 from tests.support.rabbitmq import INGRESS
@@ -15,12 +17,14 @@ _UNFINISHED = ("buffering", "closed", "rendered", "deferred", "send_pending")
 _FINISHED = ("complete", "retracted")
 SETTLE_SECONDS = 900
 THREADS = 4
+# Published when all else has ended, so that its completion is the last record. Its reader takes only an item.
+_LAST = Event("hook-0", ("eve",), 1)
 
 
 def settle(world: World) -> bool:
     """Whether all that was begun came to an end in time. If not, the checker says what is missing."""
-    checks = [partial(has_ended, world) for has_ended in (_is_delivered, _is_sent, _is_notified)]
-    ended = [until(check, seconds=SETTLE_SECONDS, pause=0.5) for check in checks]
+    checks = (_is_delivered, _is_sent, _publish_the_last, _is_delivered, _is_notified, _is_followed)
+    ended = [until(partial(check, world), seconds=SETTLE_SECONDS, pause=0.5) for check in checks]
     return all(ended)
 
 
@@ -56,8 +60,19 @@ def _is_notified(world: World) -> bool:
     return owed <= {(each.event, bool(each.receipt_id)) for each in history.notifications}
 
 
+def _publish_the_last(world: World) -> bool:
+    return offer(world, compose(world, _LAST, audience={"people": _LAST.people}), "rest") != "unknown"
+
+
+def _is_followed(world: World) -> bool:
+    history = world.history
+    pushed = ([record for batch in batches for record in batch.records] for batches in history.batches.values())
+    return all(any(_LAST.id in record.events for record in records) for records in (history.followed, *pushed))
+
+
 def observe(world: World) -> None:
     history = world.history
+    Follower(world, history.records).read_to_the_end()
     for event, receipt in history.receipts.items():
         if history.events[event].audience > len(READERS):
             outcomes = world.about(event, "GET", "outcomes", insist=True).json()["inbox"]

@@ -24,7 +24,7 @@ BREAKS = {
         "UPDATE ON digests_digest",
         "NEW.channel = 'email' AND NEW.state = 'sent' AND NEW.attempts_made = 1",
         "UPDATE digests_attempt SET outcome = 'failed' WHERE digest_id = OLD.id; "
-        "OLD.lease_until = NULL; OLD.due_at = now(); RETURN OLD",
+        "UPDATE digests_digest SET lease_until = NULL, due_at = now() WHERE id = OLD.id; RETURN NULL",
     ),
     # A correction or a resolution completes, and its original does not point at it.
     "correction": Break("INSERT ON publications_amended", "true", "NEW.correction_id = NULL; RETURN NEW"),
@@ -39,6 +39,17 @@ BREAKS = {
     ),
     # A scheduled delivery is due at once.
     "schedule": Break("INSERT ON publications_delivery", "NEW.state = 'scheduled'", "NEW.due_at = now(); RETURN NEW"),
+    # Every other read is counted, and left out of the activity.
+    "record": Break(
+        "INSERT ON publications_pendingrecord", "NEW.type = 'read' AND NEW.id % 2 = 0", "NEW.type = ''; RETURN NEW"
+    ),
+    # An early turn of a subscriber ends some records further on than it got.
+    "cursor": Break(
+        "UPDATE ON publications_activitycursor",
+        "OLD.lease_until IS NOT NULL AND NEW.lease_until IS NULL",
+        "IF (SELECT count(*) FROM publications_record WHERE tenant_id = (SELECT max(id) FROM audiences_tenant)) < 40 "
+        "THEN NEW.position = NEW.position + 2; END IF; RETURN NEW",
+    ),
 }
 
 

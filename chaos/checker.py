@@ -2,23 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain, pairwise
 from math import inf
 from typing import Any, NamedTuple
 
-from chaos.history import Attempt, History, Item, Send
+from chaos.history import Attempt, History, Item, Record, Send
 
-SUBJECTS = ("publications", "items", "changes", "notifications", "mails", "chats")
+SUBJECTS = ("publications", "items", "changes", "notifications", "mails", "chats", "records", "batches")
 CHANNELS = {"mails": "email", "chats": "chat"}
 
 LOST, DUPLICATED, UNEXPECTED, EARLY = "lost", "duplicated", "unexpected", "early"
 AFTER_RETRACTION, AFTER_CORRECTION, AFTER_RESOLUTION = "after retraction", "after correction", "after resolution"
 AFTER_MUTE, DURING_PAUSE, SUPPRESSED = "after mute", "during pause", "to a suppressed address"
+OUT_OF_ORDER = "out of order"
 # Each kind of violation, and the subjects in which it is looked for.
 KINDS = {
     **dict.fromkeys((LOST, DUPLICATED, UNEXPECTED), SUBJECTS),
     **dict.fromkeys((EARLY, AFTER_RETRACTION, AFTER_CORRECTION, AFTER_RESOLUTION), ("items", "changes", *CHANNELS)),
     AFTER_MUTE: ("items", *CHANNELS),
     **dict.fromkeys((DURING_PAUSE, SUPPRESSED), tuple(CHANNELS)),
+    OUT_OF_ORDER: ("records", "batches"),
 }
 
 Findings = Iterator[tuple[str, str]]
@@ -28,6 +31,22 @@ class Violation(NamedTuple):
     subject: str
     kind: str
     detail: str
+
+
+class _Fact(NamedTuple):
+    """What a record says of one of its events."""
+
+    type: str
+    event: str
+    person: str = ""
+    channel: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+
+# What clients saw happen, each with whether it is certain to have a record. Otherwise it may have one.
+Facts = Iterator[tuple[_Fact, bool]]
 
 
 def check(history: History) -> list[Violation]:
@@ -40,6 +59,20 @@ def _grouped(rows: Iterable[Any], key: Callable[[Any], Hashable]) -> defaultdict
     for row in rows:
         groups[key(row)].append(row)
     return groups
+
+
+def _differences(name: str, got: list[Record], feed: list[Record]) -> Findings:
+    """Between what someone got and the whole feed. A repeat is the caller's to judge."""
+    firsts, places = dict.fromkeys(got), {record: place for place, record in enumerate(feed)}
+    for record in feed:
+        if record not in firsts:
+            yield LOST, f"{name} never got {record}"
+    for record in firsts:
+        if record not in places:
+            yield UNEXPECTED, f"{name} got {record}, which the feed does not hold"
+    for earlier, later in pairwise(record for record in firsts if record in places):
+        if places[earlier] > places[later]:
+            yield OUT_OF_ORDER, f"{name} got {earlier.id} before {later.id}"
 
 
 class _Checker:
@@ -284,3 +317,79 @@ class _Checker:
         for event in self.carried_by(send):
             if event in self.history.events and self.is_muted(send.person, event, started):
                 yield AFTER_MUTE, f"{name} carried {event}"
+
+    def records(self) -> Findings:
+        history = self.history
+        yield from _differences("the follower", history.followed, history.records)
+        for name, records in (("the follower", history.followed), ("the second read", history.records)):
+            for id, copies in _grouped(records, lambda record: record.id).items():
+                if len(copies) > 1:
+                    yield DUPLICATED, f"{name} got {id} {len(copies)} times"
+
+        told = Counter(
+            _Fact(record.type, event, record.person, record.channel)
+            for record in dict.fromkeys(history.records)
+            for event in record.events
+        )
+        certain, possible = set(), set()
+        for fact, is_certain in chain(self._completions(), self._first_reads(), self._endings()):
+            (certain if is_certain else possible).add(fact)
+        for fact in sorted(certain - told.keys()):
+            yield LOST, f"no record tells of {fact}"
+        for fact, count in told.items():
+            if fact not in certain and fact not in possible:
+                yield UNEXPECTED, f"a record tells of {fact}, which nobody saw"
+            # A message to several addresses can bounce at each.
+            elif count > 1 and fact.type != "bounced":
+                yield DUPLICATED, f"{count} records tell of {fact}"
+            elif fact.type == "failed" and fact._replace(type="sent") in told:
+                yield UNEXPECTED, f"a record tells of {fact}, and another that it was sent"
+        for record in history.records:
+            if record.type == "completed" and record.state != "complete":
+                yield UNEXPECTED, f"{record.events} completed as {record.state}, though all its people exist"
+
+    def _completions(self) -> Facts:
+        for event, receipt in self.history.receipts.items():
+            yield _Fact("completed", event), receipt.state == "complete" and not self.history.events[event].amends
+
+    def _first_reads(self) -> Facts:
+        history = self.history
+        marked = {(mark.person, mark.item) for mark in history.marks}
+        shown = [(change.person, change.item) for change in history.changes if change.item]
+        for person, item in [*shown, *((person, item) for person, inbox in history.inboxes.items() for item in inbox)]:
+            for event in self.events_in(item):
+                if (person, item.id) in marked:
+                    yield _Fact("read", event, person, "inbox"), item.read
+        # A summary holds a retracted entry until the sweep, though its reader is no longer shown that.
+        for person in {person for person, _ in marked}.intersection(history.summarised):
+            for event in history.receipts.keys() - self.standing:
+                if self.is_for(person, event):
+                    yield _Fact("read", event, person, "inbox"), False
+
+    def _endings(self) -> Facts:
+        """Of digests. A provider may have accepted one and not been heard, and a retry may have left an event out."""
+        history = self.history
+        for (channel, token), sends in _grouped(history.sends, lambda send: (send.channel, send.token)).items():
+            person, attempts = sends[0].person, history.attempts.get(channel, {}).get(token, [])
+            is_reported_sent = any(attempt.outcome == "sent" for attempt in attempts)
+            accepted = [set(self.carried_by(send)) for send in sends if send.answer == "accepted"]
+            for event in set().union(*accepted):
+                is_in_all = all(event in carried for carried in accepted)
+                yield _Fact("sent", event, person, channel), is_reported_sent and is_in_all
+        for event in history.receipts:
+            for person in history.events[event].people:
+                if person in history.summarised:
+                    is_shown = any(event in self.events_in(item) for item in history.inboxes.get(person, ()))
+                    yield _Fact("sent", event, person, "inbox"), is_shown
+                for channel in history.takers if person in history.movers else ():
+                    yield from ((_Fact(type, event, person, channel), False) for type in ("failed", "bounced"))
+
+    def batches(self) -> Findings:
+        for subscriber, batches in self.history.batches.items():
+            name = f"the subscriber {subscriber}"
+            yield from _differences(name, [each for batch in batches for each in batch.records], self.history.records)
+            for id, copies in _grouped(batches, lambda batch: batch.id).items():
+                if len(set(copies)) > 1:
+                    yield UNEXPECTED, f"{name} got different records under the id {id}"
+                if len(set(copies[0].records)) < len(copies[0].records):
+                    yield DUPLICATED, f"{name} got a record twice in the batch {id}"

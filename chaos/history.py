@@ -99,6 +99,24 @@ class Send(NamedTuple):
     listed: tuple[str, ...] = ()
 
 
+class Record(NamedTuple):
+    """Of the activity feed."""
+
+    id: str
+    type: str  # Without `messages.`
+    events: tuple[str, ...]
+    person: str = ""
+    channel: str = ""
+    state: str = ""  # Of a completion.
+
+
+class Batch(NamedTuple):
+    """Records, as they reached a subscriber."""
+
+    id: str
+    records: tuple[Record, ...]
+
+
 class Receipt(NamedTuple):
     id: str
     state: str
@@ -132,6 +150,8 @@ class History:
     marks: list[Mark] = field(default_factory=list)
     notifications: list[Notification] = field(default_factory=list)
     sends: list[Send] = field(default_factory=list)
+    followed: list[Record] = field(default_factory=list)  # By one cursor, throughout the run.
+    batches: dict[str, list[Batch]] = field(default_factory=dict)  # By subscriber, in the order of their arrival.
     # Answers that the API may not give even under faults, such as a 500.
     wrong_answers: list[str] = field(default_factory=list)
     faults: list[tuple[str, float]] = field(default_factory=list)
@@ -141,3 +161,4 @@ class History:
     inboxes: dict[str, list[Item]] = field(default_factory=dict)
     unread: dict[str, int] = field(default_factory=dict)
     attempts: dict[str, dict[str, list[Attempt]]] = field(default_factory=dict)  # By channel and send token.
+    records: list[Record] = field(default_factory=list)  # The whole feed, read again from its start.

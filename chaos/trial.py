@@ -11,7 +11,7 @@ from chaos.clients import people
 from chaos.clients.follow_ups import FollowUps
 from chaos.clients.offers import WAYS
 from chaos.clients.publishers import Publisher
-from chaos.clients.readers import Reader, Recipients
+from chaos.clients.readers import Follower, Reader, Recipients
 from chaos.faults import KINDS, LONG_SECONDS, ON_ONE_MACHINE, inflict, schedule
 from chaos.stage import Stage, until
 from chaos.verdict import Verdict, shortfalls
@@ -26,7 +26,7 @@ def run(stage: Stage, *, seed: int, faults: int) -> Verdict:
         writers += [partial(people.mute, world), partial(people.pause, world)]
         writers += [people.Mover(world, channel).run for channel in stage.providers]
         readers = [recipients.read_the_queue, recipients.read_the_servers, world.keep_signed_in]
-        readers += [Reader(world, name).run for name in READERS]
+        readers += [Follower(world, world.history.followed).run, *(Reader(world, name).run for name in READERS)]
         with ThreadPoolExecutor(len(writers) + len(readers)) as pool:
             writing, reading = [pool.submit(each) for each in writers], [pool.submit(each) for each in readers]
             try:

@@ -31,6 +31,8 @@ def efforts(history: History, faults: int) -> list[Effort]:
     probes = Counter(history.probes)
     answered = {offer.event for offer in history.offers if offer.answer != "unknown"}
     crowds = [event for event in answered if history.events[event].audience > 1000]
+    records = Counter(record.type for record in history.followed)
+    batches = min(map(len, history.batches.values()), default=0)
     plenty, some, few, rare = 15 + faults // 3, 3 + faults // 15, 1 + faults // 50, 1 + faults // 300
     return [
         Effort("accepted over REST", offers["rest", "accepted"], plenty),
@@ -57,6 +59,10 @@ def efforts(history: History, faults: int) -> list[Effort]:
         Effort("mails of one entry", sum(entries == 1 for entries in mails.values()), some),
         Effort("mails of several", sum(entries > 1 for entries in mails.values()), few),
         Effort("chat messages to several addresses", sum(addresses > 1 for addresses in chats.values()), some),
+        Effort("records of completions", records["completed"], plenty),
+        Effort("records of sends", records["sent"], some),
+        Effort("records of reads", records["read"], some),
+        Effort("batches of records to each subscriber", batches, few),
     ]
 
 
@@ -106,6 +112,8 @@ class Verdict:
             "changes": len(history.changes),
             "notifications": len(history.notifications),
             **{name: sum(send.channel == each for send in history.sends) for name, each in CHANNELS.items()},
+            "records": len(history.followed),
+            "batches": sum(map(len, history.batches.values())),
         }
         counts = [
             [kind, *(self.count(subject, kind) if subject in subjects else "" for subject in SUBJECTS)]

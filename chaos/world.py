@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from chaos.history import History, Item, Read
+from chaos.history import History, Item, Read, Record
 from chaos.stage import PUBLISHERS, Stage, until
 
 API = "/api/messages/v1"
@@ -59,6 +59,13 @@ def as_item(view: dict[str, Any]) -> Item:
 def as_read(person: str, via: str, began: float, items: list[Item]) -> Read:
     titles = tuple(title for item in items for title in item.titles)
     return Read(person, via, began, titles, tuple(title for item in items for title in item.resolved), time.time())
+
+
+def as_record(event: dict[str, Any]) -> Record:
+    data = event["data"]
+    events = tuple(entry["publication_id"] for entry in data["entries"])
+    about = (data.get(name, "") for name in ("person", "channel", "state"))
+    return Record(event["id"], event["type"].removeprefix("messages."), events, *about)
 
 
 class Api:
@@ -111,6 +118,7 @@ class World:
                 for channel in stage.providers
             },
             movers=[MOVER],
+            batches={name: [] for name in PUBLISHERS},
         )
         # Publishers stop first. Readers and subscribers go on until all has settled.
         self.enough, self.over = threading.Event(), threading.Event()
@@ -170,6 +178,7 @@ class World:
         chat = {"kind": "webhook", "channel": "chat", "rate": "50/s", "connections": 12}
         relay = {"kind": "smtp", "url": self.stage.mail.url, "fallback": "spare"}
         spare = {"kind": "smtp", "url": self.stage.fallback.url}
+        activity = {"activity": {"tenants": [self.tenant]}}
         return {
             "providers": {"chat": chat | self.stage.chat.subscriber, "relay": relay, "spare": spare},
             "tenants": {
@@ -179,12 +188,15 @@ class World:
                     "digests": {"all": PROFILE, "batched": {"window": "2s"}},
                 }
             },
-            "subscribers": {"hook": self.stage.webhook.subscriber, "queue": {"queue": self.receipts_queue}},
+            "subscribers": {
+                "hook": self.stage.webhook.subscriber | activity,
+                "queue": {"queue": self.receipts_queue} | activity,
+            },
             "publishers": {
                 name: {
                     "broker_user": name,
                     "enrollments": [{**enrollment, "source": self.source(name), "subscriber": name}],
-                    "grants": [{"tenant": self.tenant, "capabilities": ["directory", "sign-in", "operate"]}],
+                    "grants": [{"tenant": self.tenant, "capabilities": ["directory", "sign-in", "operate", "observe"]}],
                 }
                 for name in PUBLISHERS
             },

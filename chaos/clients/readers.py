@@ -1,4 +1,4 @@
-"""Clients that follow an inbox by its cursor, and those that take notifications, mail and chat messages."""
+"""Clients that follow an inbox or the activity by a cursor, and those that take what Messages sends."""
 
 import json
 import re
@@ -9,9 +9,9 @@ from typing import Any
 import amqp
 import httpx
 
-from chaos.history import Change, Item, Mark, Notification, Send
+from chaos.history import Batch, Change, Item, Mark, Notification, Record, Send
 from chaos.providers import ACCEPT, Arrival
-from chaos.world import TITLE, World, as_item, as_read
+from chaos.world import TITLE, World, as_item, as_read, as_record
 from tests.support import mail
 
 # A stream's reads are dated from its opening, so it is opened anew this often.
@@ -81,13 +81,38 @@ class Reader:
             self._saw("list", began, [as_item(view) for view in answer.json()["items"]])
 
     def _mark(self) -> None:
-        if self._unread:
+        if self._unread and not self._world.enough.is_set():  # The activity must come to an end.
             began, item = time.time(), self._unread.pop()
             answer = self._api.call("PATCH", f"/inbox/items/{item}", 404, json={"read": True})
             is_confirmed = bool(answer and answer.is_success)
             self._history.marks.append(Mark(self._person, item, is_confirmed))
             if answer and is_confirmed:
                 self._saw("item", began, [as_item(answer.json())])
+
+
+class Follower:
+    """Keeps one cursor of the activity, and adds what it gets to `records`."""
+
+    def __init__(self, world: World, records: list[Record]) -> None:
+        self._world, self._records, self._chance = world, records, world.chance("follower")
+        self._position: dict[str, str] = {}
+
+    def run(self) -> None:
+        while not self._world.over.wait(self._chance.uniform(0.1, 0.5)):
+            query = self._position | {"limit": self._chance.choice([2, 1000])}
+            if answer := self._world.operator.call("GET", "/activity", params=query):
+                self._take(answer)
+        self.read_to_the_end()
+
+    def read_to_the_end(self) -> None:
+        while self._take(self._world.operator.insist("GET", "/activity", params=self._position)):
+            pass
+
+    def _take(self, answer: httpx.Response) -> bool:
+        page = answer.json()
+        self._records += map(as_record, page["items"])
+        self._position = {"cursor": page["cursor"]}
+        return bool(page["more"])
 
 
 class Recipients:
@@ -103,7 +128,7 @@ class Recipients:
             with suppress(OSError, amqp.AMQPError), self._stage.broker.channel("queue") as channel:
                 while not self._world.over.is_set():
                     if delivered := channel.basic_get(self._world.receipts_queue):
-                        self._notified("queue", delivered.body)
+                        self._received("queue", delivered.message_id, delivered.body)
                         channel.basic_ack(delivered.delivery_tag)
                     else:
                         time.sleep(0.2)
@@ -115,14 +140,19 @@ class Recipients:
             for call in self._stage.webhook.calls[self._calls_seen :]:
                 self._calls_seen += 1
                 with suppress(json.JSONDecodeError):  # Its sender died halfway through the body.
-                    self._notified("hook", call.body)
+                    self._received("hook", call.headers.get("webhook-id", ""), call.body)
             for channel, take in (("email", self._mailed), ("chat", self._chatted)):
                 for arrival in self._stage.providers[channel].arrivals[self._sends_seen[channel] :]:
                     self._sends_seen[channel] += 1
                     take(arrival)
 
-    def _notified(self, subscriber: str, body: bytes) -> None:
-        event = json.loads(body)
+    def _received(self, subscriber: str, id: str, body: bytes) -> None:
+        if not isinstance(content := json.loads(body), list):
+            self._notified(subscriber, content)
+        elif records := tuple(as_record(each) for each in content if each["data"]["tenant"] == self._world.tenant):
+            self._world.history.batches[subscriber].append(Batch(id, records))
+
+    def _notified(self, subscriber: str, event: dict[str, Any]) -> None:
         data = event["data"]
         # A stage may serve several runs, each with a tenant of its own.
         if data["tenant"] == self._world.tenant:

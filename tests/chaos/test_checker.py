@@ -4,6 +4,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from chaos.checker import check
 from chaos.faults import KINDS, schedule
 from chaos.history import (
     Attempt,
+    Batch,
     Change,
     Event,
     History,
@@ -22,6 +24,7 @@ from chaos.history import (
     Pause,
     Read,
     Receipt,
+    Record,
     Retraction,
     Send,
 )
@@ -65,7 +68,7 @@ def amend(past, **additions):
         else:
             rows = past.attempts["email"] if name == "attempts" else getattr(past, name)
         rows.update(more) if isinstance(rows, dict) else rows.extend(more)
-    return {violation[:2] for violation in check(past)}
+    return {violation[:2] for violation in check(past) if violation.subject not in ("records", "batches")}
 
 
 def amended(name, held, shown, revision=0):
@@ -253,10 +256,82 @@ def test_each_violation_is_reported_as_its_own_kind_and_no_other(past, name, add
     assert amend(past, **additions) == {tuple(name.split(" ", 1))}
 
 
+COMPLETED = Record("a", "completed", (KEPT,), state="complete")
+SENT, SENT_GONE = Record("b", "sent", (KEPT,), "ada", "email"), Record("c", "sent", (GONE,), "ada", "email")
+READ = Record("d", "read", (KEPT,), "ada", "inbox")
+FEED = [COMPLETED, SENT, SENT_GONE, READ]
+
+
+def feed(*records):
+    """The follower and the subscriber got just what the feed holds."""
+    batches = [Batch(str(place), (record,)) for place, record in enumerate(records)]
+    return {"records": list(records), "followed": list(records), "batches": {"hook": batches}}
+
+
+def pushed(*batches):
+    return {"batches": {"hook": [Batch(id, tuple(records)) for id, *records in batches]}}
+
+
+ACTIVITY = {
+    "": [
+        {},
+        pushed(("1", COMPLETED, SENT), ("1", COMPLETED, SENT), ("2", SENT, SENT_GONE, READ)),
+        feed(*FEED, Record("e", "completed", (GONE,), state="complete")),
+        feed(*FEED[:-1], READ._replace(events=(KEPT, GONE)), SENT._replace(id="e", channel="inbox"))
+        | {"summarised": ["ada"]},
+        feed(COMPLETED, SENT, READ)
+        | {"attempts": {"email": {"first": [tried(2, "sent")], "second": [tried(9, "unknown")]}}},
+    ],
+    "records lost": [
+        {"followed": FEED[1:]},
+        {"summarised": ["ada"]},
+        feed(SENT, SENT_GONE, READ),
+        feed(COMPLETED, SENT, READ),
+        feed(COMPLETED, SENT, SENT_GONE),
+    ],
+    "records duplicated": [
+        {"followed": [*FEED, READ]},
+        {"records": [*FEED, READ]},
+        *(feed(*FEED, record._replace(id="e")) for record in (COMPLETED, SENT, READ)),
+    ],
+    "records unexpected": [
+        {"followed": [*FEED, READ._replace(id="e")]},
+        feed(*FEED, SENT._replace(id="e", person="bob")),
+        feed(*FEED, SENT._replace(id="e", channel="chat")),
+        feed(*FEED, SENT._replace(id="e", type="bounced")),
+        feed(*FEED, SENT._replace(id="e", type="failed")) | {"movers": ["ada"]},
+        feed(*FEED, READ._replace(id="e", events=(GONE,))),
+        feed(*FEED, COMPLETED._replace(id="e", events=("hook-3",))),
+        feed(COMPLETED._replace(state="incomplete"), *FEED[1:]),
+    ],
+    "records out of order": [{"followed": FEED[::-1]}],
+    "batches lost": [pushed(("1", COMPLETED), ("2", SENT_GONE, READ))],
+    "batches duplicated": [pushed(("1", *FEED, READ))],
+    "batches unexpected": [pushed(("1", COMPLETED), ("1", *FEED)), pushed(("1", *FEED, READ._replace(id="e")))],
+    "batches out of order": [pushed(("2", SENT_GONE, READ), ("1", COMPLETED, SENT), ("2", SENT_GONE, READ))],
+}
+
+
+@pytest.mark.parametrize(("name", "changes"), [(name, each) for name, cases in ACTIVITY.items() for each in cases])
+def test_the_activity_must_agree_with_what_clients_saw(past, name, changes):
+    read = ITEM._replace(read=True)
+    amend(
+        past,
+        marks=[Mark("ada", "1", True)],
+        changes=[Change("ada", "1", read)],
+        inboxes={"ada": [read]},
+        unread={"ada": 0},
+    )
+
+    found = {f"{subject} {kind}" for subject, kind, _ in check(replace(past, **feed(*FEED) | changes))}
+
+    assert found == {name} - {""}
+
+
 def test_a_run_that_did_too_little_fails_with_no_violation(past):
     past.wrong_answers.append("500 to GET /inbox/items")
 
-    verdict = Verdict(past, faults=2)
+    verdict = Verdict(replace(past, **feed(COMPLETED, SENT, SENT_GONE)), faults=2)
 
     assert (verdict.violations, verdict.exit_status) == ([], 1)
     for trouble in ("accepted over REST, 1 of 15", "Only 0 of 2 faults landed", "The API answered 500"):

@@ -169,6 +169,7 @@ def test_promises_broken_in_the_running_product_are_each_reported(stage):
     assert found >= {("items", "lost"), ("changes", "lost"), ("items", "after retraction"), ("mails", "duplicated")}
     assert found >= {("items", "after correction"), ("items", "after resolution"), ("mails", "during pause")}
     assert found >= {("mails", "to a suppressed address"), ("chats", "to a suppressed address")}
+    assert found >= {("records", "lost"), ("batches", "lost")}
     assert "after mute" in {kind for _, kind in found}
     assert not {subject for subject, _ in found} & {"notifications"}
     for promise in ("place in the feed", "stored its boundary", "last of its corrections"):
