@@ -16,8 +16,10 @@ from typing import NamedTuple
 PATH = "/inbox/go/"
 # In hexadecimal, since a mail program would leave a last `-` or `_` out of the link. An SMS has room for no more.
 _DIGITS = {"message": 12, "target": 20}
-_TRACKED = rf"https?://[^\s/\"<>]{{1,260}}{PATH}[0-9a-f]+/([A-Za-z0-9_-]+)"
-_ANYWHERE, _AS_A_LABEL = re.compile(_TRACKED), re.compile(rf"(?<=>){_TRACKED}(?=</a>)")
+_AFTER_HTTP = rf"s?://[^\s/\"<>]{{1,260}}{PATH}[0-9a-f]+/([A-Za-z0-9_-]+)"
+# It begins with letters and not with its look behind, so that the search can skip ahead.
+_AS_A_LABEL = re.compile(rf"http(?<=>http){_AFTER_HTTP}(?=</a>)")
+_ANYWHERE = re.compile(f"http{_AFTER_HTTP}")
 WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE)
 
 
