@@ -40,7 +40,7 @@ class Site:
 
         up.run("createsuperuser", "--noinput", "--username=bench", "--email=bench@example.org")
         self.console = stack.enter_context(httpx.Client(base_url=f"{up.url}/admin", trust_env=False, timeout=600))
-        token = self.console.get("/login/").cookies["csrftoken"]
+        token = self.console.get("/login/").cookies["messages_csrf"]
         self.console.post("/login/", data={"username": "bench", "password": PASSWORD, "csrfmiddlewaretoken": token})
         assert f"{self.items:,}" in self.console.get("/statistics/").text
 
