@@ -104,4 +104,4 @@ def test_a_failed_digest_is_carried_over_without_it_and_can_be_pruned(meeting, m
     ok(backend.post("/tenants/acme/digests/carry-over", {"since": "2027-01-01T00:00:00Z", "close": True}))
 
     assert mailed() == ["Lunch"]
-    assert maintain("prune") == "acme: pruned 2 digests\n"
+    assert maintain("prune") == "acme: pruned 2 digests\nactivity: removed 3 records\n"
