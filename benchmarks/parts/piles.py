@@ -9,13 +9,14 @@ from operator import methodcaller
 import httpx
 
 from benchmarks.driving import event, median_ms, post_all, set_up, signed_in
-from benchmarks.harness import FULL, Row, alternate, as_superuser, installation, scaled, seconds, side, wait_until
+from benchmarks.harness import FULL, ROOT, Row, alternate, as_superuser, installation, scaled, seconds, side, wait_until
 from benchmarks.mailing import send_buffers
 from tests.support.mail import MailServer
 from tests.support.piling import AUDIENCE
 
 PEOPLE, PILED, NOTES = scaled(2000) * 50, scaled(1_000_000), scaled(20) * 100
 TEAMS = [f"team-{number}" for number in range(5)]  # A tenth of the people.
+_UNCOUNTED = "SELECT FROM publications_delivery WHERE day IS NULL AND batches_done > 0 LIMIT 1"
 
 
 class Site:
@@ -29,7 +30,9 @@ class Site:
         send_buffers(self.database, smtp, 1)
         # It copies rows, so it must be the one that knows this installation's tables.
         runpy.run_path(str(side.code / "tests/support/piling.py"))["pile_up"](self.database, piled)
-        self.scraping()  # The first one tallies the past.
+        self.scraping()
+        if side.code == ROOT:
+            wait_until(lambda: not self.database.execute(_UNCOUNTED).rowcount, every=1)
 
     def until_settled(self) -> None:
         waiting = "SELECT FROM publications_delivery WHERE step IS NOT NULL LIMIT 1"

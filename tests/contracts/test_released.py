@@ -13,7 +13,7 @@ from tests.support.clients import Caller, ok, problem
 from tests.support.environment import ROOT
 
 pins = Pins(ROOT)
-SCHEMAS = [BROADCAST, NOTIFICATION, PUBLICATION, "send-1.json"]
+SCHEMAS = [BROADCAST, NOTIFICATION, PUBLICATION, "activity-1.json", "send-1.json"]
 
 
 def test_no_released_migration_was_edited_or_removed():

@@ -136,6 +136,7 @@ def samples(providers, backend, billing, ada, workers):
         "putTenant": Sample(backend, {"tenant": "hooli"}, body={"template": "plan", "settings": SETTINGS}),
         "listTenants": Sample(backend, query=page),
         "statistics": Sample(backend, query={"from": "2027-02-01", "to": "2027-03-01", "by": "day,channel"}),
+        "getActivity": Sample(backend, query={"tenant": "acme", "type": "messages.sent", "cursors": "true"} | page),
         "exportPerson": Sample(backend, query=her),
         "erasePerson": Sample(backend, body={"person": "p1"}),
         "getErasure": Sample(backend, {"id": erasure["id"]}),

@@ -23,7 +23,7 @@ from messages_project.monitoring.step_runs import StepRuns
 from messages_project.site import queues
 from publications.delivery.discovery import discover
 from publications.delivery.fanout import deliver
-from tests.support.clients import event
+from tests.support.clients import event, ok
 from tests.support.counting import WRITTEN, rows_by_relation
 from tests.support.turns import cookies_of
 from tests.support.workers import send_once
@@ -76,8 +76,8 @@ def test_a_hundred_acceptances_in_one_request(cost_of, billing):
 @pytest.mark.parametrize(
     ("email", "budget"),
     [
-        ("off", Cost(statements=24, transactions=2, rows_fetched=13, rows_written=2005)),
-        ("daily", Cost(statements=26, transactions=2, rows_fetched=1013, rows_written=3004)),
+        ("off", Cost(statements=24, transactions=2, rows_fetched=13, rows_written=2008)),
+        ("daily", Cost(statements=26, transactions=2, rows_fetched=1013, rows_written=3006)),
     ],
 )
 def test_a_batch_of_fanout_to_a_thousand_people(cost_of, billing, backend, clock, email, budget):
@@ -106,7 +106,7 @@ def test_a_hundred_mails_in_windows_of_fifty(cost_of, billing, backend, workers,
             while step(now=clock.now):
                 pass
 
-    assert cost_of(send, publish) == Cost(statements=44, transactions=14, rows_fetched=905, rows_written=900)
+    assert cost_of(send, publish) == Cost(statements=44, transactions=14, rows_fetched=905, rows_written=1004)
     assert len(smtp.accepted) == 200
 
 
@@ -130,6 +130,16 @@ def test_a_page_of_a_full_inbox(cost_of, billing, ada, workers, path, budget):
     assert cost_of(read) == budget
 
 
+def test_marking_a_hundred_items_as_read(cost_of, billing, ada, workers):
+    def publish():
+        billing.send_all([event() for _ in range(100)])
+        workers.fan_out()
+
+    cost = cost_of(lambda: ok(ada.post("/inbox/mark", {"as": "read"})), publish)
+
+    assert cost == Cost(statements=0, transactions=0, rows_fetched=0, rows_written=0)
+
+
 def test_an_idle_minute(cost_of, workers, clock, monkeypatch):
     monkeypatch.setattr(queues, "step_runs", StepRuns())
     workers.drain()
@@ -141,4 +151,4 @@ def test_an_idle_minute(cost_of, workers, clock, monkeypatch):
             for queue in Queue:
                 queues.Runner(queue).run()
 
-    assert cost_of(twelve_beats) == Cost(statements=664, transactions=268, rows_fetched=24, rows_written=80)
+    assert cost_of(twelve_beats) == Cost(statements=676, transactions=280, rows_fetched=12, rows_written=88)

@@ -22,11 +22,13 @@ from publications.delivery.fanout import deliver
 from publications.delivery.retraction import expire_due, sweep
 from publications.outbox import schedule
 from publications.outbox.sending import notify
+from tests.support.activity import Observer
 from tests.support.amending import correction, resolution
 from tests.support.clients import Follower, Person, event, ok
 from tests.support.console import operator
 from tests.support.environment import postgres
 from tests.support.piling import TABLES, pile_up
+from tests.support.recounting import statistics
 from tests.support.webhook import WebhookServer
 from tests.support.world import EVERYTHING, configure
 from tests.support.writing import Editing, invoice, set_template, writer
@@ -73,28 +75,27 @@ def test_everyday_work_reads_none_of_the_finished_rows(read_by, billing, backend
         drain()
         ok(reader.post("/inbox/mark", {"as": "read"}))
         billing.outcomes(kept), backend.digests(person="p7"), ok(backend.get(f"{backend.tenant}/trace", person="p7"))
-        scrape()
+        scrape(), Observer().follow(type="messages.sent")
 
-    scrape()  # The first one tallies the past.
+    drain(Queue.UPKEEP)  # It counts the past once.
     rows, table = read_by(a_day)
 
     assert len(smtp.accepted) == 5
     assert rows < PILED / 10, table
 
 
-def test_the_overviews_first_visit_leaves_the_past_to_the_workers(read_by, workers):
-    console, pages = operator("root", is_superuser=True), []
+def test_the_overview_and_the_statistics_leave_the_past_to_the_workers(read_by, workers):
+    console = operator("root", is_superuser=True)
 
     def visit():
-        pages.append(console.get("/admin/"))
+        assert {console.get(path).status_code for path in ("/admin/", "/admin/statistics/")} == {200}
 
     first, _ = read_by(visit)
     workers.drain(Queue.UPKEEP)
     second, _ = read_by(visit)
 
     assert max(first, second) < PILED / 100
-    assert ["still counting" in page.text for page in pages] == [True, False]
-    assert pages[1].context_data["charts"][0].total == PILED
+    assert sum(count for key, count in statistics().items() if key[2:] == ("email", "sent")) == PILED + 1
 
 
 def test_a_step_reads_only_its_share_of_a_burst(read_by, billing, clock, monkeypatch):

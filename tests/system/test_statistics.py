@@ -94,7 +94,7 @@ def pile(request, superuser, billing, backend, workers, clock, smtp, tmp_path):
         if request.param == "of a few busy people":
             superuser.execute(_FEW_PEOPLE_HAD_ALL)
         clock.set(superuser.execute("SELECT now()").fetchone()[0].isoformat())
-        workers.drain(Queue.UPKEEP)  # It tallies the past once.
+        workers.drain(Queue.UPKEEP)  # It counts the past once.
         connection.close()  # With its plans.
         yield
 

@@ -180,6 +180,8 @@ def test_four_thousand_failed_digests_are_sent_again_in_one_action(olive, billin
         INSERT INTO digests_attempt (digest_id, number, allowed, "to", render_hash, started_at, outcome, detail)
         SELECT id, 1, 1, '', '', now(), CASE WHEN row_number() OVER () <= 25 THEN 'unknown' ELSE 'failed' END, ''
         FROM digests_digest;
+        INSERT INTO publications_pendingcount (publication_id, channel, measure, count)
+        SELECT publication_id, channel, 'failed', 1 FROM digests_entry;
         ANALYZE digests_digest, digests_attempt, digests_entry, audiences_person
     """)
 
