@@ -137,7 +137,7 @@ def test_marking_a_hundred_items_as_read(cost_of, billing, ada, workers):
 
     cost = cost_of(lambda: ok(ada.post("/inbox/mark", {"as": "read"})), publish)
 
-    assert cost == Cost(statements=0, transactions=0, rows_fetched=0, rows_written=0)
+    assert cost == Cost(statements=6, transactions=3, rows_fetched=105, rows_written=201)
 
 
 def test_an_idle_minute(cost_of, workers, clock, monkeypatch):

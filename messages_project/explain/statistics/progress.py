@@ -24,5 +24,6 @@ def is_behind(selection: Selection, now: datetime) -> bool:
 
 
 def is_counting_history(selection: Selection) -> bool:
-    """Relies on delivery_uncounted."""
-    return _selected(Delivery.objects.filter(day=None, batches_done__gt=0), selection).exists()
+    """Relies on delivery_uncounted. Without the order, old statistics would suggest a scan of the table."""
+    uncounted = _selected(Delivery.objects.filter(day=None, batches_done__gt=0), selection)
+    return uncounted.order_by("-pk").values("pk").first() is not None
