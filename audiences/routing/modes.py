@@ -140,7 +140,7 @@ class TenantChoices:
     language: str = "en"  # That of each category's plain `label`.
     track_clicks: bool = False
 
-    @property
+    @cached_property
     def channels(self) -> Collection[Channel]:
         """Those that this tenant has."""
         return list(filter(self.has, CHANNELS.values()))

@@ -1,12 +1,11 @@
 """Freezes an audience as batches of people, and looks again when an incomplete directory changes."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from audiences.directory.settings import DirectoryState, directory_states
 from audiences.names import fold
@@ -168,9 +167,12 @@ def _wanted(
         excepted.add(actor)
     if delivery.reason == Reason.UNKNOWN_RECIPIENTS:
         audience = delivery.unknown or {}
-    yield from (wanted("except", name, name) for name in excepted)
-    yield from (wanted("person", name, name) for name in set(audience.get("people", ())) - excepted)
-    yield from (wanted("role", name, fold(name)) for name in set(audience.get("roles", ())))
+    for name in excepted:
+        yield wanted("except", name, name)
+    for name in set(audience.get("people", ())) - excepted:
+        yield wanted("person", name, name)
+    for name in set(audience.get("roles", ())):
+        yield wanted("role", name, fold(name))
     for name in set(audience.get("groups", ())):
         yield wanted("group", name, fold(name) if directory.settings.approves(name) else None)
     if audience.get("everyone"):
@@ -195,7 +197,7 @@ def _discover(deliveries: Sequence[Delivery], *, now: datetime) -> None:
     # A long list of names is left unread, since reading it is most of the work.
     audiences = fetch(_AUDIENCES, ids=list(by_id), most_names=BATCH_SIZE if may_hand_over else None)
     wanted = {
-        pk: list(_wanted(by_id[pk], json.loads(text), directories[pk], subject, actor))
+        pk: list(_wanted(by_id[pk], from_json(text), directories[pk], subject, actor))
         for pk, subject, actor, text in audiences
         if text
     }

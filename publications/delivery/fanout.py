@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from audiences.locks import try_to_lock_people
 from audiences.models import Person, Tenant
 from audiences.routing.cohorts import Cohort, cohorts_of
-from audiences.routing.rules import PublicationFacts, Rule, Skip, route
+from audiences.routing.rules import PublicationFacts, Route, Rule, Skip, route
 from messages_project.core.database.sql import Prepared, execute, fetch
 from messages_project.core.queue.wakeups import Queue
 from publications.activity.writing import INSERT_GIVEN_COUNTS, as_rows
@@ -71,27 +71,29 @@ def _deliver(batches: Sequence[NextBatch], cohorts: Mapping[int, Cohort], now: d
     deliveries = [batch.delivery for batch in batches]
     rows = fetch(_FACTS, ids=[delivery.pk for delivery in deliveries])
     facts = {pk: PublicationFacts(*row) for pk, _, _, *row in rows}
-    published_at = {pk: at for pk, _, at, *_ in rows}
-    subjects = {pk: subject for pk, subject, *_ in rows if subject}
+    subjects, published_at = {row[0]: row[1] for row in rows if row[1]}, {row[0]: row[2] for row in rows}
     muting = who_muted(set(subjects.values()), cohorts)
 
     shares: list[Share] = []
     skipped: dict[_Skip, list[int]] = defaultdict(list)
     checkpoints, counts = [], BatchCounts()
+    routes: dict[object, Route] = {}  # A burst of small events is mostly alike.
     for delivery, batch_id, people in batches:
-        members = _by_cohort(delivery, people, cohorts)
-        anyone = next(iter(members))
-        channels, category = anyone.choices.channels, facts[delivery.pk].category
+        pk, members = delivery.pk, _by_cohort(delivery, people, cohorts)
+        anyone, about = next(iter(members)), facts[pk]
+        channels, kind = anyone.choices.channels, about if about.sensitive_on is None else pk
         if not delivery.batches_done:
-            delivery.day = day_of(published_at[delivery.pk], anyone.tenant.timezone)
-        alike = _by_mute(members, muting.get(subjects.get(delivery.pk, "")))
+            delivery.day = day_of(published_at[pk], anyone.tenant.timezone)
+        alike = _by_mute(members, muting.get(subjects.get(pk, "")))
         for (cohort, is_muted, ids), channel in product(alike, channels):
-            mode, rule, skip, wait = route(facts[delivery.pk], cohort, channel, is_muted=is_muted)
+            if (key := (kind, cohort, channel.name, is_muted)) not in routes:
+                routes[key] = route(about, cohort, channel, is_muted=is_muted)
+            mode, rule, skip, wait = routes[key]
             if skip:
-                skipped[_Skip(delivery.pk, channel.name, skip, rule)] += ids
+                skipped[_Skip(pk, channel.name, skip, rule)] += ids
             else:
-                shares.append(Share(delivery.pk, channel.name, mode, cohort, ids, delivery.urgent, wait))
-            counts.add(delivery, category, channel.name, skip or outcome_of(shares[-1], now), len(ids))
+                shares.append(Share(pk, channel.name, mode, cohort, ids, delivery.urgent, wait))
+            counts.add(delivery, about.category, channel.name, skip or outcome_of(shares[-1], now), len(ids))
         checkpoints.append({"id": batch_id, "channels": [channel.name for channel in channels]})
         delivery.processed += len(people)
         delivery.batches_done += 1

@@ -15,8 +15,7 @@ from audiences.routing.rules import NO_WAIT, Wait
 from publications.models import Delivery
 
 
-@dataclass(frozen=True)
-class Share:
+class Share(NamedTuple):
     """People of one cohort who take one publication on one channel."""
 
     publication_id: int

@@ -54,7 +54,9 @@ class Work(models.Model):
         return ", ".join([*(f"{name} = given.{name}" for name in cls.progress_columns()), "failures = 0, error = ''"])
 
     def progress(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in (self._meta.pk.attname, *self.progress_columns())}
+        """As a row for `json_populate_recordset`, which takes a missing member for null."""
+        stored, names = vars(self), (self._meta.pk.attname, *self.progress_columns())
+        return {name: value for name in names if (value := stored[name]) is not None}
 
 
 W = TypeVar("W", bound=Work)
