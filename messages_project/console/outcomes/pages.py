@@ -101,6 +101,7 @@ def people(request: HttpRequest, pk: int, channel: str, outcome: str) -> HttpRes
         totals = None if term or any(after) else listing.totals()
     context |= {
         "title": f"{CHANNELS[channel].label}: {outcome.replace('_', ' ')}",
+        "outcome": outcome,
         "is_skip": is_skip,
         "explanation": explain_skip(outcome, "") if is_skip and outcome != "off" else "",
         "totals": totals,

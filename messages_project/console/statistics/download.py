@@ -21,6 +21,10 @@ def _as_text(text: str) -> str:
     return _FORMULA.sub(r"\1'", text)
 
 
+def _whose(key: str, name: str) -> list[str]:
+    return [_as_text(key), _as_text(name or key)]
+
+
 def _file(name: str, selection: Selection, keys: list[str], rows: Iterable[list[object]]) -> HttpResponse:
     csv.writer(text := io.StringIO()).writerows([["tenant", "tenant_name", *keys, *MEASURES], *rows])
     headers = {"Content-Disposition": f'attachment; filename="{name}-{selection.first}-{selection.last}.csv"'}
@@ -30,16 +34,16 @@ def _file(name: str, selection: Selection, keys: list[str], rows: Iterable[list[
 
 def by_day(selection: Selection, tenant: Tenant | None) -> HttpResponse:
     keys = ["day", "category", "channel"]
-    whose = [_as_text(tenant.key), _as_text(tenant.name)] if tenant else ["", "All tenants"]
+    whose = _whose(tenant.key, tenant.name) if tenant else ["", "All tenants"]
     found = ordered_totals(selection, keys)
     rows = ([*whose, day, _as_text(category), *rest] for _, day, category, *rest in found)
-    return _file("statistics", selection, keys, rows)
+    return _file(f"statistics-{tenant.key}" if tenant else "statistics", selection, keys, rows)
 
 
 def by_tenant(selection: Selection) -> HttpResponse:
     keys = ["category", "channel"]
     tenants = Tenant.objects.filter(pk__in=selection.tenant_ids).values_list("pk", "key", "name")
-    whose = {pk: list(map(_as_text, names)) for pk, *names in tenants}
+    whose = {pk: _whose(*names) for pk, *names in tenants}
     found = sorted(ordered_totals(selection, ["tenant_id", *keys]), key=lambda total: whose[total.tenant_id])
     rows = ([*whose[pk], _as_text(category), *rest] for pk, _, category, *rest in found)
     return _file("statistics-by-tenant", selection, keys, rows)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
+from difflib import get_close_matches
 from operator import attrgetter
 from typing import Any
 
@@ -15,7 +16,7 @@ from audiences.routing.channels import CHANNELS
 from messages_project.console.editor.places import Place
 from messages_project.console.statistics import download
 from messages_project.console.statistics.plots import Bars, Lines, Periods, Plot, Series, span
-from messages_project.console.statistics.question import RANKINGS, Question
+from messages_project.console.statistics.question import RANGES, RANKINGS, Question
 from messages_project.console.statistics.rates import FEWEST_RANKED, RATES, Figures, Report, ranked
 from messages_project.console.statistics.versions import marks, reigns
 from messages_project.core import clock
@@ -24,7 +25,6 @@ from messages_project.explain.statistics.progress import is_behind, is_counting_
 from publications.models import MessageTemplate
 
 MOST_LISTED = 15
-_RANGES = {"7 days": 7, "30 days": 30, "90 days": 90, "A year": 365}
 # Each chart's rates, what they are shares of, and what it says if there are none.
 _RATE_CHARTS = {
     "Read": (
@@ -38,7 +38,7 @@ _RATE_CHARTS = {
         "Clicks are known only in the inbox, and where track_clicks is set.",
     ),
     "Unsubscribed": (["unsubscribed"], "Of the mail that was sent.", "No mail was sent."),
-    "Failures": (["failed", "bounced"], "Of all that was sent or failed.", "Nothing was sent, and nothing failed."),
+    "Failures": (["failed", "bounced"], "Of what a provider took, or what failed.", "Nothing went to a provider."),
 }
 
 
@@ -85,10 +85,21 @@ def _template(question: Question, report: Report, periods: Periods) -> dict[str,
     return {
         "template": next((each for each in templates if each and each.live), None),
         "marks": list(marks(within, periods)),
-        "reigns": [(each, sums.get(number) or Figures()) for number, each in enumerate(within)][::-1],
+        "reigns": [
+            (each, sums.get(number) or Figures())
+            for number, each in reversed(list(enumerate(within)))
+            if number in sums or not each.is_change or each is within[-1]
+        ],
         "before_any": sums.get(None),
         "with_their_own": [] if tenant else list(own.order_by("tenant__key").values_list("tenant__key", flat=True)),
     }
+
+
+def _alike(typed: str, names: list[str]) -> list[str]:
+    if not typed or typed in names:
+        return []
+    containing = [name for name in names if typed.strip().casefold() in name.casefold()]
+    return containing[:MOST_LISTED] or get_close_matches(typed, names)
 
 
 def _answer(question: Question, *, lists_all: bool) -> dict[str, Any]:
@@ -97,27 +108,27 @@ def _answer(question: Question, *, lists_all: bool) -> dict[str, Any]:
     by_channel = report.categories_by(attrgetter("channel"))
     channels = {name: by_channel[name] for name in CHANNELS if name in by_channel}
     overall = report.categories_by(lambda total: None).get(None)
-    categories = ranked(report.categories_by(attrgetter("category")), rank)
+    by_category = report.categories_by(attrgetter("category"))
+    categories = ranked(by_category, rank)
+    worst = [each for rate in ("ignored", "unsubscribed") for each in ranked(by_category, rate)[:1] if each.reason]
     by_period = report.days_by(lambda total: periods.number(total.day))
     return {
         "selection": selection,
         "tenant": question.tenant,
         "days": span(selection.first, selection.last),
-        "ranges": [
-            (name, first.isoformat(), (first, question.today) == (selection.first, selection.last))
-            for name, days in _RANGES.items()
-            for first in [question.today - timedelta(days=days - 1)]
-        ],
+        "range": (selection.last - selection.first).days + 1 if selection.last == question.today else None,
         "is_behind": is_behind(selection, question.now),
         "is_counting_history": is_counting_history(selection),
         "overall": overall,
         "plots": overall and list(_plots(report, periods, channels, overall)),
         "channels": channels,
-        "columns": ["sent", *RATES],
+        "columns": ["sent", *(name for name in RATES if overall and overall.rates[name].whole)],
         "rankings": RANKINGS,
         "rank": rank,
         "fewest_ranked": FEWEST_RANKED,
-        "category_names": sorted(each.category for each in categories),
+        "category_names": report.category_names,
+        "alike": _alike(selection.category, report.category_names),
+        "worst": [(each.reason, each.category, each.figures.rates[each.reason]) for each in worst],
         "categories": categories if lists_all else categories[:MOST_LISTED],
         "periods": periods,
         "by_period": [(periods.names[number], by_period[number]) for number in sorted(by_period, reverse=True)],
@@ -128,7 +139,7 @@ def statistics(request: HttpRequest) -> HttpResponse:
     if not (scope := scope_of(request).over_templates).covers("tenant"):
         raise PermissionDenied
     question = Question(scope, request.GET, clock.now())
-    context = admin.site.each_context(request) | {"title": "Statistics", "form": question}
+    context = admin.site.each_context(request) | {"title": "Statistics", "form": question, "ranges": RANGES}
     if question.is_valid():
         match request.GET.get("csv"):
             case "days":

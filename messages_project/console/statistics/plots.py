@@ -31,7 +31,9 @@ class Periods:
         self.names = [span(start, end) for start, end in zip(self.starts, ends, strict=True)]
         self.width = 100 / len(self.starts)
         middle = days[len(days) // 2 : -1][:1]
-        self.axis = [format_date(day, "j M" if self.unit == "day" else "j M Y") for day in (first, *middle, last)]
+        self.axis = [
+            format_date(day, "j M" if self.unit == "day" else "j M Y") for day in sorted({first, *middle, last})
+        ]
 
     def number(self, day: date) -> int:
         return bisect_right(self.starts, day) - 1

@@ -1,6 +1,6 @@
 """Whose statistics an operator asks for, and for which days."""
 
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
 from django import forms
@@ -16,6 +16,7 @@ from messages_project.explain.statistics.schemas import Days
 from publications.models import Statistic
 
 MOST_DAYS = 3653
+RANGES = {7: "7 days", 30: "30 days", 90: "90 days", 365: "A year"}
 RANKINGS = ("ignored", "unsubscribed", "failed", "sent")
 
 
@@ -43,6 +44,8 @@ class Question(forms.Form):
         "There is no such channel.",
     )
     rank = _choice([(name, name) for name in RANKINGS], "They cannot be ranked so.", widget=forms.HiddenInput)
+    # So many days up to today, in place of the dates.
+    days = _choice(RANGES, "There is no such range.", widget=forms.HiddenInput)
 
     # Set if it is valid. With no tenant it is about all that the operator reaches.
     tenant: Tenant | None
@@ -65,6 +68,8 @@ class Question(forms.Form):
         self.tenant = Tenant.objects.get(key=key) if key else None
         zones = {self.tenant.timezone} if self.tenant else {*self.zones.values()} or {"UTC"}
         self.today = max(self.now.astimezone(zone(name)).date() for name in zones)
+        if given["days"]:
+            given |= {"from": self.today - timedelta(days=int(given["days"]) - 1), "to": self.today}
         try:
             days = Days.model_validate({name: given[name] for name in ("from", "to") if given[name]})
             first, last = days.between(self.today)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from audiences.routing.channels import CHANNELS, INBOX
@@ -68,15 +68,20 @@ class Report:
 
     def __init__(self, selection: Selection) -> None:
         found, self._tracked = totals(selection, ("day", "channel"), ("category", "channel")), tracked(selection)
+        # What can be known is judged by all categories, so that one has the same rates in the ranking and by itself.
+        of_all = totals(replace(selection, category=""), ("category", "channel")) if selection.category else found
+        self.category_names = sorted({total.category for total in of_all if total.category})
         # No setting says whether a provider reports opens, but its reports show it.
-        self._reporting_opens = {total.channel for total in found if total.opened}
+        self._reporting_opens = {total.channel for total in of_all if total.opened}
+        # It nearly never does, and would only halve the rate of a mail server that is down.
+        self._inbox_fails = any(total.failed for total in of_all if total.channel == INBOX.name)
         rated = [(total, self._rates(total)) for total in found]
         self._days = [each for each in rated if each[0].day]
         self._categories = [each for each in rated if each[0].category]
 
     def _rates(self, total: Total) -> dict[str, Rate]:
         sent, ended = total.sent, total.sent + total.failed
-        rates = {"failed": Rate(total.failed, ended)}
+        rates = {"failed": Rate(total.failed, ended)} if total.channel != INBOX.name or self._inbox_fails else {}
         if total.channel == INBOX.name:
             rates |= {"read": Rate(total.read, sent), "clicked": Rate(total.clicked, sent)}
         else:

@@ -13,16 +13,18 @@ from publications.models import TemplateVersion
 
 # As percentages of a chart's width. Labels that are closer would overlap on a phone.
 _LABEL_ROOM, _RIGHT_MARGIN = 12, 88
+_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
 class Reign:
-    """From the day on which a version was saved to the day before the next. Of one day's versions, the last has it."""
+    """A version's whole days, or the day of a change to it, whose figures cannot be split between the versions."""
 
     version: TemplateVersion
     saved_on: date
     first: date
     last: date
+    is_change: bool = False
 
     @property
     def days(self) -> str:
@@ -49,13 +51,17 @@ def _in_force(tenant: Tenant | None, category: str) -> list[TemplateVersion]:
 
 def reigns(tenant: Tenant | None, category: str, first: date, last: date, zone: tzinfo) -> list[Reign]:
     """Within these days, oldest first. With no tenant, those of the installation's template."""
-    by_day = {each.saved_at.astimezone(zone).date(): each for each in _in_force(tenant, category)}
-    ends = [day - timedelta(days=1) for day in list(by_day)[1:]] + [last]
-    return [
-        Reign(version, day, max(day, first), min(end, last))
-        for (day, version), end in zip(by_day.items(), ends, strict=False)
-        if day <= last and end >= first
-    ]
+    saves = _in_force(tenant, category)
+    by_day = {each.saved_at.astimezone(zone).date(): each for each in saves}
+    ends = [day - _DAY for day in list(by_day)[1:]] + [last]
+    found = []
+    for (day, version), end in zip(by_day.items(), ends, strict=False):
+        is_change = version is not saves[0]
+        if is_change and first <= day <= last:
+            found.append(Reign(version, day, day, day, is_change=True))
+        if (since := max(day + _DAY if is_change else day, first)) <= (until := min(end, last)):
+            found.append(Reign(version, day, since, until))
+    return found
 
 
 def marks(within: list[Reign], periods: Periods) -> Iterator[Mark]:

@@ -20,13 +20,21 @@ def test_an_editor_on_a_phone_goes_from_the_ranking_to_a_template_and_back(page,
     page.goto(f"{live}/admin/")
     for scheme, link in [("light", "Statistics"), ("dark", TYPE)]:
         page.emulate_media(color_scheme=scheme)
-        page.get_by_role("link", name=link).click()
+        page.get_by_role("link", name=link).first.click()
         expect(page.get_by_role("img", name="Read by day")).to_be_visible()
         page.wait_for_load_state()
         assert errors == []
         assert accessibility_faults(page) == {}
         errors.clear()  # The page's policy refuses axe's own styles.
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    channel = page.get_by_label("Channel", exact=True)
+    channel.select_option("email")
+    page.get_by_role("button", name="7 days").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Email")
+    expect(page.get_by_role("button", name="7 days")).to_have_attribute("aria-current", "true")
+    page.go_back()
+    expect(channel).to_have_value("")
 
     page.get_by_role("link", name="Open its template").click()
     page.locator("#editor").get_by_role("link", name="Statistics").click()

@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from messages_project.console.statistics.rates import Rate
 from messages_project.core.queue.wakeups import Queue
 from publications.content.templates.versions import remove_template
-from publications.models import Delivery
+from publications.models import Delivery, Publication
 from tests.support.console import operator, page_of, words
 from tests.support.statistics import store
 from tests.support.templates import TYPE, save
@@ -46,7 +46,8 @@ def test_it_shows_what_the_workers_counted_and_reads_no_item_or_entry(olive, bil
     with CaptureQueriesContext(connection) as queries:
         page = olive.read(PAGE)
 
-    assert "&lt;b&gt;odd&lt;/b&gt; 2 50% 1 of 2 – 50% 1 of 2" in words(page)
+    assert "&lt;b&gt;odd&lt;/b&gt; 2 50% 1 of 2 50% 1 of 2 0% 0 of 2" in words(page)
+    assert f"{PAGE}?category=%3Cb%3Eodd%3C%2Fb%3E&amp;tenant=acme" in olive.read(page_of(Publication.objects.get()))
     assert "<b>odd" not in page + olive.read(PAGE, category="<b>odd</b>")
     assert not [each for each in queries if re.search("inbox_item|digests_entry", each["sql"])]
 
@@ -66,7 +67,7 @@ def test_each_rate_is_of_the_messages_of_which_it_can_be_known(olive):
         "unsubscribed": (1, 65),
         "read": (40, 100),
         "clicked": (14, 120),
-        "failed": (5, 177),
+        "failed": (5, 77),
         "bounced": (2, 77),
     }
     assert rates(page["by_period"][0][1]) == rates(page["overall"])
@@ -74,6 +75,11 @@ def test_each_rate_is_of_the_messages_of_which_it_can_be_known(olive):
 
     store(category="offer", channel="email", opened=13)
     assert rates(shown(olive, channel="email")["overall"]).items() >= {("opened", (13, 65)), ("ignored", (52, 65))}
+    # Nobody opened it, which its own page must not take for a provider that reports no opens.
+    assert rates(shown(olive, channel="email", category="note")["overall"])["ignored"] == (45, 45)
+
+    store(failed=1)
+    assert rates(shown(olive)["channels"]["inbox"])["failed"] == (1, 101)
 
 
 @pytest.mark.parametrize("usual", [True, False])
@@ -105,6 +111,15 @@ def test_a_rate_out_of_a_few_does_not_top_the_ranking(olive):
     assert order(rank="ignored") == ["dull", "small", "liked", "one", "text"]
     assert order(rank="unsubscribed") == ["liked", "small", "dull", "one", "text"]
     assert order(rank="sent")[0] == "text"
+    assert "Most ignored: dull 90% Most unsubscribed from: liked 3%" in words(olive.read(PAGE, rank="sent"))
+
+
+def test_a_mistyped_category_leads_to_the_real_ones_of_the_operators_tenants(olive):
+    store(category="invoice.due", sent=1), store(sent=1), store(category="invoice.dux", tenant="globex", sent=1)
+
+    for typed in ("Invoice", "invoice.due ", "invioce.due"):
+        assert shown(olive, category=typed)["alike"] == ["invoice.due"]
+    assert shown(olive, category="note")["category_names"] == ["invoice.due", "note"]
 
 
 def test_rounding_hides_nobody():
@@ -148,6 +163,8 @@ def test_the_csv_runs_no_formula_and_keeps_all_text(root):
             ("acme", "'=HYPERLINK(1)", "2", "1")
         }
     assert [row["day"] for row in downloaded(root, category="@a")] == ["2027-03-01"]
+    configure(name="")
+    assert downloaded(root, "tenants")[0]["tenant_name"] == "acme"
 
 
 def test_versions_are_marked_and_compared_and_the_editor_is_linked_both_ways(root, clock):
@@ -161,11 +178,16 @@ def test_versions_are_marked_and_compared_and_the_editor_is_linked_both_ways(roo
 
     def compared(**query):
         page = shown(root, category=TYPE, **query)
-        reigns = [(reign.version.number, str(figures.rates["read"])) for reign, figures in page["reigns"]]
+        reigns = [
+            (f"{'to ' * reign.is_change}{reign.version.number}", str(figures.rates["read"]))
+            for reign, figures in page["reigns"]
+        ]
         return [mark.label for mark in page["marks"]], reigns
 
-    assert compared() == (["v4", "v3"], [(4, "90%"), (3, "25%"), (1, "10%")])
-    assert compared(tenant="acme") == (["v1", "v3"], [(1, "90%"), (3, "25%"), (1, "10%")])
+    earlier = [("3", "30%"), ("to 3", "20%"), ("1", "10%")]
+    assert compared() == (["v4", "v3"], [("4", "90%"), *earlier])
+    assert compared(tenant="acme") == (["v1", "v3"], [("1", "90%"), *earlier])
+    assert compared(to="2027-02-10") == (["v3"], earlier[1:])
     page = root.read(PAGE, category=TYPE)
     assert ">v4</text>" in page and page_of(template) in page and "tenant=acme" in page
     assert f"{PAGE}?category={TYPE}" in root.read(page_of(template))
@@ -191,6 +213,7 @@ def test_a_bad_question_says_what_is_wrong(olive):
         ({"from": "2027-02-02", "to": "2027-02-01"}, "is after the last day"),
         ({"from": "0001-01-01"}, "at most ten years"),
         ({"channel": "fax"}, "no such channel"),
+        ({"days": "8"}, "no such range"),
         ({"rank": "luck"}, "cannot be ranked"),
     ]:
         response = olive.get(PAGE, query)
