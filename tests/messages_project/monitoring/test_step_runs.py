@@ -55,7 +55,8 @@ def test_the_steps_keep_the_names_that_dashboards_know(clock):
         "delivery": "apply_amendments discover_audiences fan_out expand_broadcasts",
         "discovery": "discover_large_audiences",
         "upkeep": "follow_tenant_settings expire_publications sweep_withdrawn_items announce_amendments "
-        "resume_incomplete_deliveries end_snoozes forget_expired_sign_ins forget_old_edits sequence_activity count_earlier_deliveries",
+        "resume_incomplete_deliveries end_snoozes forget_expired_sign_ins forget_old_edits"
+        " sequence_activity count_earlier_deliveries",
         "digests": "close_buffers render_digests send_summaries",
         "mail": "send_digests",
         "outbox": "send_activity notify_subscribers",
