@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from messages_project.core.database.sql import execute
+from messages_project.core.database.sql import fetch
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
-from publications.delivery.ownership import StepLine, save_progress
+from publications.delivery.ownership import StepLine, end_as, save_progress
 from publications.models import Delivery
 
 _NEW = StepLine(Delivery.NextStep.AMEND, limit=50)
@@ -24,7 +24,7 @@ _COVERED = """
 """
 # Workers finish out of order, so ids decide: the last correction wins, and the first resolution.
 # Rows go in by id, so that two workers cannot deadlock.
-# A scheduled delivery that is locked is being discovered or withdrawn, and so is scheduled no longer.
+# It locks and gives the scheduled deliveries that are resolved. One that is held is being discovered or withdrawn.
 # Relies on an_identity_means_one_content and publication_by_subject.
 _AMEND = f"""
     WITH pair AS (
@@ -37,24 +37,21 @@ _AMEND = f"""
             UNION ALL {_COVERED.format(same_tenant="tenant_id IS NULL AND amendment.tenant_id IS NULL")}
         ) original
         WHERE amendment.id = ANY(%(ids)s::bigint[])
-    ), called_off AS (
-        UPDATE publications_delivery SET state = 'complete', step = NULL, due_at = NULL, failures = 0, error = ''
-        WHERE publication_id = ANY(ARRAY(
-            SELECT scheduled.publication_id FROM pair, LATERAL (
-                SELECT publication_id FROM publications_delivery WHERE publication_id = original AND state = 'scheduled'
-                FOR NO KEY UPDATE SKIP LOCKED
-            ) scheduled
-            WHERE resolves
-        ))
+    ), pointed AS (
+        INSERT INTO publications_amended AS amended (publication_id, correction_id, attribution_id, resolution_id)
+        SELECT original, max(id) FILTER (WHERE NOT resolves), max(id) FILTER (WHERE NOT resolves AND names_actor),
+               min(id) FILTER (WHERE resolves)
+        FROM pair GROUP BY original ORDER BY original
+        ON CONFLICT (publication_id) DO UPDATE SET
+            correction_id = greatest(amended.correction_id, excluded.correction_id),
+            attribution_id = greatest(amended.attribution_id, excluded.attribution_id),
+            resolution_id = least(amended.resolution_id, excluded.resolution_id)
     )
-    INSERT INTO publications_amended AS amended (publication_id, correction_id, attribution_id, resolution_id)
-    SELECT original, max(id) FILTER (WHERE NOT resolves), max(id) FILTER (WHERE NOT resolves AND names_actor),
-           min(id) FILTER (WHERE resolves)
-    FROM pair GROUP BY original ORDER BY original
-    ON CONFLICT (publication_id) DO UPDATE SET
-        correction_id = greatest(amended.correction_id, excluded.correction_id),
-        attribution_id = greatest(amended.attribution_id, excluded.attribution_id),
-        resolution_id = least(amended.resolution_id, excluded.resolution_id)
+    SELECT scheduled.publication_id FROM pair, LATERAL (
+        SELECT publication_id FROM publications_delivery WHERE publication_id = original AND state = 'scheduled'
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) scheduled
+    WHERE resolves
 """
 
 
@@ -69,8 +66,12 @@ def amend_at_once(ids: list[int], *, now: datetime) -> None:
 
 
 def _amend(deliveries: Sequence[Delivery], *, now: datetime) -> None:
-    execute(_AMEND, ids=[delivery.pk for delivery in deliveries])
+    scheduled = [pk for (pk,) in fetch(_AMEND, ids=[delivery.pk for delivery in deliveries])]
+    called_off = Delivery.objects.in_bulk(scheduled).values()
+    for delivery in called_off:
+        end_as(delivery, Delivery.State.COMPLETE, now)
+        delivery.step = delivery.due_at = None
     for delivery in deliveries:
         delivery.state, delivery.step, delivery.due_at = Delivery.State.DELIVERING, Delivery.NextStep.ANNOUNCE, now
-    save_progress(deliveries)
+    save_progress([*called_off, *deliveries])
     wake_after_commit(Queue.UPKEEP)
