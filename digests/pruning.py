@@ -65,15 +65,15 @@ def _remove_files(send_tokens: dict[int, str | None]) -> None:
 
 
 def prune_digests(digests: QuerySet[Digest]) -> int:
-    """An entry that was still waiting, as only an erased person's can be, ends as ineligible."""
+    """What an unfinished digest carried, as only an erased person's can, ends as ineligible."""
     ids = list(digests.values_list("pk", flat=True))
     # A result is stored without the person's lock. One that is being stored commits first, and a later one is void.
     list(Attempt.objects.filter(digest__in=ids, finished_at=None).select_for_update(no_key=True).values("pk"))
     rows = {digest.pk: digest for digest in Digest.objects.filter(pk__in=ids).only("state", "send_token")}
     entries = Entry.objects.filter(digest__in=rows)
     unfinished = [pk for pk, digest in rows.items() if digest.state not in TERMINAL]
-    waiting = Entry.objects.filter(digest__in=unfinished, outcome=Entry.Outcome.INCLUDED).values_list("pk", flat=True)
-    change_entries(waiting, outcome=Entry.Outcome.INELIGIBLE.value)
+    waiting = Entry.objects.filter(digest__in=unfinished, outcome__in=[Entry.Outcome.INCLUDED, Entry.Outcome.BOUNCED])
+    change_entries(waiting.values_list("pk", flat=True), outcome=Entry.Outcome.INELIGIBLE.value)
     last = list(entries.exclude(outcome__in=Entry.SUCCEEDED).values_list("publication", "channel", "outcome", "digest"))
     deliveries = Delivery.objects.only("state", "withdrawn_at").in_bulk({row[0] for row in last})
     measures = count_measures(
