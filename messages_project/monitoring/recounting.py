@@ -8,7 +8,7 @@ from django.db import transaction
 from digests.buffering.counting import measured_entries
 from inbox.items.counting import measured_items
 from messages_project.core.database.sql import execute, fetch
-from publications.activity.sequencing import counts_by_publication, lock_head, pending_statistics
+from publications.activity.sequencing import counts_by_publication, has_backlog, lock_head, pending_statistics
 from publications.activity.writing import INSERT_COUNTS
 from publications.delivery.totals import day_of
 from publications.models import Statistic
@@ -89,8 +89,11 @@ _COUNT = f"""
 
 
 def count_earlier_deliveries(*, now: datetime) -> int:
-    """Owns its transaction. Takes those that were begun before there were statistics, newest first."""
-    if not fetch(_UNCOUNTED.format(locking=""), limit=1):
+    """Owns its transaction. Takes those that were begun before there were statistics, newest first.
+
+    One run can add more counts than a step sums, and today's would queue behind them, so it waits out a backlog.
+    """
+    if not fetch(_UNCOUNTED.format(locking=""), limit=1) or has_backlog():
         return 0
     with transaction.atomic(durable=True):
         if not lock_head(waits=False):

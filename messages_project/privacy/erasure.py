@@ -39,7 +39,7 @@ from publications.activity.pruning import hide_pending_records
 from publications.content.files.storage import remove_unused_files
 from publications.delivery.ownership import lock
 from publications.delivery.retraction import retract
-from publications.models import Delivery, Enrollment, Grant, ProvisionedTenant, Publication
+from publications.models import Delivery, Enrollment, Grant, ProvisionedTenant, Publication, Record
 
 
 def _delete_declared(owner: Literal["person", "tenant"], ids: Collection[int]) -> None:
@@ -101,6 +101,9 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
     for ids in in_chunks(unfinished, ROWS_AT_A_TIME):
         for publication_id in ids:
             retract(publication_id, now=now)
+    # Beforehand, since those of a person are removed under the lock of the feed's head.
+    for positions in in_chunks(Record.objects.filter(tenant=tenant), ROWS_AT_A_TIME):
+        Record.objects.filter(pk__in=positions).delete()
     for people in in_chunks(Person.objects.filter(tenant=tenant), PEOPLE_AT_A_TIME):
         _deactivate(tenant, people)
         # Its own events lose all their content below. A broadcast's stays for the other tenants.
@@ -116,9 +119,9 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
     # Before its files go, so that no content is left that names one.
     forget_unused_content(Publication.objects.filter(tenant=tenant), now=now)
     list(remove_unused_files(now=now))  # In short transactions, and not under the directory's lock.
+    hide_pending_records(tenant__in=[tenant.pk])  # Apart, so that no other tenant's activity waits for the rest.
     with transaction.atomic(durable=True):
         directory = lock_directory(tenant.pk)
-        hide_pending_records(tenant__in=[tenant.pk])
         _delete_declared("tenant", [tenant.pk])
         Directory(tenant=tenant, version=directory.version + 1).save()
     forget_spent_broadcasts(now=now)

@@ -36,7 +36,8 @@ def remove_old_records(*, now: datetime) -> Iterator[str]:
         yield f"activity: removed {removed:,} records"
 
 
+@transaction.atomic(savepoint=False)
 def hide_pending_records(**whose: Collection[int]) -> None:
-    """Joins the transaction that then deletes their other records. These are still counted, and never listed."""
+    """Joins the caller's transaction, or owns one. They are still counted, and never listed. Delete the others next."""
     lock_head(waits=True)
     PendingRecord.objects.filter(**whose).update(type="", person=None, details=None)

@@ -46,20 +46,24 @@ def pending_statistics(records: str = _PENDING[0], counts: str = _PENDING[1]) ->
 
 
 def _take_oldest(table: str) -> str:
-    oldest = f"SELECT id FROM {table} ORDER BY id LIMIT {ROWS_AT_A_TIME}"
-    return f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM ({oldest}) oldest) RETURNING *"
+    """It passes only once over the dead rows that a long transaction keeps."""
+    oldest = f"SELECT ctid FROM {table} ORDER BY id LIMIT {ROWS_AT_A_TIME}"
+    return f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({oldest})) RETURNING *"
 
 
 _ANY_PENDING = f"""
     SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint
     WHERE coalesce({", ".join(f"(SELECT min(id) FROM {table})" for table in _PENDING)}) IS NOT NULL
 """
+# A writer without the person's lock may commit after their erasure.
 _SEQUENCE = f"""
     WITH records AS ({_take_oldest(_PENDING[0])}), counts AS ({_take_oldest(_PENDING[1])}), listed AS (
         INSERT INTO publications_record (position, uuid, type, at, tenant_id, person_id, channel, publications, details)
         SELECT %(last)s + row_number() OVER (ORDER BY id), uuid, type, at, tenant_id, person_id, channel,
                publications, details
-        FROM records WHERE type <> ''
+        FROM records
+        WHERE type <> '' AND (person_id IS NULL OR (SELECT true FROM audiences_person WHERE id = person_id))
+        RETURNING 1
     ), added AS (
         INSERT INTO publications_statistic AS statistic (tenant_id, day, category, channel, measure, count)
         SELECT coalesce(tenant_id, {Statistic.ALL_TENANTS}), coalesce(day, %(all_time)s), category, channel, measure,
@@ -69,17 +73,22 @@ _SEQUENCE = f"""
         HAVING sum(count) <> 0 AND (day IS NOT NULL OR category = '')
         ON CONFLICT (tenant_id, day, category, channel, measure) DO UPDATE SET count = statistic.count + excluded.count
     )
-    SELECT count(*) FILTER (WHERE type <> ''), greatest(count(*), (SELECT count(*) FROM counts)) FROM records
+    SELECT (SELECT count(*) FROM listed), greatest(count(*), (SELECT count(*) FROM counts)) FROM records
 """
 
 
 def lock_head(*, waits: bool) -> FeedHead | None:
-    """Joins the caller's transaction. Whoever holds this lock must not wait for another."""
+    """Joins the caller's transaction. Take it last, and briefly: the feed stands still while it is held."""
     head = FeedHead.objects.select_for_update(no_key=True, skip_locked=not waits)
     if (locked := head.first()) or FeedHead.objects.exists():
         return locked
     FeedHead.objects.bulk_create([FeedHead(pk=1)], ignore_conflicts=True)
     return head.first()
+
+
+def has_backlog() -> bool:
+    """Whether more is pending than one step takes."""
+    return any(fetch(f"SELECT FROM {table} ORDER BY id OFFSET {ROWS_AT_A_TIME} LIMIT 1") for table in _PENDING)
 
 
 def sequence(*, now: datetime) -> int:

@@ -55,7 +55,7 @@ def record(
     details: Mapping[str, Any] | None = None,
     now: datetime,
 ) -> None:
-    """Joins a transaction that holds the person's lock."""
+    """Joins the transaction of what it reports."""
     PendingRecord.objects.create(
         type=type,
         at=now,

@@ -4,8 +4,11 @@ from datetime import date
 
 import pytest
 
+from digests.models import Attempt
+from digests.sending import results
 from messages_project.core.queue.wakeups import Queue
 from messages_project.monitoring import recounting
+from publications.activity import sequencing
 from publications.delivery.discovery import discover, discover_large
 from publications.delivery.fanout import deliver
 from publications.models import Statistic
@@ -14,6 +17,7 @@ from tests.support.clients import event, ok
 from tests.support.console import mail_at_once
 from tests.support.maintenance import maintain
 from tests.support.recounting import assert_statistics_equal_outcomes, statistics
+from tests.support.workers import Gate, in_background, send_once, until_someone_waits_for_a_lock
 from tests.support.world import configure
 
 AS_IF_UPGRADED = """
@@ -102,6 +106,51 @@ def test_what_changes_before_an_earlier_delivery_is_counted_counts_once(
     workers.drain()
 
     assert counts()["inbox sent"] == counts()["inbox read"] == 4
+    assert_statistics_equal_outcomes()
+
+
+def test_earlier_deliveries_are_counted_no_faster_than_their_counts_are_summed(
+    billing, workers, superuser, monkeypatch, clock
+):
+    monkeypatch.setattr(recounting, "DELIVERIES_AT_A_TIME", 1)
+    monkeypatch.setattr(sequencing, "ROWS_AT_A_TIME", 0)
+    billing.send_all([event(), event()])
+    workers.drain()
+    superuser.execute(AS_IF_UPGRADED)
+
+    assert [recounting.count_earlier_deliveries(now=clock.now) for _ in range(2)] == [1, 0]
+    sequencing.sequence(now=clock.now)
+    assert recounting.count_earlier_deliveries(now=clock.now) == 1
+
+
+def test_a_result_that_is_being_stored_during_an_erasure_counts_and_names_nobody(
+    instant, billing, workers, smtp, clock, monkeypatch
+):
+    billing.send(id="a")
+    workers.fan_out()
+    workers.drain(Queue.DIGESTS)
+    gate = Gate(monkeypatch, results, "finish_attempts")
+    sending = gate.hold(lambda: send_once(clock.now))
+    erasing = in_background(lambda: maintain("erase", "--tenant=acme", "--person=ada"))
+    until_someone_waits_for_a_lock()
+    gate.open()
+    sending.result(60), erasing.result(60)
+    workers.drain()
+
+    assert counts() == {"inbox sent": 1, "email sent": 1}
+    assert Observer().news() == ["completed a"]
+
+
+def test_a_mail_that_bounced_before_its_digest_ended_has_one_ending_after_an_erasure(
+    instant, billing, backend, workers, smtp
+):
+    smtp.answer = "451 Not now"
+    billing.send()
+    workers.drain()
+    Attempt.objects.update(outcome=Attempt.Outcome.UNKNOWN)
+    ok(backend.post("/tenants/acme/feedback", {"send_token": backend.digest()["send_token"], "kind": "bounced"}))
+    maintain("erase", "--tenant=acme", "--person=ada")
+    workers.drain()
     assert_statistics_equal_outcomes()
 
 

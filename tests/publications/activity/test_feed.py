@@ -2,13 +2,16 @@
 
 import pytest
 
+from audiences.models import Person as Member
+from messages_project.privacy import erasure
 from messages_project.setup.applying import apply_setup
-from publications.activity import feed
+from publications.activity import feed, writing
 from tests.support.activity import Observer
-from tests.support.amending import correction
+from tests.support.amending import correction, resolution
 from tests.support.clients import API, Person, Publisher, event, ok, pointers, problem
 from tests.support.console import mail_at_once
 from tests.support.maintenance import maintain
+from tests.support.workers import in_background
 from tests.support.world import configure
 
 
@@ -126,6 +129,14 @@ def test_a_correction_completes_and_what_is_retracted_first_does_not(observer, b
     assert observer.news() == ["completed a", "completed b"]
 
 
+def test_a_scheduled_delivery_that_a_resolution_calls_off_completes(observer, billing, workers):
+    reminder = billing.send(id="a", subject="task/1", deliver_at="2027-03-02T00:00:00Z")
+    for id in "bc":
+        ok(billing.publish(resolution(reminder, id=id)), 202)
+    workers.drain()
+    assert sorted(observer.news()) == ["completed a", "completed b", "completed c"]
+
+
 def test_a_follower_sees_only_the_tenants_that_it_observes(observer, billing, rival, workers):
     apply_setup({"publishers": {"status": {"broadcast": {"sources": ["/status"], "tenants": "all"}}}})
     notice = event(id="notice", tenant=None, source="/status", everyone=True, tenants="all")
@@ -208,6 +219,16 @@ def test_erasure_removes_a_persons_records_and_leaves_the_totals(
     assert {row["channel"]: (row["sent"], row["read"]) for row in rows} == {"email": (2, 0), "inbox": (2, 1)}
 
 
+def test_a_record_that_commits_after_its_persons_erasure_is_not_listed(observer, billing, workers, clock):
+    """As for another holder of a number that has replied STOP, whose lock the sender does not take."""
+    pk, tenant_id = Member.objects.values_list("pk", "tenant").get(external_id="ada", tenant__key="acme")
+    maintain("erase", "--tenant=acme", "--person=ada")
+    writing.record("unsubscribed", tenant_id=tenant_id, person_id=pk, channel="sms", now=clock.now)
+    billing.send(id="a", people=["grace"])
+    workers.drain()
+    assert observer.news() == ["completed a"]
+
+
 def test_an_erased_tenant_has_no_records(billing, workers):
     configure(default={"email": "off"})
     for run in (workers.drain, workers.fan_out):
@@ -215,3 +236,24 @@ def test_an_erased_tenant_has_no_records(billing, workers):
         run()
     maintain("erase", "--tenant=acme", "--yes")
     assert Observer().follow() == []
+
+
+def test_the_feed_goes_on_while_a_tenant_is_erased(billing, rival, workers, monkeypatch):
+    observer, delete = Observer("acme", "globex"), erasure._delete_declared
+    billing.send()
+    workers.drain()
+    rival.send(id="theirs", tenant="globex")
+    seen = []
+
+    def deleting(owner, ids):
+        delete(owner, ids)
+        if owner == "tenant":
+            seen.extend(in_background(meanwhile).result(60))
+
+    def meanwhile():
+        workers.fan_out()
+        return observer.news(tenant="globex")
+
+    monkeypatch.setattr(erasure, "_delete_declared", deleting)
+    maintain("erase", "--tenant=acme", "--yes")
+    assert seen == ["completed theirs"]
