@@ -13,7 +13,7 @@ class InboxConfig(AppConfig):
         "inbox_item": Table(CHANGE, MANAGE, person="person"),
         "inbox_signinlink": Table(MANAGE, MANAGE, person="person"),
         "inbox_summary": Table(APPEND, MANAGE, person="item__person"),
-        "inbox_summaryentry": Table(APPEND, MANAGE, person="item__person"),
+        "inbox_summaryentry": Table(CHANGE, MANAGE, person="item__person"),
         "inbox_thread": Table(MANAGE, MANAGE, person="person"),
     }
 

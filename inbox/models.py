@@ -133,6 +133,7 @@ class SummaryEntry(models.Model):
     publication = models.ForeignKey(Publication, **UNCHECKED)
     # The rest are only counted, and are on the digest's own page.
     shown = models.BooleanField()
+    clicked_at = models.DateTimeField(null=True)
 
     class Meta:
         verbose_name_plural = "summary entries"

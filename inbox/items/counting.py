@@ -8,9 +8,11 @@ from publications.activity.writing import INSERT_RECORDS
 
 HAS_BEEN_READ = "(read_at IS NOT NULL OR was_read)"
 # A summary stands for the entries that it shows. Relies on summary_entries.
-_PUBLICATIONS = """CASE WHEN item.publication_id IS NOT NULL THEN ARRAY[item.publication_id] ELSE ARRAY(
-    SELECT publication_id FROM inbox_summaryentry WHERE item_id = item.id AND shown ORDER BY id
+_PUBLICATIONS_WHERE = """CASE WHEN item.publication_id IS NOT NULL THEN ARRAY[item.publication_id] ELSE ARRAY(
+    SELECT publication_id FROM inbox_summaryentry entry WHERE item_id = item.id AND shown AND {} ORDER BY id
 ) END"""
+_PUBLICATIONS = _PUBLICATIONS_WHERE.format("true")
+_MEASURED = _PUBLICATIONS_WHERE.format("(measure <> 'clicked' OR entry.clicked_at IS NOT NULL)")
 
 
 def measured_items(condition: str) -> str:
@@ -19,7 +21,7 @@ def measured_items(condition: str) -> str:
     A summary was sent as a digest, whose entries count that.
     """
     return f"""
-        SELECT unnest({_PUBLICATIONS}) AS publication_id, '{INBOX.name}' AS channel, measure
+        SELECT unnest({_MEASURED}) AS publication_id, '{INBOX.name}' AS channel, measure
         FROM inbox_item item, LATERAL (VALUES
             ('sent', item.publication_id IS NOT NULL), ('read', {HAS_BEEN_READ}), ('clicked', clicked_at IS NOT NULL)
         ) measures (measure, applies)
@@ -27,11 +29,11 @@ def measured_items(condition: str) -> str:
     """
 
 
-def insert_records(type: str, items: str) -> str:
+def insert_records(type: str, items: str, publications: str = _PUBLICATIONS) -> str:
     """SQL that records it of rows with an item's id, publication and person. All are of the same person."""
     tenant = f"SELECT tenant_id FROM audiences_person WHERE id = (SELECT person_id FROM {items} LIMIT 1)"
     return f"""{INSERT_RECORDS}
-        SELECT '{type}', %(now)s, ({tenant}), person_id, '{INBOX.name}', {_PUBLICATIONS}, '{type}', NULL
+        SELECT '{type}', %(now)s, ({tenant}), person_id, '{INBOX.name}', {publications}, '{type}', NULL
         FROM {items} item
     """
 
@@ -39,11 +41,23 @@ def insert_records(type: str, items: str) -> str:
 _CLICK = f"""
     WITH clicked AS (
         UPDATE inbox_item SET clicked_at = %(now)s WHERE id = %(item)s AND clicked_at IS NULL
-        RETURNING id, publication_id, person_id
-    ) {insert_records("clicked", "clicked")}
+        RETURNING person_id, publication_id
+    ), entries AS (
+        UPDATE inbox_summaryentry SET clicked_at = %(now)s
+        WHERE item_id = %(item)s AND shown AND clicked_at IS NULL
+          AND coalesce(id = %(entry)s::bigint, EXISTS (TABLE clicked))
+        RETURNING id, person_id, publication_id
+    ), counted AS (
+            SELECT person_id, ARRAY[publication_id] AS publications FROM clicked WHERE publication_id IS NOT NULL
+        UNION ALL
+            SELECT person_id, array_agg(publication_id ORDER BY id) FROM entries GROUP BY person_id
+    ) {insert_records("clicked", "counted", "publications")}
 """
 
 
-def record_click(item_id: int, *, now: datetime) -> None:
-    """Joins a transaction that holds the person's lock. Only the first click counts, and the item shows none."""
-    execute(_CLICK, item=item_id, now=now)
+def record_click(item_id: int, entry_id: int | None = None, *, now: datetime) -> None:
+    """Joins a transaction that holds the person's lock. Only the first click counts, and the item shows none.
+
+    A summary's entries count one by one. A first click that names none of them counts for all that it shows.
+    """
+    execute(_CLICK, item=item_id, entry=entry_id, now=now)

@@ -11,8 +11,9 @@ from audiences.locks import lock_people
 from inbox.items.changes import Column, change_items
 from inbox.items.counting import record_click
 from inbox.items.queries import feed_position, matching, visible_items
-from inbox.items.schemas import ItemPatch, Mark, OneItemPatch
-from inbox.models import Item
+from inbox.items.schemas import EntryName, ItemPatch, Mark, OneItemPatch
+from inbox.models import Item, SummaryEntry
+from messages_project.core.problems import Invalid
 from messages_project.core.web.callers import PersonCaller
 
 
@@ -63,8 +64,18 @@ def patch_items(person: PersonCaller, ids: Collection[int], patch: ItemPatch, *,
     update.apply(changing, now)
     if isinstance(patch, OneItemPatch) and patch.clicked:
         for item_id in visible_items(person).filter(pk__in=ids).values_list("pk", flat=True):
-            record_click(item_id, now=now)
+            record_click(item_id, _entry_named(item_id, patch.entry) if patch.entry else None, now=now)
     return changing
+
+
+def _entry_named(item_id: int, name: EntryName) -> int:
+    """A broadcast's child goes by its parent's name."""
+    is_named = Q(publication__source=name.source, publication__event_id=name.publication_id) | Q(
+        publication__parent__source=name.source, publication__parent__event_id=name.publication_id
+    )
+    for pk in SummaryEntry.objects.filter(is_named, item=item_id, shown=True).values_list("pk", flat=True):
+        return pk
+    raise Invalid.at("entry", detail="This item has no such entry. Only a summary has `entries`.")
 
 
 def patch_of(mark: Mark) -> ItemPatch:

@@ -52,10 +52,22 @@ class ItemPatch(Shape):
         return self
 
 
+class EntryName(Shape):
+    source: Name
+    publication_id: Name
+
+
 class OneItemPatch(ItemPatch):
     clicked: bool | None = Field(
         None, description="Only `true`: one of its links was followed. The first time counts, and it marks nothing."
     )
+    entry: EntryName | None = Field(None, description="With `clicked`, on a summary: the entry whose link it was.")
+
+    @model_validator(mode="after")
+    def _entry_is_of_a_click(self) -> Self:
+        if self.entry and not self.clicked:
+            raise ValueError("`entry` says what was clicked. Give `clicked: true` with it.")
+        return self
 
     @field_validator("clicked")
     @classmethod

@@ -7,11 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from pydantic import ValidationError
 
 from inbox.frame import READ, allow_avatars, notice, page
 from inbox.items.operations import patch_items
 from inbox.items.queries import counts_of, feed_position
-from inbox.items.schemas import OneItemPatch
+from inbox.items.schemas import EntryName, OneItemPatch
 from inbox.items.undo import edit_named, make_edit, undo_edit
 from inbox.models import Edit, Item
 from inbox.pages import edits
@@ -97,6 +98,16 @@ def _carry_out(request: HttpRequest, reader: Reader, now: datetime) -> Edit:
     return make_edit(reader.caller, _chosen(request, reader, which), patch, button=button, now=now)
 
 
+def _click(request: HttpRequest, reader: Reader, item_id: str) -> HttpResponse:
+    entry = {name: request.POST[name] for name in EntryName.model_fields if name in request.POST}
+    try:
+        patch = OneItemPatch.model_validate({"clicked": True, "entry": entry or None})
+        patch_items(reader.caller, [parse_id(item_id) or 0], patch, now=clock.now())
+    except (ValidationError, Invalid):
+        return HttpResponse(status=422)
+    return HttpResponse(status=204)
+
+
 def _mute(request: HttpRequest, reader: Reader, verb: str, item_id: str) -> HttpResponse:
     if (subject := subject_of(reader.caller, item_id)) is None:
         return _out_of_date(request, reader)
@@ -130,8 +141,7 @@ def edit_items(request: HttpRequest, reader: Reader) -> HttpResponse:
     if verb in _MUTING:
         return _mute(request, reader, verb, item_id)
     if verb == "click":  # No button does this: the script reports that a link was followed.
-        patch_items(reader.caller, [parse_id(item_id) or 0], OneItemPatch(clicked=True), now=clock.now())
-        return HttpResponse(status=204)
+        return _click(request, reader, item_id)
     try:
         edit = _carry_out(request, reader, clock.now())
     except edits.NoFutureTime:

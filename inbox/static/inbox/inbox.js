@@ -128,13 +128,14 @@ function clearSelection(ids) {
 function readOnOpening({ target, button }) {
   const link = button < 2 && target.closest("[data-opens]");
   if (!link) return;
-  const { reads, clicks } = link.closest("[data-reads]").dataset;
+  const { reads } = link.closest("[data-reads]").dataset;
   if (reads) report(`read:${reads}`);
-  if (!link.closest(".files")) report(`click:${clicks}`);
+  const { clicks, source, publicationId } = link.closest("[data-clicks]")?.dataset ?? {};
+  if (clicks && !link.closest(".files")) report(`click:${clicks}`, source && { source, publication_id: publicationId });
 }
 
-function report(action) {
-  const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, do: action });
+function report(action, entry) {
+  const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, do: action, ...entry });
   request(form.action, { method: "POST", body, keepalive: true, redirect: "manual" }).catch(() => {});
 }
 

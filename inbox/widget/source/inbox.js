@@ -133,8 +133,9 @@ class Inbox {
   }
 
   // It waits for no edit, since the page may be about to go.
-  noteClick(id) {
-    this.#client.send("PATCH", `items/${id}`, { clicked: true }).catch(() => {});
+  noteClick(id, content) {
+    const entry = content && { source: content.source, publication_id: content.publication_id };
+    this.#client.send("PATCH", `items/${id}`, { clicked: true, entry }).catch(() => {});
   }
 
   change(id, patch) {

@@ -229,7 +229,7 @@ class Panel {
   // Returns whether the host page lets the click take its course. The item is read either way.
   activate(event, detail) {
     if (!detail.item.read_at) this.change(detail.item, { read: true });
-    if (detail.url) this.#inbox.noteClick(detail.item.id);
+    if (detail.url && (detail.entry || !detail.item.entries)) this.#inbox.noteClick(detail.item.id, detail.entry);
     const proceeds = this.#host.fire("messages-item-click", detail, true);
     if (!proceeds) event.preventDefault();
     return proceeds;

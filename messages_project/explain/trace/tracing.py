@@ -13,7 +13,7 @@ from audiences.routing.channels import INBOX
 from digests.addresses.finding import NOT_KNOWN, people_at
 from digests.models import Entry
 from inbox.items.sink import item_outcome
-from inbox.models import Item
+from inbox.models import Item, SummaryEntry
 from messages_project.core import clock
 from messages_project.core.problems import NotFound
 from messages_project.core.web import cursors
@@ -92,6 +92,11 @@ def _channels(
     for entry in entries.select_related("digest"):
         entry.publication = publication
         channels[entry.channel] = explainer.explain(entry)
+    if INBOX.name in channels:
+        for shown in SummaryEntry.objects.filter(publication=publication, person=person, shown=True):
+            was_read = shown.item.read_at or shown.item.was_read
+            channels[INBOX.name].explanation += " They have read that summary." if was_read else ""
+            channels[INBOX.name].explanation += explain_click(shown.clicked_at)
     for item in Item.objects.filter(publication=publication, person=person):
         channels[INBOX.name] = _said(item_outcome(item.status, delivery), explain_item(item, delivery))
         channels[INBOX.name].explanation += explain_click(item.clicked_at)

@@ -38,3 +38,33 @@ def test_only_its_reader_can_click_one_item_and_nobody_can_take_that_back(path, 
     assert reader.submit(reader.get("/inbox/"), {"do": "click:all"}).status_code == 204
 
     assert clicked(workers) == []
+
+
+@pytest.fixture
+def summary(deliver, ada, close_digests):
+    ada.prefer(categories={"note": {"inbox": "daily"}})
+    deliver("A", id="a"), deliver("B", id="b"), deliver("C", id="c")
+    close_digests()
+    return ada.items()[0]
+
+
+def test_a_summarys_entries_are_clicked_one_by_one(summary, ada, workers, backend):
+    path = f"/inbox/items/{summary['id']}"
+    _a, b, c = ({"source": each["source"], "publication_id": each["publication_id"]} for each in summary["entries"])
+
+    problem(ada.patch(path, {"entry": b}), 422)
+    problem(ada.patch(path, {"clicked": True, "entry": b | {"publication_id": "other"}}), 422)
+    for entry in (c, c, None, b):
+        ok(ada.patch(path, {"clicked": True, "read": True, "entry": entry}))
+
+    assert clicked(workers) == ["c", "b"]
+    said = [explanation(backend, {"id": name}, channel="inbox") for name in "abc"]
+    assert ["link was followed" in each for each in said] == [False, True, True]
+    assert all("have read that summary" in each for each in said)
+    assert "ok     the statistics equal" in maintain("audit")
+
+
+def test_a_first_click_that_names_no_entry_counts_for_all(summary, ada, workers):
+    ok(ada.patch(f"/inbox/items/{summary['id']}", {"clicked": True}))
+
+    assert clicked(workers) == ["a", "b", "c"]

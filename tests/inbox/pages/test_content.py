@@ -160,20 +160,28 @@ def test_markdown_fits_and_passes_axe(page, live, deliver, billing, ada, width, 
     assert not accessibility_faults(page)
 
 
-def test_following_a_link_in_any_way_is_a_click_even_on_what_is_read(page, live, deliver, billing, ada, workers):
+def test_following_a_link_in_any_way_is_a_click_even_on_what_is_read(
+    page, live, deliver, billing, ada, workers, close_digests
+):
     url = f"{live}/healthz"
+    ada.prefer(categories={"gathered": {"inbox": "daily"}})
+    deliver("Passed over", type="gathered", url=url), deliver("Gathered", id="entry", type="gathered", url=url)
+    close_digests()
     deliver("Filed", id="file", attachments=[billing.attachment()])
     deliver("Acted", id="action", actions=[{"label": "Pay", "url": url}])
     deliver("Earlier", id="body", subject="task/1", body=url), deliver("Later", subject="task/1")
     deliver("Titled", id="title", url=url)
     ok(ada.post("/inbox/mark", {"as": "read"}))
-    open_inbox(page).get_by_text("2 notifications").click()
+    open_inbox(page).get_by_text("2 notifications", exact=True).click()
+    page.get_by_text("Show the notifications").click()
 
     with page.expect_download():
         page.get_by_role("link", name="invoice.pdf").click()
+    page.get_by_role("link", name="daily summary").click(button="middle")
+    page.get_by_role("link", name="Gathered").click(button="middle")
     page.get_by_role("link", name="Pay").click(button="middle")
     page.get_by_role("link", name=url).click(button="middle")
     page.get_by_role("link", name="Titled").press("Enter")
 
     expect(page).to_have_url(url)
-    eventually(lambda: sorted(clicked(workers)) == ["action", "body", "title"])
+    eventually(lambda: sorted(clicked(workers)) == ["action", "body", "entry", "title"])

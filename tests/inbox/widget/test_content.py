@@ -152,8 +152,13 @@ def test_markdown_fits_a_phone_and_passes_axe(embed, ada, billing, arrive, page,
     assert accessibility_faults(page) == {}
 
 
-def test_following_a_link_in_any_way_is_a_click_even_on_what_is_read(embed, ada, arrive, billing, page, workers):
+def test_following_a_link_in_any_way_is_a_click_even_on_what_is_read(
+    embed, ada, arrive, billing, page, workers, close_digests
+):
     url = f"{embed.origin}/away"
+    ada.prefer(categories={"gathered": {"inbox": "daily"}})
+    arrive("Passed over", type="gathered", url=url), arrive("Gathered", id="entry", type="gathered", url=url)
+    close_digests()
     arrive("Filed", id="file", attachments=[billing.attachment()])
     arrive("Acted", id="action", actions=[{"label": "Pay", "url": url}])
     arrive("Written", id="body", body=url), arrive("Titled", id="title", url=url)
@@ -162,9 +167,11 @@ def test_following_a_link_in_any_way_is_a_click_even_on_what_is_read(embed, ada,
 
     with page.expect_download():
         link(name="invoice.pdf").click()
+    page.get_by_role("button", name="daily summary").click()
+    link(name="Gathered").click(button="middle")
     link(name="Pay").click(button="middle")
     link(name=url).click(button="middle")
     link(name="Titled").press("Enter")
 
     expect(page).to_have_url(url)
-    eventually(lambda: sorted(clicked(workers)) == ["action", "body", "title"])
+    eventually(lambda: sorted(clicked(workers)) == ["action", "body", "entry", "title"])
