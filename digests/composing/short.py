@@ -1,6 +1,7 @@
 """Writes what a digest says by push, SMS or chat. Each provider cuts that to what it can carry."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from audiences.languages.speaking import spoken_language
@@ -14,10 +15,9 @@ from digests.composing.threads import totals_of
 from digests.composing.values import values_of
 from digests.models import Digest, Render
 from digests.tracked_links import untracked
-from digests.tracking.content import message_of, tracked_among, tracked_body, with_tracked_links
+from digests.tracking.content import message_of, tracked_among, tracked_body, tracked_url, with_tracked_links
 from inbox import links
 from publications.content import shared_content
-from publications.content.bodies import Body
 from publications.content.markdown import read_body
 from publications.models import Publication
 
@@ -89,17 +89,21 @@ class ShortComposer:
             message.actions.append(Link(join_lines(action["label"]), _usable(action["url"], message.page_url)))
         body = self.contents[0]["parsed"]
         if body and not body.is_plain and not self.layouts.is_adapted("short_body.txt", entry.type):
-            message.tree = self._tracked(body.shortened(MARKDOWN_IN_CHAT), entry).nodes
-
-    def _tracked(self, body: Body, entry: WaitingEntry) -> Body:
-        return tracked_body(body, entry.publication_id, message_of(self.digest)) if entry in self.tracked else body
+            body = body.shortened(MARKDOWN_IN_CHAT)
+            if entry in self.tracked:
+                body = tracked_body(body, entry.publication_id, message_of(self.digest))
+            message.tree = body.nodes
 
     def _described(self, content: dict[str, Any], entry: WaitingEntry) -> dict[str, Any]:
         words = {"excerpt": excerpt(content["body_text"] or "", EXCERPT), "short": content["short"]}
         if entry in self.tracked:
             message, are_adapted = message_of(self.digest), self.layouts.are_adapted
             content = with_tracked_links(content, entry.publication_id, message, in_whole_body=are_adapted)
-            words = {name: text and self._tracked(read_body(text, None), entry).text for name, text in words.items()}
+            track, body = partial(tracked_url, entry.publication_id, message), content["parsed"]
+            if words["excerpt"]:  # In plain text, an address in code or in a label looks like a link too.
+                plain = read_body(words["excerpt"], None)
+                words["excerpt"] = plain.with_links(lambda url: track(url) if url in body.links else url).text
+            words["short"] = words["short"] and read_body(words["short"], None).with_links(track).text
         return values_of(content, self.publications[entry.publication_id]) | {
             **words,
             **totals_of([entry]),

@@ -125,6 +125,12 @@ def _with_link(node: Node | str, change: Callable[[str], str]) -> Node | str:
     return Node("a", [url] if node.children == [node.value] else node.children, url)
 
 
+def _links_in(nodes: Nodes) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, Node):
+            yield from [node.value] if node.tag == "a" else _links_in(node.children)
+
+
 class _Cutter:
     """Keeps the beginning of a tree. No character, bare URL or row of a table is cut in two."""
 
@@ -190,6 +196,10 @@ class Body:
     @cached_property
     def text(self) -> str:
         return as_text(self.nodes)
+
+    @cached_property
+    def links(self) -> frozenset[str]:
+        return frozenset(_links_in(self.nodes))
 
     def shortened(self, characters: int, lines: int = 1_000_000) -> "Body":
         """Itself, if it is no longer than about that."""

@@ -268,6 +268,14 @@ def test_push_sms_and_chat_are_tracked_where_a_link_can_be_followed(service, tar
     assert tracked_in(root.read(page_of(Digest.objects.get()))) == []
 
 
+@kinds("webhook")
+def test_plain_text_leaves_an_address_in_code_or_in_a_label_and_cuts_no_link(texted):
+    text = texted(format="markdown", body=f"Run `curl {PAY}`, see [{BARE}]({WHY}) or [ask]({WHY}/not?).")
+
+    assert targets_of(text) == [WHY]
+    assert f"curl {PAY}, see {BARE} (" in text and f"ask ({WHY}/not?)" in text
+
+
 @kinds("slack")
 @pytest.mark.parametrize("format", ["text", "markdown"])
 def test_slack_shows_the_real_address_and_links_to_the_redirect(service, texted, format):
