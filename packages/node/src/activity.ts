@@ -4,6 +4,7 @@ import { sleep } from "./retry.js";
 import type { Transport } from "./transport.js";
 
 const LARGEST_PAGE = 1000;
+const OPTIONS = ["cursor", "tenants", "types", "signal", "limit", "untilCaughtUp", "pollIntervalMs"];
 
 interface Selection {
   /** A page's or a record's. With none, it begins at the oldest record. */
@@ -33,6 +34,9 @@ export async function activityPage(
   neverGiveUp = false,
 ): Promise<ActivityPage> {
   const { cursor, tenants, types, limit = LARGEST_PAGE, signal } = options;
+  // The route's own `tenant` or `type` would be no filter, and a misspelt `cursor` would repeat everything.
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  if (unknown) throw new TypeError(`There is no option \`${unknown}\`. There are ${OPTIONS.join(", ")}.`);
   if (!(Number.isInteger(limit) && limit >= 1 && limit <= LARGEST_PAGE)) {
     throw new RangeError("`limit` must be from 1 to 1,000.");
   }

@@ -67,3 +67,9 @@ test("statistics count what was read", async () => {
 
   assert.ok(items.find((row) => row.channel === "inbox").read >= records.length);
 });
+
+test("an option that it does not know is refused, and is not taken for no filter", async () => {
+  await assert.rejects(client.activity({ tenant }), /no option `tenant`/);
+  await assert.rejects(all(client.followActivity({ type: types, untilCaughtUp: true })), /no option `type`/);
+  await assert.rejects(client.followActivity(start).next(), TypeError);
+});
