@@ -36,8 +36,8 @@ class Total(NamedTuple):
 
 
 KEYS, MEASURES = Total._fields[:4], Total._fields[4:]
-# A mail whose sending was never confirmed can still be clicked, and no rate may pass 100%.
-_AT_MOST_SENT = ("opened", "read", "clicked", "unsubscribed")
+# No rate may pass 100%, though a mail can be clicked or bounce while its sending is unconfirmed.
+_AT_MOST = dict.fromkeys(("opened", "read", "clicked", "unsubscribed"), "sent") | {"bounced": "sent + failed"}
 
 # Rows with no category are the metrics' counters.
 SELECTED = """
@@ -45,9 +45,7 @@ SELECTED = """
     AND %(category)s IN ('', category) AND %(channel)s IN ('', channel)
 """
 _STORED = ", ".join(f"coalesce(max(count) FILTER (WHERE measure = '{name}'), 0) AS {name}" for name in MEASURES)
-_SUMS = ", ".join(
-    f"sum(least({name}, sent))::bigint" if name in _AT_MOST_SENT else f"sum({name})::bigint" for name in MEASURES
-)
+_SUMS = ", ".join(f"sum(least({name}, {_AT_MOST.get(name, name)}))::bigint" for name in MEASURES)
 _TOTALS = f"""
     SELECT {{keys}}, {_SUMS}
     FROM (

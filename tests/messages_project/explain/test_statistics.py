@@ -67,11 +67,12 @@ def test_rows_are_sorted_as_asked_and_none_is_empty_or_a_counter_of_the_metrics(
 
 @pytest.mark.breaks_a_promise
 def test_a_click_on_a_mail_that_was_never_confirmed_lifts_no_rate(analyst):
-    store("2027-02-28", channel="email", sent=1, failed=2, opened=3, clicked=2, unsubscribed=2)
+    store("2027-02-28", channel="email", sent=1, failed=2, bounced=4, opened=3, clicked=2, unsubscribed=2)
     store("2027-03-01", channel="email", sent=10)
 
     assert rows(analyst, by="channel") == [
-        ZEROS | {"channel": "email", "sent": 11, "failed": 2, "opened": 1, "clicked": 1, "unsubscribed": 1}
+        ZEROS
+        | {"channel": "email", "sent": 11, "failed": 2, "bounced": 3, "opened": 1, "clicked": 1, "unsubscribed": 1}
     ]
 
 
