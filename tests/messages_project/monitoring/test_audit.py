@@ -39,6 +39,8 @@ DAMAGE = {
     "UPDATE publications_statistic SET day = day - 1 WHERE tenant_id <> 0": "the statistics equal",
     "UPDATE inbox_item SET was_read = true": "the statistics equal",
     "UPDATE publications_feedhead SET last = last - 1": "the activity lies within",
+    """INSERT INTO publications_subscriber (name, url, secret, queue, activity)
+       VALUES ('lost', '', '', 'lost', '{"tenants": "all"}')""": "a subscriber has a cursor",
     "UPDATE publications_record SET person_id = 0": "the activity lies within",
     "DELETE FROM publications_translation": "each of its languages",
     "DELETE FROM publications_file": "keeps the files",
