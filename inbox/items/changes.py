@@ -16,6 +16,8 @@ from publications.content import actor_of
 CHANNEL = "inbox_changes"
 EVERYONE = "*"
 _NOTIFY_BYTES = 7900
+# A change of so few items takes longer to plan than to run, and one plan suits them all.
+_FEW = 20
 
 Column = Literal[
     "seen_at",
@@ -166,6 +168,8 @@ def change_items(
     statement = _CHANGE.format(
         assignments=", ".join(assignments), recording=_RECORD_READING if "read_at" in stamp else ""
     )
+    if len(ids) <= _FEW:
+        statement = Prepared(statement)
     subjects = dict(fetch(statement, ids=list(ids), now=now, until=snooze_until))
     if snooze_until or {*stamp, *clear} - {"seen_at"}:
         recount_threads([(person, subject) for person, some in subjects.items() for subject in some or ()])
