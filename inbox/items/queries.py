@@ -17,7 +17,7 @@ from messages_project.core.search import has_phrase, has_words
 from messages_project.core.web import cursors
 from messages_project.core.web.callers import PersonCaller
 from publications import content
-from publications.content import count_fitting, latest_search_text, size_of, with_content
+from publications.content import count_fitting, latest_search_text, size_of
 from publications.models import Delivery
 
 # Whether the summary that `entry` belongs to has anything left to show.
@@ -141,8 +141,9 @@ def statuses_listed(status: Status | None) -> list[str]:
 
 def access_inbox_item(person: PersonCaller, item_id: str) -> ItemView:
     """Another person's item is the same as one that does not exist."""
-    if found := list(with_content(visible_items(person).filter(pk=cursors.parse_id(item_id) or 0))):
-        return present(found)[0]
+    for item, is_gone, _ in _load(_PAGE, ids=[cursors.parse_id(item_id) or 0]):
+        if item.person_id == person.id and not is_gone:
+            return present([item])[0]
     raise NotFound("Your inbox has no such item.")
 
 
