@@ -32,7 +32,9 @@ _UPDATE = f"""
     WHERE digest.id = given.id AND digest.id = ANY(%(ids)s::bigint[])
 """
 _SAVE = Prepared(f"WITH moved AS ({_MOVES}) {_UPDATE}")
-# The record of a failure also lists what was quarantined, which has been counted already. Relies on entries_of_digest.
+# Relies on entries_of_digest. With the outcome or an order in this query, it could be planned over one_last_entry.
+_ITS_ENTRIES = "(SELECT publication_id, outcome FROM digests_entry WHERE digest_id = ended.id OFFSET 0) entry"
+# The record of a failure also lists what was quarantined, which has been counted already.
 _SAVE_AND_RECORD = Prepared(f"""
     WITH moved AS ({_MOVES}), saved AS (
         {_UPDATE}
@@ -42,14 +44,14 @@ _SAVE_AND_RECORD = Prepared(f"""
     ), counted AS ({INSERT_GIVEN_COUNTS}), failed AS (
         {INSERT_COUNTS}
         SELECT unnest(ARRAY(
-            SELECT publication_id FROM digests_entry WHERE digest_id = ended.id AND {Entry.WAS_CARRIED}
+            SELECT publication_id FROM {_ITS_ENTRIES} WHERE {Entry.WAS_CARRIED}
         )), channel, state, 1
         FROM ended WHERE state = 'failed'
     )
     {INSERT_RECORDS}
     SELECT state, finished_at, tenant_id, person_id, channel, ARRAY(
-        SELECT publication_id FROM digests_entry
-        WHERE digest_id = ended.id AND ({Entry.WAS_CARRIED} OR outcome = 'quarantined' AND state = 'failed')
+        SELECT publication_id FROM {_ITS_ENTRIES}
+        WHERE {Entry.WAS_CARRIED} OR outcome = 'quarantined' AND state = 'failed'
         ORDER BY publication_id
     ), nullif(state, 'failed'), NULL
     FROM ended

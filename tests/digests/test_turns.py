@@ -178,10 +178,16 @@ def test_sending_the_oldest_of_a_burst_reads_none_of_the_newer(
     read_by, billing, backend, workers, clock, smtp, superuser
 ):
     superuser.execute("ANALYZE digests_render; DELETE FROM pg_statistic WHERE starelid = 'digests_render'::regclass")
+    # Statistics by which no entry is a last one, so that their index looks empty.
+    superuser.execute("""
+        INSERT INTO digests_entry (publication_id, person_id, digest_id, channel, outcome, pinned)
+        SELECT n, n, n % 300, 'email', 'moved', false FROM generate_series(1, 3000) n
+    """)
+    superuser.execute("ANALYZE digests_entry; TRUNCATE digests_entry")
     backend.add_people(4000)
     billing.send(people=[f"p{number}" for number in range(4000)], priority="urgent")
     with psycopg.connect(postgres.url(SUPERUSER)) as filling:
-        filling.execute("LOCK digests_render IN SHARE UPDATE EXCLUSIVE MODE")  # Keeps autovacuum away.
+        filling.execute("LOCK digests_render, digests_entry IN SHARE UPDATE EXCLUSIVE MODE")  # Keeps autovacuum away.
         workers.drain(Queue.DELIVERY, Queue.DISCOVERY, Queue.DIGESTS)
         connection.close()  # With its plans.
 
