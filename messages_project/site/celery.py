@@ -85,7 +85,7 @@ app.conf.update(
     worker_cancel_long_running_tasks_on_connection_loss=True,  # Concerns only late acknowledgement; unset, it warns.
     # A wake-up is handled or dropped at once, so none waits behind another.
     worker_prefetch_multiplier=0,
-    beat_scheduler="celery.beat:Scheduler",  # It keeps no file.
+    beat_scheduler="messages_project.site.beat:Scheduler",
     beat_schedule={name: {"task": name, "schedule": BEAT_SECONDS} for name in TASK_NAMES.values()},
     CELERY_DB_REUSE_MAX=10**9,
 )

@@ -183,6 +183,44 @@ def test_beat_and_a_worker_each_carry_on_after_the_broker_was_away(celery, broke
     assert PASSWORD not in celery.log
 
 
+SIGNALLED_BEAT = """
+import signal, sys
+from amqp.transport import TCPTransport
+from celery.result import AsyncResult
+from messages_project.celery import app
+
+def signal_once():
+    global signal_once
+    signal_once = lambda: None
+    print("signalled", flush=True)
+    signal.raise_signal(signal.SIGTERM)
+
+def write_in_two(self, frames, write=TCPTransport.write):
+    write(self, frames[:5])
+    if b"messages.send" in bytes(frames):
+        signal_once()
+    write(self, frames[5:])
+
+if sys.argv[1] == "frame":
+    TCPTransport.write = write_in_two
+else:
+    AsyncResult.__del__ = lambda _: signal_once()
+app.conf.beat_schedule["messages.send"]["schedule"] = 0.1
+app.start(["--quiet", "beat"])
+"""
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("on_rabbitmq")
+@pytest.mark.parametrize("place", ["frame", "destructor"])
+def test_beat_stops_wherever_the_signal_finds_it(celery, place):
+    beat = celery.start("-c", SIGNALLED_BEAT, place, command=[sys.executable])
+    eventually(lambda: "signalled" in celery.log)
+
+    assert beat.wait(60) == 0, celery.log
+    assert '"ERROR"' not in celery.log
+
+
 @pytest.mark.long
 @pytest.mark.usefixtures("on_rabbitmq")
 def test_a_worker_drops_an_earlier_releases_wake_up_and_starts_work_with_no_beat(celery, broker, billing):

@@ -1,4 +1,5 @@
 import signal
+from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
@@ -18,12 +19,15 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, prune: bool, **options: Any) -> None:
         connection.close()
         stopping = Event()
+        # A handler that set the event could wait for a lock that the interrupted `wait` holds.
+        signalled: SimpleQueue[None] = SimpleQueue()
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stopping.set())
+            signal.signal(number, lambda *_: signalled.put(None))
         for routine in routines(prunes=prune):
             # Not awaited at the end: a prune may take hours, and can be cut short.
             Thread(target=repeat, args=(routine, self._report, stopping), name=routine.name, daemon=True).start()
-        stopping.wait()
+        signalled.get()
+        stopping.set()
 
     def _report(self, line: str) -> None:
         self.stdout.write(line)
