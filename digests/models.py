@@ -139,6 +139,8 @@ class Entry(models.Model):
     # A duplicate comes back if the entry that it was folded into is retracted.
     IN_PLAY = (Outcome.INCLUDED, Outcome.DEDUPLICATED)
     SUCCEEDED = (Outcome.SPILLED, Outcome.MOVED, Outcome.CARRIED_OVER)
+    # SQL for one that has no successor. It is the condition of one_last_entry.
+    IS_LAST = "outcome NOT IN ('spilled', 'moved', 'carried_over')"
     # SQL for one that is in its digest's message. A bounce may come before or after the digest ends.
     WAS_CARRIED = "outcome IN ('included', 'bounced')"
 

@@ -7,8 +7,6 @@ from digests.models import Entry
 from messages_project.core.database.sql import execute
 from publications.activity.writing import INSERT_COUNTS
 
-_HAS_SUCCESSOR = "outcome IN ('spilled', 'moved', 'carried_over')"
-
 
 def measured_entries(entries: str) -> str:
     """SQL for a (publication_id, channel, measure) for each thing that a query's entries count as."""
@@ -25,7 +23,7 @@ def measured_entries(entries: str) -> str:
             ('clicked', clicked_at IS NOT NULL),
             ('unsubscribed', unsubscribed_at IS NOT NULL)
         ) measures (measure, applies)
-        WHERE applies AND NOT {_HAS_SUCCESSOR}
+        WHERE applies AND {Entry.IS_LAST}
     """
 
 

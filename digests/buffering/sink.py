@@ -13,13 +13,13 @@ from publications.delivery.sinks import Counted, Holders, Share, Withdrawal, as_
 from publications.models import Delivery
 
 # An attempt under way may still carry the entry, so that one is left to its result. Relies on one_last_entry.
-_WAITING = """
+_WAITING = f"""
     ARRAY(
         SELECT entry.id
         FROM unnest(%(publications)s::bigint[], %(people)s::bigint[]) AS pair(publication, person), LATERAL (
             SELECT id, digest_id FROM digests_entry
             WHERE publication_id = publication AND person_id = person
-              AND outcome IN ('included', 'deduplicated') AND outcome NOT IN ('spilled', 'moved', 'carried_over')
+              AND outcome IN ('included', 'deduplicated') AND {Entry.IS_LAST}
             OFFSET 0
         ) entry
         WHERE (
@@ -30,12 +30,12 @@ _WAITING = """
 """
 _WITHDRAW = changing_entries(_WAITING, "outcome")
 # An attempt that is under way, or that got no answer, may have arrived, and so it counts. Relies on one_last_entry.
-_ALREADY_SENT = """
+_ALREADY_SENT = f"""
     SELECT channel, count(*)
     FROM unnest(%(publications)s::bigint[], %(people)s::bigint[]) AS pair(publication, person), LATERAL (
         SELECT channel, digest_id FROM digests_entry
         WHERE publication_id = publication AND person_id = person
-          AND outcome NOT IN ('spilled', 'moved', 'carried_over') AND outcome <> 'bounced'
+          AND {Entry.IS_LAST} AND outcome <> 'bounced'
         OFFSET 0
     ) entry
     WHERE channel = ANY(%(channels)s::text[]) AND EXISTS (
@@ -51,7 +51,7 @@ _ALREADY_SENT = """
     GROUP BY channel
 """
 # Relies on one_last_entry.
-_BY_OUTCOME = """
+_BY_OUTCOME = f"""
     SELECT publication_id, entry.channel, outcome, state, count(*), (
         SELECT resolution_id FROM publications_amended
         WHERE publication_id = (
@@ -59,7 +59,7 @@ _BY_OUTCOME = """
         )
     ) IS NOT NULL
     FROM digests_entry entry JOIN digests_digest digest ON digest.id = digest_id
-    WHERE publication_id = ANY(%(ids)s::bigint[]) AND outcome NOT IN ('spilled', 'moved', 'carried_over')
+    WHERE publication_id = ANY(%(ids)s::bigint[]) AND {Entry.IS_LAST}
     GROUP BY publication_id, entry.channel, outcome, state
 """
 

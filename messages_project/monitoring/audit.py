@@ -8,6 +8,7 @@ import digests.audit
 import inbox.audit
 import publications.audit
 from audiences.routing.channels import INBOX
+from digests.models import Entry
 from messages_project.core.database.sql import snapshot
 from messages_project.monitoring.recounting import MISCOUNTED
 
@@ -24,7 +25,7 @@ _ONE_OUTCOME_EACH = f"""
         SELECT publication_id, person_id, '{INBOX.name}', 0, 1 FROM inbox_item WHERE publication_id IS NOT NULL
       UNION ALL
         SELECT publication_id, person_id, channel, 0, 1 FROM digests_entry
-        WHERE outcome NOT IN ('spilled', 'moved', 'carried_over')
+        WHERE {Entry.IS_LAST}
     ), odd AS (
         SELECT publication_id, channel, min(person_id) AS a_person,
                count(*) FILTER (WHERE (meant, recorded) = (1, 0)) AS without_outcome,

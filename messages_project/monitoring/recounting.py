@@ -6,6 +6,7 @@ from itertools import accumulate
 from django.db import transaction
 
 from digests.buffering.counting import measured_entries
+from digests.models import Entry
 from inbox.items.counting import measured_items
 from messages_project.core.database.sql import execute, fetch
 from publications.activity.sequencing import counts_by_publication, has_backlog, lock_head, pending_statistics
@@ -67,9 +68,7 @@ _THEIR_ITEMS = f"""item.id = ANY(ARRAY(
     UNION SELECT item_id FROM inbox_summaryentry WHERE publication_id {_AMONG}
 ))"""
 # Relies on one_last_entry.
-_THEIR_ENTRIES = f"""
-    SELECT * FROM digests_entry WHERE publication_id {_AMONG} AND outcome NOT IN ('spilled', 'moved', 'carried_over')
-"""
+_THEIR_ENTRIES = f"SELECT * FROM digests_entry WHERE publication_id {_AMONG} AND {Entry.IS_LAST}"
 # What is pending for them is in their rows already, and will be added now that they have a day, so it is taken off.
 _COUNT = f"""
     WITH dated AS (
@@ -103,5 +102,7 @@ def count_earlier_deliveries(*, now: datetime) -> int:
         days = {
             pk: day_of(*when) for (pk, _, *when), people in zip(rows, before, strict=False) if people < PEOPLE_AT_A_TIME
         }
+        # A delivery is counted whole. One that ran out of time would be tried for ever, and hold the feed each time.
+        execute("SET LOCAL statement_timeout = 0")
         execute(_COUNT, ids=list(days), days=list(days.values()))
     return len(days)

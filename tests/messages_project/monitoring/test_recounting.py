@@ -6,6 +6,7 @@ import pytest
 
 from digests.models import Attempt
 from digests.sending import results
+from messages_project.core.database.sql import execute
 from messages_project.core.queue.wakeups import Queue
 from messages_project.monitoring import recounting
 from publications.activity import sequencing
@@ -121,6 +122,21 @@ def test_earlier_deliveries_are_counted_no_faster_than_their_counts_are_summed(
     assert [recounting.count_earlier_deliveries(now=clock.now) for _ in range(2)] == [1, 0]
     sequencing.sequence(now=clock.now)
     assert recounting.count_earlier_deliveries(now=clock.now) == 1
+
+
+def test_an_earlier_delivery_is_counted_however_long_that_takes(billing, workers, superuser, monkeypatch, clock):
+    billing.send()
+    workers.drain()
+    superuser.execute(AS_IF_UPGRADED)
+    monkeypatch.setattr(recounting, "_COUNT", f"{recounting._COUNT} HAVING (SELECT true FROM pg_sleep(1.2))")
+
+    def count():
+        execute("SET statement_timeout = '1s'")
+        return recounting.count_earlier_deliveries(now=clock.now)
+
+    assert in_background(count).result(60) == 1
+    workers.drain()
+    assert counts() == {"inbox sent": 1}
 
 
 def test_a_result_that_is_being_stored_during_an_erasure_counts_and_names_nobody(
