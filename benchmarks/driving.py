@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
+import httpx
+
 from benchmarks.harness import seconds, wait_until
 from tests.support.installation import Installation
 
@@ -152,3 +154,16 @@ def workers_paused(installation: Installation) -> Iterator[None]:
     finally:
         for worker in workers:
             worker.resume()
+
+
+@contextmanager
+def console(up: Installation) -> Iterator[httpx.Client]:
+    """Signed in as a new superuser."""
+    name, password = "root", "only for the benchmarks"
+    add = f"from django.contrib.auth.models import User; User.objects.create_superuser({name!r}, password={password!r})"
+    up.run("shell", "--command", add)
+    with httpx.Client(base_url=up.url, trust_env=False, timeout=600) as browser:
+        token = browser.get("/admin/login/").cookies["messages_csrf"]
+        form = {"username": name, "password": password, "csrfmiddlewaretoken": token}
+        assert browser.post("/admin/login/", data=form).status_code == 302
+        yield browser

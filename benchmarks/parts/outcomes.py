@@ -2,28 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import httpx
 
-from benchmarks.driving import event, median_ms, set_up
+from benchmarks.driving import console, event, median_ms, set_up
 from benchmarks.harness import FULL, Row, alternate, installation, scaled
-from tests.support.installation import Installation
 
 PEOPLE = max(scaled(1_000_000 if FULL else 100_000), 60)
-PASSWORD = "only for this benchmark"
-
-
-@contextmanager
-def console(up: Installation) -> Iterator[httpx.Client]:
-    add = f"from django.contrib.auth.models import User; User.objects.create_superuser('root', password={PASSWORD!r})"
-    up.run("shell", "--command", add)
-    with httpx.Client(base_url=up.url, trust_env=False, timeout=120) as browser:
-        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.get("/admin/login/").text)[1]
-        form = {"username": "root", "password": PASSWORD, "csrfmiddlewaretoken": token}
-        assert browser.post("/admin/login/", data=form).status_code == 302
-        yield browser
 
 
 def rows(browser: httpx.Client, pk: int, name: str) -> Iterator[Row]:

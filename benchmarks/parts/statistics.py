@@ -8,14 +8,11 @@ from contextlib import ExitStack
 from functools import partial
 from operator import methodcaller
 
-import httpx
-
-from benchmarks.driving import Client, event, median_ms, post_all, set_up, workers_paused
+from benchmarks.driving import Client, console, event, median_ms, post_all, set_up, workers_paused
 from benchmarks.harness import Row, alternate, as_superuser, installation, scaled, wait_until
 
 SINCE = "0.3.0"
 PUBLICATIONS, PEOPLE, CATEGORIES, DAYS = 1000, scaled(10_000), 20, 29
-PASSWORD = "only for the benchmark"
 _SPREAD_OVER_DAYS = f"""
     UPDATE publications_publication SET effective_at = effective_at - id % {DAYS} * interval '1 day'
 """
@@ -24,7 +21,7 @@ _SPREAD_OVER_DAYS = f"""
 class Site:
     def __init__(self, stack: ExitStack, people: int) -> None:
         self.items = PUBLICATIONS * people
-        up = stack.enter_context(installation(DJANGO_SUPERUSER_PASSWORD=PASSWORD))
+        up = stack.enter_context(installation())
         publisher = set_up(up, "acme")
         publisher.add_people("acme", people)
         up.apply({"publishers": {"analyst": {"grants": [{"tenant": "acme", "capabilities": ["observe"]}]}}})
@@ -38,17 +35,14 @@ class Site:
             wait_until(lambda: self.counted() == self.items, every=1, limit=1800)
             database.execute("VACUUM ANALYZE")
 
-        up.run("createsuperuser", "--noinput", "--username=bench", "--email=bench@example.org")
-        self.console = stack.enter_context(httpx.Client(base_url=f"{up.url}/admin", trust_env=False, timeout=600))
-        token = self.console.get("/login/").cookies["messages_csrf"]
-        self.console.post("/login/", data={"username": "bench", "password": PASSWORD, "csrfmiddlewaretoken": token})
-        assert f"{self.items:,}" in self.console.get("/statistics/").text
+        self.console = stack.enter_context(console(up))
+        assert f"{self.items:,}" in self.console.get("/admin/statistics/").text
 
     def counted(self) -> int:
         return sum(row["sent"] for row in self.analyst.call("GET", "/tenants/acme/statistics")["items"])
 
     def page(self) -> float:
-        return median_ms(lambda: self.console.get("/statistics/").raise_for_status(), 20)
+        return median_ms(lambda: self.console.get("/admin/statistics/").raise_for_status(), 20)
 
     def route(self) -> float:
         return median_ms(self.counted, 50)

@@ -138,17 +138,13 @@ def _buffers(shares: Sequence[Share], channel: str, mode: str, now: datetime) ->
     return [buffers[person] for share in shares for person in share.people]
 
 
-def digest_mode(share: Share, now: datetime) -> DigestMode:
-    return PAUSED if share.wait.pause_at(now, due=now + share.wait.delay) else share.mode
-
-
 def append(
     shares: Iterable[Share], *, now: datetime, pinned: bool = False, outcome: str = Entry.Outcome.INCLUDED
 ) -> set[int]:
     """A few statements for each channel and mode, however many people. Returns the digests that it appended to."""
     kinds: dict[tuple[str, DigestMode], list[Share]] = defaultdict(list)
     for share in shares:
-        kinds[share.channel, digest_mode(share, now)].append(share)
+        kinds[share.channel, share.mode_at(now)].append(share)
 
     touched: set[int] = set()
     for (channel, mode), alike in kinds.items():

@@ -8,7 +8,7 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from audiences.routing.channels import PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort
-from digests.buffering.buffers import digest_mode, next_periods
+from digests.buffering.buffers import next_periods
 from digests.cutoffs import first_open_moment
 from digests.models import Digest, Entry
 from digests.profiles import profile_for
@@ -54,7 +54,7 @@ def digest_for(share: Share, mode: DigestMode, at: datetime) -> Digest:
 
 def would_leave(share: Share, at: datetime, *, is_closed_at_once: bool = False) -> datetime:
     """When one person's share would leave, if it were added then. A catch-up is never closed early."""
-    mode = digest_mode(share, at)
+    mode = share.mode_at(at)
     digest = Digest(mode=mode, cutoff=at) if is_closed_at_once and mode != PAUSED else digest_for(share, mode, at)
     return first_chance(digest, share.cohort, is_urgent=share.is_urgent)
 

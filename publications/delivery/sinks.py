@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from audiences.routing.channels import CHANNELS, DigestMode
+from audiences.routing.channels import CHANNELS, PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import NO_WAIT, Wait
 from publications.models import Delivery
@@ -29,6 +29,9 @@ class Share(NamedTuple):
     @property
     def is_inbox_item(self) -> bool:
         return self.mode == "instant" and CHANNELS[self.channel].instant_is_item
+
+    def mode_at(self, now: datetime) -> DigestMode:
+        return PAUSED if self.wait.pause_at(now, due=now + self.wait.delay) else self.mode
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,7 @@ def totals_of(delivery: Delivery) -> dict[str, dict[str, int]]:
 def outcome_of(share: Share, now: datetime) -> str:
     if share.is_inbox_item:
         return "unread"
-    return (
-        "pending"
-        if share.mode == "instant" and not share.wait.pause_at(now, due=now + share.wait.delay)
-        else "buffered"
-    )
+    return "pending" if share.mode_at(now) == "instant" else "buffered"
 
 
 class BatchCounts(Counter[Key]):

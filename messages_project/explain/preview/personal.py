@@ -9,7 +9,6 @@ from audiences.models import Person
 from audiences.routing.channels import PAUSED, Channel
 from audiences.routing.cohorts import Cohort, cohort_of
 from audiences.routing.rules import Route, Rule, route
-from digests.buffering.buffers import digest_mode
 from digests.buffering.review import review
 from digests.buffering.upcoming import digest_for, first_chance
 from digests.composing.mail import Unrenderable
@@ -45,7 +44,7 @@ _BECAUSE = {
 
 def _digest(share: Share, at: datetime) -> Digest:
     """What a daily one has no room for goes to the weekly one."""
-    digest = digest_for(share, digest_mode(share, at), at)
+    digest = digest_for(share, share.mode_at(at), at)
     if digest.pk and digest.mode == "daily":
         room = profile_for(share.cohort.tenant.digests, digest.mode).max_buffer_events
         if len(review([digest], {digest.person_id: share.cohort}, now=digest.cutoff).kept[digest]) >= room:
