@@ -20,7 +20,9 @@ def exit_on_signals(sender: beat.Service, **_: object) -> None:
     """Celery's own handler writes to the broker, and so can wait for a lock that the interrupted code holds."""
 
     def stop(*_: object) -> None:
-        sender.stop()  # Python drops an exit that is raised in a destructor.
+        # In a destructor, Python prints an exit's traceback and carries on.
+        sender.stop()
+        sys.unraisablehook = lambda _: None
         sys.exit()
 
     for number in (signal.SIGINT, signal.SIGTERM):

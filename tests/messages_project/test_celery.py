@@ -218,7 +218,7 @@ def test_beat_stops_wherever_the_signal_finds_it(celery, place):
     eventually(lambda: "signalled" in celery.log)
 
     assert beat.wait(60) == 0, celery.log
-    assert '"ERROR"' not in celery.log
+    assert celery.log == "signalled\n"
 
 
 @pytest.mark.long
