@@ -12,6 +12,7 @@ from tests.support.clients import event
 from tests.support.world import EVERYTHING
 
 RECEIPTS = "builds.receipts"
+ACTIVITY = "acme.activity"
 BUILDS = {
     "subscribers": {"builds-queue": {"queue": RECEIPTS}},
     "publishers": {

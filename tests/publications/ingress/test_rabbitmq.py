@@ -27,7 +27,7 @@ from tests.support.clients import Publisher, in_base64, ok
 from tests.support.downloads import download
 from tests.support.installation import MESSAGES
 from tests.support.rabbitmq import DEAD_LETTERS, EXCHANGE, INGRESS, message
-from tests.support.subscribers import BUILDS, RECEIPTS, build, happen, pending, receipts, record_ids
+from tests.support.subscribers import ACTIVITY, BUILDS, RECEIPTS, build, happen, pending, receipts, record_ids
 from tests.support.templates import save, untitled
 from tests.support.workers import eventually, until_someone_waits_for_a_lock
 
@@ -320,20 +320,20 @@ def test_what_a_full_queue_refuses_stays_pending(clock, broker, builds, workers)
 
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_activity_keeps_its_order_through_a_missing_and_a_full_queue(clock, broker, workers, kind):
-    apply_setup({"subscribers": {"warehouse": {"queue": RECEIPTS, "activity": {"tenants": "all"}}}})
+    apply_setup({"subscribers": {"warehouse": {"queue": ACTIVITY, "activity": {"tenants": "all"}}}})
     # The last batch is so small that it would fit where the one before it is refused.
     ids = happen(601)
     workers.drain()
     assert ActivityCursor.objects.get().error == queues.UNROUTABLE
 
     limits = {"x-queue-type": kind, "x-max-length-bytes": 60_000, "x-overflow": "reject-publish"}
-    broker.declare(RECEIPTS, "builds", **limits)
+    broker.declare(ACTIVITY, "analyst", **limits)
     taken, errors = [], set()
     for _ in range(7):
         clock.advance(minutes=1)
         workers.drain()
         errors.add(ActivityCursor.objects.get().error)
-        taken += broker.take(RECEIPTS, None, "builds")
+        taken += broker.take(ACTIVITY, None, "analyst")
 
     assert errors == {queues.REFUSED, ""}
     assert list(dict.fromkeys(record_ids(taken))) == ids
