@@ -25,7 +25,7 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
     ordering = ("name",)
     _NOTIFICATIONS = ("backlog", "oldest", "failures", "paused_until", "error")
     _ACTIVITY = ("tenants", "types", "lag", "activity_failures", "activity_paused_until", "activity_error", "gap")
-    list_display = ("name", "destination", *_NOTIFICATIONS, "lag", "activity_error")
+    list_display = ("name", "destination", "backlog", "oldest", "lag", "last_error")
     search_fields = ("name",)
     actions = ("retry",)
 
@@ -53,6 +53,9 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
 
     def paused_until(self, subscriber: Subscriber) -> datetime | None:
         return subscriber.due_at if subscriber.failures else None
+
+    def last_error(self, subscriber: Subscriber) -> str | None:
+        return subscriber.error or self.activity_error(subscriber)
 
     def tenants(self, subscriber: Any) -> str:
         return "all" if (keys := subscriber.activity["tenants"]) == "all" else ", ".join(keys)
