@@ -30,8 +30,12 @@ class Share(NamedTuple):
     def is_inbox_item(self) -> bool:
         return self.mode == "instant" and CHANNELS[self.channel].instant_is_item
 
+    def pause_at(self, now: datetime) -> datetime | None:
+        """The end of the pause that would hold it, if it were added now."""
+        return self.wait.pause_at(now, due=now + self.wait.delay)
+
     def mode_at(self, now: datetime) -> DigestMode:
-        return PAUSED if self.wait.pause_at(now, due=now + self.wait.delay) else self.mode
+        return PAUSED if self.pause_at(now) else self.mode
 
 
 @dataclass(frozen=True)

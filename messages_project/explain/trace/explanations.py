@@ -135,7 +135,7 @@ def _forecast(publication: Publication, mention: Mention, person: Person) -> str
             sentences.append(
                 f"{channel.label} will not be sent, as it could not leave until {in_utc(leaves)}. {expiry}"
             )
-        elif ends := wait.pause_at(at, due=at + wait.delay):
+        elif ends := share.pause_at(at):
             sentences.append(f"{channel.label} will wait for their pause to end, at {in_utc(ends)}.")
         elif wait.delay:
             sentences.append(f"{channel.label} will wait {format_duration(wait.delay)} for them to read it.")
