@@ -21,7 +21,7 @@ _PAGES = (
     "messages_project.console.attention",
     "messages_project.console.editor.admin",
     "messages_project.console.people",
-    "messages_project.console.tenants",
+    "messages_project.console.settings.tenants",
     "messages_project.console.users",
 )
 

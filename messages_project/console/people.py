@@ -21,7 +21,7 @@ from audiences.preferences import patch_preferences
 from audiences.queries import person_named
 from audiences.routing.modes import Preferences
 from audiences.schemas import PersonRecord, PersonView
-from messages_project.console.fields import NamesField, YamlField, as_block
+from messages_project.console.settings.fields import NamesField, YamlField, as_block
 from messages_project.core import clock
 from messages_project.core.admin.base import LargeAdmin, TenantFilter
 from messages_project.core.admin.display import links, list_url, moment

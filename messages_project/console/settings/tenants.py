@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from audiences.models import Tenant
 from audiences.names import tenant_key
-from messages_project.console.fields import YamlField, as_block
+from messages_project.console.settings.fields import YamlField, as_block
 from messages_project.core.admin.base import ScopedAdmin
 from messages_project.core.admin.display import links, list_url
 from messages_project.core.admin.forms import EditForm, shaped
