@@ -10,7 +10,7 @@ from django.urls import path
 
 from messages_project.console.outcomes.pages import outcomes, people
 from messages_project.console.overview import overview
-from messages_project.console.preview import preview
+from messages_project.console.preview.page import preview
 from messages_project.console.settings.providers import providers
 from messages_project.console.sign_in import ThrottledSignIn
 from messages_project.console.statistics.page import statistics
