@@ -20,7 +20,7 @@ _PAGES = (
     "django.contrib.auth.admin",
     "messages_project.console.attention",
     "messages_project.console.editor.admin",
-    "messages_project.console.people",
+    "messages_project.console.people.admin",
     "messages_project.console.settings.tenants",
     "messages_project.console.users",
 )

@@ -10,11 +10,11 @@ from django.urls import path
 
 from messages_project.console.outcomes.pages import outcomes, people
 from messages_project.console.overview import overview
+from messages_project.console.people.why import why
 from messages_project.console.preview.page import preview
 from messages_project.console.settings.providers import providers
 from messages_project.console.sign_in import ThrottledSignIn
 from messages_project.console.statistics.page import statistics
-from messages_project.console.why import why
 from messages_project.core import clock
 from messages_project.core.admin.base import POLICY
 from messages_project.core.admin.display import EMPTY
