@@ -14,12 +14,13 @@ from audiences.directory.writing import raise_version
 from audiences.identity.tokens import BUILT_IN_ISSUER
 from audiences.languages.tags import LanguageOrNone
 from audiences.models import Directory, Issuer, Tenant
-from audiences.names import Sender, TenantKey
+from audiences.names import AllOrSomeTenants, Sender, TenantKey
 from audiences.retention import Retention
 from audiences.routing.modes import Category, Modes
 from messages_project.core.changes import assign, match
+from messages_project.core.problems import Invalid
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
-from messages_project.core.validation import HttpUrl, Name, OneLine, Shape, Zone
+from messages_project.core.validation import HttpUrl, Name, OneLine, Shape, Zone, http_url
 
 # The settings that decide where and when a buffered entry leaves.
 _MOVES_BUFFERS = {"timezone", "default", "categories", "digests", "providers"}
@@ -103,12 +104,29 @@ Algorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256
 class OidcClient(Shape):
     client_id: Name
     client_secret: str = ""
+    scopes: list[Name] = Field([], exclude_if=lambda scopes: not scopes)
+
+
+class RoleSetup(Shape):
+    """What one value of an issuer's `roles_claim` gives."""
+
+    role: Literal["administrator", "operator", "support", "editor", "viewer"]
+    # Leaving this out means all, so a form in which none is chosen must give the empty list, which is refused.
+    tenants: AllOrSomeTenants = "all"
+
+
+# The keys that only some kinds of issuer take.
+KEYS_OF_ISSUERS = {
+    "publishers": set[str](),
+    "people": {"tenants", "tenant_claim", "person_claim", "trust_unverified", "oidc"},
+    "operators": {"oidc", "roles_claim", "roles"},
+}
 
 
 class IssuerSetup(Shape):
-    kind: Literal["publishers", "people"] = Field(alias="for")
+    kind: Literal["publishers", "people", "operators"] = Field(alias="for")
     issuer: Name
-    audience: Name
+    audience: OneLine = ""
     jwks_url: HttpUrl | Literal[""] = ""
     public_key: str = ""
     algorithms: list[Algorithm] = Field(["RS256"], min_length=1)
@@ -117,12 +135,15 @@ class IssuerSetup(Shape):
     person_claim: Name = "sub"
     trust_unverified: bool = False
     oidc: OidcClient | None = None
+    roles_claim: OneLine = ""
+    roles: dict[Name, RoleSetup] = {}
 
     @model_validator(mode="after")
     def _has_one_usable_key(self) -> Self:
         if self.issuer == BUILT_IN_ISSUER:
             raise ValueError(f"{BUILT_IN_ISSUER} is the built-in issuer. Give the `iss` of yours.")
-        if bool(self.jwks_url) == bool(self.public_key):
+        # The console can find the keys by discovery.
+        if bool(self.jwks_url) == bool(self.public_key) and (self.jwks_url or self.kind != "operators"):
             raise ValueError("Give either `jwks_url` or `public_key`.")
         if "PRIVATE KEY" in self.public_key:
             raise ValueError("`public_key` holds a private key. Give its public half.")
@@ -135,16 +156,41 @@ class IssuerSetup(Shape):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.kind == "publishers":
-            for_people = {"tenants", "tenant_claim", "person_claim", "trust_unverified", "oidc"}
-            if stray := sorted(self.model_fields_set & for_people):
-                raise ValueError(f"Only an issuer for people takes {', '.join(stray)}.")
-        elif not self.tenants:
+        of_others = set[str]().union(*KEYS_OF_ISSUERS.values()) - KEYS_OF_ISSUERS[self.kind]
+        if stray := sorted(self.model_fields_set & of_others):
+            kinds = (kind for kind, keys in KEYS_OF_ISSUERS.items() if stray[0] in keys)
+            raise ValueError(f"Only an issuer for {' or '.join(kinds)} takes {stray[0]}.")
+        if self.kind == "operators":
+            self._check_sign_on()
+        elif not self.audience:
+            raise ValueError("Give the `audience` that its tokens name in `aud`.")
+        elif self.kind == "people" and not self.tenants:
             raise ValueError("List the `tenants` that this issuer may speak for.")
         elif len(self.tenants) > 1 and not self.tenant_claim:
             raise ValueError("With several tenants, name the `tenant_claim` that tells them apart.")
         return self
 
+    def _check_sign_on(self) -> None:
+        try:
+            http_url(self.issuer)
+        except ValueError:
+            raise ValueError("Give the provider's address as `issuer`, such as https://login.example.org.") from None
+        if self.oidc is None:
+            raise ValueError("Give `oidc`, with the `client_id` that the console has at this issuer.")
+        if self.audience not in ("", self.oidc.client_id):
+            raise ValueError("The audience of an operator's ID token is the `client_id`. Remove `audience`.")
+        if not self.roles_claim or "roles" not in self.model_fields_set:
+            raise ValueError("Name the `roles_claim`, such as groups, and map its values to roles under `roles`.")
+
+
+def _check_tenants(name: str, roles: Mapping[str, RoleSetup]) -> None:
+    for value, given in roles.items():
+        keys = set() if given.tenants == "all" else set(given.tenants)
+        if unknown := keys - set(Tenant.objects.filter(key__in=keys).values_list("key", flat=True)):
+            detail = f"There is no tenant {min(unknown)}. Add it under `tenants`, or mend the name."
+            raise Invalid.at("issuers", name, "roles", value, "tenants", detail=detail)
+
 
 def apply_issuer(name: str, setup: IssuerSetup) -> Iterator[str]:
+    _check_tenants(name, setup.roles)
     return match(Issuer.objects.filter(name=name).first() or Issuer(name=name), setup.model_dump())

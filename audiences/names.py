@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from email.utils import getaddresses
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import phonenumbers
+import pydantic
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ValidatorFunctionWrapHandler, WrapValidator
 
 from messages_project.core.domains import ascii_domain
 from messages_project.core.validation import OneLine
@@ -81,3 +83,14 @@ def phone_number(given: Any) -> str:
     if phonenumbers.is_possible_number_with_reason(number) != phonenumbers.ValidationResult.IS_POSSIBLE:
         raise ValueError(f"No number with the country code +{number.country_code} has that many digits.")
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+
+def _all_or_some(tenants: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """A union would report each mistake twice, once for each of its sides."""
+    with suppress(pydantic.ValidationError):
+        if tenants:
+            return validate(tenants)
+    raise ValueError("Give `all`, or a list of tenants' keys, such as [acme].")
+
+
+AllOrSomeTenants = Annotated[Literal["all"] | list[TenantKey], WrapValidator(_all_or_some)]

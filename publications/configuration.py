@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from django.db import IntegrityError, models, transaction
@@ -11,14 +10,11 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     model_validator,
 )
 
 from audiences.models import Issuer, Tenant
-from audiences.names import TenantKey
+from audiences.names import AllOrSomeTenants, TenantKey
 from messages_project.core.changes import match
 from messages_project.core.problems import Invalid, Location
 from messages_project.core.validation import HttpUrl, Instant, Name, OneLine, Shape
@@ -65,14 +61,6 @@ def _signing_secret(secret: str) -> str:
 SigningSecret = Annotated[OneLine, AfterValidator(_signing_secret)]
 
 
-def _all_or_some(tenants: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """A union would report each mistake twice, once for each of its sides."""
-    with suppress(ValidationError):
-        if tenants:
-            return validate(tenants)
-    raise ValueError("Give `all`, or a list of tenants' keys, such as [acme].")
-
-
 def _some_types(types: list[str]) -> list[str]:
     if not types:
         raise ValueError("Name at least one type, or remove `types` to get them all.")
@@ -80,7 +68,7 @@ def _some_types(types: list[str]) -> list[str]:
 
 
 class ActivitySetup(Shape):
-    tenants: Annotated[Literal["all"] | list[TenantKey], WrapValidator(_all_or_some)]
+    tenants: AllOrSomeTenants
     types: Annotated[list[RecordType], AfterValidator(_some_types)] | None = None
 
 
@@ -197,7 +185,7 @@ def _match_publisher(publisher: Publisher, setup: PublisherSetup, location: Loca
     if setup.issuer:
         values["issuer"] = issuer = look_up(Issuer, setup.issuer, (*location, "issuer"))
         if issuer.kind != Issuer.Kind.PUBLISHERS:
-            raise Invalid.at(*location, "issuer", detail=f"{issuer} is for people. Name an issuer for publishers.")
+            raise Invalid.at(*location, "issuer", detail=f"{issuer} is for {issuer.kind}. Name one for publishers.")
         values["subject"] = setup.subject or publisher.subject or publisher.name
     elif "issuer" in values:
         values.setdefault("subject", "")

@@ -13,11 +13,12 @@ class Issuer(models.Model):
     class Kind(models.TextChoices):
         PUBLISHERS = "publishers"
         PEOPLE = "people"
+        OPERATORS = "operators"
 
     name = models.CharField(max_length=255, unique=True)
     kind = models.CharField(max_length=10, choices=Kind)
     issuer = models.TextField()
-    audience = models.TextField()
+    audience = models.TextField(blank=True)
     jwks_url = models.TextField(blank=True)
     public_key = models.TextField(blank=True)
     algorithms = ArrayField(models.TextField())
@@ -26,6 +27,8 @@ class Issuer(models.Model):
     person_claim = models.TextField(default="sub")
     trust_unverified = models.BooleanField(db_default=False, default=False)
     oidc = models.JSONField(null=True, blank=True)
+    roles_claim = models.TextField(blank=True, db_default="", default="")
+    roles = models.JSONField(blank=True, db_default={}, default=dict)
 
     def __str__(self) -> str:
         return self.name
