@@ -59,7 +59,7 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         return [suppressions_matching(term)]
 
-    @admin.action(description="Lift, so that the address is tried again", permissions=["operate"])
+    @admin.action(description="Lift, so that the address is tried again", permissions=["support"])
     def lift(self, request: HttpRequest, suppressions: QuerySet[Suppression]) -> HttpResponse:
         if (answer := answer_to(request)) is None:
             title = f"Lift {counted(suppressions.count(), 'suppression', 'suppressions')}?"

@@ -5,6 +5,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from audiences.models.tenants import Tenant
+from messages_project.core.admin.scope import Role
 
 
 class Issuer(models.Model):
@@ -35,15 +36,16 @@ class Issuer(models.Model):
 
 
 class Operator(models.Model):
-    """What a user of the admin may see and do."""
+    """One of a user's roles in the console, with the tenants in which they have it."""
 
-    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE)
-    read_only = models.BooleanField(default=False)
-    editor = models.BooleanField(
-        db_default=False, default=False, help_text="They reach only templates, and the events that those are tried on."
-    )
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="roles")
+    role = models.CharField(max_length=20, choices=Role)
     all_tenants = models.BooleanField(default=False)
     tenants = models.ManyToManyField(Tenant, blank=True)
 
+    class Meta:
+        verbose_name = "role"
+
     def __str__(self) -> str:
-        return str(self.user)
+        keys = sorted(map(str, self.tenants.all())) if self.pk else []
+        return f"{self.role} in {'all tenants' if self.all_tenants else ', '.join(keys) or 'no tenant'}"

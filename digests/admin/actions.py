@@ -46,7 +46,7 @@ def close_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest])
     return _done(request, f"Closed {counted(len(closed.digests), 'buffer', 'buffers')}.", closed, page)
 
 
-@admin.action(description="Carry over", permissions=["operate"])
+@admin.action(description="Carry over", permissions=["support"])
 def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         failed, effect = operations.can_be_carried_over(digests), operations.foresee_carry_over(digests, clock.now())
@@ -66,7 +66,7 @@ def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]
     return _done(request, words, carried, page)
 
 
-@admin.action(description="Retry now", permissions=["operate"])
+@admin.action(description="Retry now", permissions=["support"])
 def retry_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         waiting = sending.waiting_to_retry(digests, clock.now())
@@ -77,7 +77,7 @@ def retry_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest])
     return done(request, f"Ended the wait of {counted(retried, 'digest', 'digests')}.", page)
 
 
-@admin.action(description="Release from quarantine", permissions=["operate"])
+@admin.action(description="Release from quarantine", permissions=["support"])
 def release(model_admin: Any, request: HttpRequest, entries: QuerySet[Entry]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         effect = operations.foresee_release(entries, clock.now())

@@ -22,7 +22,7 @@ from digests.sending.operations import retry_now
 from digests.sending.overview import waiting_for
 from digests.states import State
 from messages_project.core.admin.confirming import actor_of, answer_to, counted, done, record
-from messages_project.core.admin.scope import OperatorScope, scope_of
+from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
 from messages_project.core.queue.wakeups import Queue, wake
 from messages_project.monitoring.backlog import needing_attention
 
@@ -104,7 +104,7 @@ def outages(scope: OperatorScope, now: datetime) -> list[Outage]:
 
 def retry_provider(request: HttpRequest, provider: LoadedProvider, now: datetime, *, back: str) -> HttpResponse:
     """Asks first."""
-    scope, by = scope_of(request), actor_of(request)
+    scope, by = scope_of(request, Permission.OPERATE), actor_of(request)
     waiting, failed = scope.confine(waiting_for(provider, now)), _failed_at(provider, scope)
     if (answer := answer_to(request)) is None:
         effect = operations.foresee_carry_over(failed, now)

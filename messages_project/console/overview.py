@@ -97,7 +97,6 @@ def overview(scope: OperatorScope, now: datetime) -> dict[str, Any]:
         "oldest_buffer": oldest,
         "oldest_buffer_age": oldest and timesince(oldest.opened_at, now, depth=1),
         "waiting": waiting,
-        "may_operate": scope.may_write,
         "all_is_well": not any(waiting.values()) and not any(each["total"] for each in attention.values()),
         **_charts(scope, now),
     }

@@ -18,7 +18,7 @@ from messages_project.console.statistics.page import statistics
 from messages_project.core import clock
 from messages_project.core.admin.base import POLICY
 from messages_project.core.admin.display import EMPTY
-from messages_project.core.admin.scope import scope_of
+from messages_project.core.admin.scope import Permission, scope_of
 
 _APP_ORDER = ["digests", "publications", "inbox", "audiences", "auth"]
 
@@ -63,16 +63,15 @@ class Console(admin.AdminSite):
         return [apps.pop(label) for label in _APP_ORDER if label in apps] + list(apps.values())
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        scope = scope_of(request)
+        scopes = {each: scope_of(request, each) for each in Permission}
         return super().each_context(request) | {
-            "has_scope": scope.covers("tenant"),
-            "sees_all": scope.all_tenants,
-            "sees_templates": scope.over_templates.covers("tenant"),
+            "may": {each: scope.covers("tenant") for each, scope in scopes.items()},
+            "may_everywhere": {each: scope.all_tenants for each, scope in scopes.items()},
         }
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
         scope = scope_of(request)
-        if scope.as_editor and scope.as_editor.covers("tenant"):
+        if scope.to(Permission.REPORT).covers("tenant") and not scope.covers("tenant"):
             return redirect("admin:publications_messagetemplate_changelist")
         return super().index(request, overview(scope, clock.now()) if scope.covers("tenant") else {})
 

@@ -1,4 +1,4 @@
-"""Who may use the console. Only superusers manage them, since that would let an operator widen their own reach."""
+"""Who may use the console. Only administrators of all tenants manage them, or anyone could widen their own reach."""
 
 from typing import Any
 
@@ -14,8 +14,9 @@ from audiences.models import Operator
 from messages_project.core.admin.base import ScopedAdmin
 from messages_project.core.admin.display import links
 from messages_project.core.admin.forms import EditForm
+from messages_project.core.admin.scope import Permission
 
-# An operator's reach takes the place of Django's groups and permissions.
+# Roles take the place of Django's groups and permissions.
 admin.site.unregister([Group, User])
 
 
@@ -27,7 +28,7 @@ class UserForm(EditForm[User], UserChangeForm[User]):
         help_texts = {
             "is_active": "Untick this to shut them out. Nobody is deleted.",
             "is_staff": "Whether they can sign in to the console.",
-            "is_superuser": "They can see and change everything, and manage users. They take no reach.",
+            "is_superuser": "An administrator of all tenants, who needs no role.",
         }
 
     def clean(self) -> dict[str, Any]:
@@ -41,47 +42,56 @@ class UserForm(EditForm[User], UserChangeForm[User]):
         return given
 
 
-class ReachForm(EditForm[Operator]):
+class RoleForm(EditForm[Operator]):
     def clean(self) -> None:
         super().clean()
         if self.cleaned_data.get("all_tenants") and self.cleaned_data.get("tenants"):
             self.add_error("tenants", "Either tick All tenants or name some, but not both.")
-        elif self.cleaned_data.get("editor") and not any(map(self.cleaned_data.get, ("all_tenants", "tenants"))):
-            self.add_error("tenants", "Whose templates do they edit? Tick All tenants, or name some.")
+        elif not any(map(self.cleaned_data.get, ("all_tenants", "tenants"))) and self.has_changed():
+            self.add_error("tenants", "Where do they have this role? Tick All tenants, or name some.")
 
 
-class ReachFormSet(forms.BaseInlineFormSet[Operator, User, forms.ModelForm[Operator]]):
+class RoleFormSet(forms.BaseInlineFormSet[Operator, User, forms.ModelForm[Operator]]):
     def clean(self) -> None:
         super().clean()
         user = self.instance
-        for reach in (form.cleaned_data for form in self.forms if not form.cleaned_data.get("DELETE")):
-            if user.is_superuser and any(map(reach.get, ("read_only", "editor", "tenants"))):
-                raise forms.ValidationError(
-                    "A superuser can change everything, whatever their reach says. "
-                    "Untick Superuser status, or delete the reach."
-                )
-            if user.pk and user.is_active and not user.is_staff and (reach.get("all_tenants") or reach.get("tenants")):
-                raise forms.ValidationError(
-                    "Without Staff status they cannot sign in to use this reach. To shut them out, untick Active."
-                )
+        if not any(form.cleaned_data and not form.cleaned_data.get("DELETE") for form in self.forms):
+            return
+        if user.is_superuser:
+            raise forms.ValidationError(
+                "A superuser can change everything, whatever their roles say. "
+                "Untick Superuser status, or delete the roles."
+            )
+        if user.pk and user.is_active and not user.is_staff:
+            raise forms.ValidationError(
+                "Without Staff status they cannot sign in to use a role. To shut them out, untick Active."
+            )
 
 
-class ReachInline(admin.StackedInline[Operator, User]):
+class RoleInline(admin.TabularInline[Operator, User]):
+    """Whoever may open the user's page may change these."""
+
     model = Operator
-    form = ReachForm
-    formset = ReachFormSet
-    verbose_name = "reach"
+    form = RoleForm
+    formset = RoleFormSet
+    extra = 1
     autocomplete_fields = ["tenants"]
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
 
 
 @admin.register(User)
 class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
     """Nobody is deleted, since the log of what they did must stay. They are made inactive."""
 
+    view_permission = change_permission = Permission.ADMINISTER
     form = UserForm
-    inlines = [ReachInline]
+    inlines = [RoleInline]
     list_display = ["username", "email", "is_active", "reach", "last_login"]
-    prefetched = ["operator__tenants"]
+    prefetched = ["roles__tenants"]
     list_filter = ["is_active", "is_superuser"]
     readonly_fields = ["new_password", "last_login"]
     fieldsets = [
@@ -89,9 +99,6 @@ class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
         ("Access", {"fields": ["is_active", "is_staff", "is_superuser"]}),
     ]
     add_fieldsets = ((None, {"classes": ["wide"], "fields": ["username", "email", "password1", "password2"]}),)
-
-    def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        return request.user.is_active and request.user.is_superuser
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_staff or not change
@@ -101,12 +108,6 @@ class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
     def new_password(self, user: User) -> str:
         return links({"Set a new password": reverse("admin:auth_user_password_change", args=[user.pk])})
 
-    def reach(self, user: User) -> str:
-        if user.is_superuser:
-            return "everything"
-        operator = getattr(user, "operator", None)
-        if operator is None:
-            return "nothing"
-        tenants = "all tenants" if operator.all_tenants else ", ".join(map(str, operator.tenants.all())) or "nothing"
-        limits = ["editor"] * operator.editor + ["read-only"] * operator.read_only
-        return f"{tenants} ({', '.join(limits)})" if limits else tenants
+    @admin.display(description="roles")
+    def reach(self, user: Any) -> str:
+        return "superuser" if user.is_superuser else "; ".join(map(str, user.roles.all())) or "none"

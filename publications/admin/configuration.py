@@ -48,7 +48,7 @@ class PublisherForm(EditForm[Publisher]):
 @admin.register(Publisher)
 class PublisherAdmin(ScopedAdmin[Publisher]):
     form = PublisherForm
-    list_display = ["name", "active", "issuer", "broker_user", "permits"]
+    list_display = ["name", "active", "issuer", "broker_user", "its_permits"]
     list_select_related = ["issuer"]
     list_filter = ["active"]
     search_fields = ["name", "subject", "broker_user"]
@@ -56,7 +56,7 @@ class PublisherAdmin(ScopedAdmin[Publisher]):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Publisher | None = None) -> list[str]:
         """Tokens and receipts carry the name."""
-        return ["name", "permits"] if obj else []
+        return ["name", "its_permits"] if obj else []
 
     def get_fields(self, request: HttpRequest, obj: Publisher | None = None) -> list[Any]:
         return ["name", *(field for field in super().get_fields(request, obj) if field != "name")]
@@ -65,7 +65,8 @@ class PublisherAdmin(ScopedAdmin[Publisher]):
         issuers = Issuer.objects.filter(kind=Issuer.Kind.PUBLISHERS)
         return super().formfield_for_foreignkey(db_field, request, queryset=issuers, **kwargs)
 
-    def permits(self, publisher: Publisher) -> str:
+    @admin.display(description="permits")
+    def its_permits(self, publisher: Publisher) -> str:
         lists = {"Enrollments": "publications_enrollment", "Grants": "publications_grant"}
         return links({label: list_url(name, publisher=publisher.pk) for label, name in lists.items()})
 
@@ -130,20 +131,20 @@ class PermitAdmin(ScopedAdmin[P]):
     link_lookups = ("publisher",)
     autocomplete_fields = ["tenant"]
 
-    def has_change_permission(self, request: HttpRequest, obj: P | None = None) -> bool:
-        return self.has_operate_permission(request) and not (obj and obj.from_template)
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and obj.from_template)
 
     def has_delete_permission(self, request: HttpRequest, obj: P | None = None) -> bool:
         return self.has_change_permission(request, obj)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, **kwargs)  # A new class for each request.
-        form.scope = scope_of(request)
+        form.scope = scope_of(request, self.change_permission)
         return form
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model in (Publisher, Subscriber):
-            kwargs["queryset"] = _known_to(scope_of(request), db_field.related_model)
+            kwargs["queryset"] = _known_to(scope_of(request, self.change_permission), db_field.related_model)
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
 

@@ -6,6 +6,8 @@ from django.db.migrations.loader import MigrationLoader
 
 # The last of each app that was written before this rule.
 EXEMPT = {"audiences": "0016", "digests": "0012", "inbox": "0006", "publications": "0019", "messages_site": "0005"}
+# Has a row for each of the console's users.
+SMALL = {"operator"}
 
 
 def _in_the_database(field):
@@ -29,7 +31,9 @@ def test_a_table_that_exists_only_gains_optional_columns_and_concurrent_indexes(
     for (app, name), migration in loader.disk_migrations.items():
         if name[:4] > EXEMPT.get(app, "9999"):
             new = {each.name_lower for each in migration.operations if isinstance(each, migrations.CreateModel)}
-            changes = [each for each in migration.operations if getattr(each, "model_name", "") not in {"", *new}]
+            changes = [
+                each for each in migration.operations if getattr(each, "model_name", "") not in {"", *new, *SMALL}
+            ]
             locking += [
                 f"{app} {name}: {each.describe()}" for each in changes if _locks_for_long(each, loader, (app, name))
             ]

@@ -81,10 +81,15 @@ class Console(Client):
         return self.read(self.submit(page, **changes)["Location"])
 
 
-def operator(name, *, tenants=None, is_superuser=False, **reach):
+def give_role(name, role, tenants=None):
+    made = Operator.objects.create(user=User.objects.get(username=name), role=role, all_tenants=not tenants)
+    made.tenants.set(Tenant.objects.filter(key__in=tenants or []))
+
+
+def operator(name, *, tenants=None, is_superuser=False, role="operator", all_tenants=False):
     user = User.objects.create_user(name, password=PASSWORD, is_staff=True, is_superuser=is_superuser)
-    if tenants or reach:
-        Operator.objects.create(user=user, **reach).tenants.set(Tenant.objects.filter(key__in=tenants or []))
+    if tenants or all_tenants:
+        give_role(name, role, tenants)
     console = Console()
     console.force_login(user)
     return console

@@ -36,7 +36,7 @@ def invoice(publisher, id=None, tenant="acme", title=None, **attributes):
 
 
 def writer(name="wendy", **reach):
-    console = operator(name, editor=True, **reach or {"all_tenants": True})
+    console = operator(name, role="editor", **reach or {"all_tenants": True})
     User.objects.filter(username=name).update(email=f"{name}@example.org")
     return console
 

@@ -24,7 +24,7 @@ from messages_project.console.editor.saving import Saving, WouldFail
 from messages_project.core.admin.base import POLICY_FOR_FRAMES, ScopedAdmin, TenantFilter
 from messages_project.core.admin.confirming import counted, done, record
 from messages_project.core.admin.display import EMPTY, badge, moment
-from messages_project.core.admin.scope import OperatorScope, scope_of
+from messages_project.core.admin.scope import Permission, scope_of
 from messages_project.core.problems import Forbidden, NotFound, Problem
 from messages_project.core.web.cursors import parse_id
 from publications.content.templates.versions import EditConflict, lock_template, remove_template
@@ -41,9 +41,7 @@ class TemplateAdmin(ScopedAdmin[MessageTemplate]):
     list_select_related = ["tenant"]
     list_per_page = 50
     actions = None
-
-    def scope(self, request: HttpRequest) -> OperatorScope:
-        return scope_of(request).over_templates
+    view_permission, change_permission = Permission.REPORT, Permission.EDIT
 
     def get_ordering(self, request: HttpRequest) -> list[Any]:
         return ["type", F("tenant__key").asc(nulls_first=True)]
@@ -143,7 +141,7 @@ class TemplateAdmin(ScopedAdmin[MessageTemplate]):
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if not self.has_add_permission(request):
             raise PermissionDenied
-        form = PlaceForm(self.scope(request), request.POST or None, initial=request.GET.dict())
+        form = PlaceForm(scope_of(request, Permission.EDIT), request.POST or None, initial=request.GET.dict())
         if "copy" in request.GET or not form.scope.all_tenants:
             vars(form.fields["tenant"]).update(required=True, empty_label=None)
         if not form.is_valid():

@@ -19,7 +19,7 @@ from messages_project.console.editor.events import marking_sensitive, recent_eve
 from messages_project.console.editor.languages import known_languages, wanted_languages
 from messages_project.console.editor.places import Place, live_version, url_of
 from messages_project.console.editor.variables import with_variables
-from messages_project.core.admin.scope import OperatorScope
+from messages_project.core.admin.scope import OperatorScope, Permission
 from messages_project.core.validation import CONTROL_CHARACTERS
 from publications.events import RECEIPT_TYPE_PREFIX
 from publications.models import MessageTemplate, Publication
@@ -92,7 +92,7 @@ def editor_page(request: HttpRequest, place: Place) -> dict[str, Any]:
         "catalogues": sorted(catalogues()),
         "urls": {name: place.url(name) for name in ("preview", "save", "test", "language")},
     }
-    may_copy = live and not place.tenant and place.scope.may_write
+    may_copy = live and not place.tenant and place.scope.to(Permission.EDIT).covers("tenant")
     return {
         "title": place.type,
         "is_nav_sidebar_enabled": False,

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from audiences.models import Tenant
-from messages_project.core.admin.scope import OperatorScope
+from messages_project.core.admin.scope import OperatorScope, Permission
 from publications.models import MessageTemplate, TemplateVersion
 
 
@@ -31,7 +31,7 @@ class Place:
 
     @property
     def may_edit(self) -> bool:
-        return self.scope.may_write and (self.scope.all_tenants or self.tenant is not None)
+        return self.scope.to(Permission.EDIT).includes(self.tenant.pk if self.tenant else None)
 
     @cached_property
     def template(self) -> MessageTemplate | None:

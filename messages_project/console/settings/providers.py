@@ -23,7 +23,7 @@ from digests.sending.trying import send_test
 from messages_project.console.outages import providers_within, retry_provider, row_of
 from messages_project.core import clock
 from messages_project.core.admin.confirming import last_recorded, record
-from messages_project.core.admin.scope import scope_of
+from messages_project.core.admin.scope import Permission, scope_of
 
 
 class TestForm(forms.Form):
@@ -100,12 +100,13 @@ def _test(request: HttpRequest, provider: LoadedProvider) -> None:
 
 def providers(request: HttpRequest) -> HttpResponse:
     """Tenants share providers, so only an operator of all tenants sees them. Any other may retry their own digests."""
-    scope, now, action = scope_of(request), clock.now(), request.POST.get("action")
-    if not (scope.all_tenants or action == "retry") or (request.method == "POST" and not scope.may_write):
+    scope = scope_of(request, Permission.OPERATE if request.method == "POST" else Permission.VIEW)
+    now, action = clock.now(), request.POST.get("action")
+    if not scope.covers("tenant" if action == "retry" else None):
         raise PermissionDenied
     if request.method != "POST":
         cards = [_card(status, now) for status in provider_statuses(now)]
-        context = {"title": "Providers", "cards": cards, "may_operate": scope.may_write}
+        context = {"title": "Providers", "cards": cards}
         return TemplateResponse(request, "admin/console/providers.html", admin.site.each_context(request) | context)
 
     if request.POST.get("provider") not in providers_within(scope):

@@ -12,7 +12,7 @@ from messages_project.console.settings.fields import YamlField, as_block
 from messages_project.core.admin.base import ScopedAdmin
 from messages_project.core.admin.display import links, list_url
 from messages_project.core.admin.forms import EditForm, shaped
-from messages_project.core.admin.scope import scope_of
+from messages_project.core.admin.scope import Permission, scope_of
 from messages_project.setup.applying import TenantSetup
 from messages_project.setup.tenant_settings import set_own_settings
 
@@ -82,7 +82,7 @@ class TenantAdmin(ScopedAdmin[Tenant]):
     ordering = ["key"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return super().has_add_permission(request) and scope_of(request).all_tenants
+        return super().has_add_permission(request) and scope_of(request, Permission.OPERATE).all_tenants
 
     def get_readonly_fields(self, request: HttpRequest, obj: Tenant | None = None) -> list[str]:
         return ["key", "see_also", "settings"] if obj else []

@@ -20,7 +20,7 @@ from messages_project.console.statistics.question import RANGES, RANKINGS, Quest
 from messages_project.console.statistics.rates import FEWEST_RANKED, RATES, Figures, Report, ranked
 from messages_project.console.statistics.versions import marks, reigns
 from messages_project.core import clock
-from messages_project.core.admin.scope import scope_of
+from messages_project.core.admin.scope import Permission, scope_of
 from messages_project.explain.statistics.progress import is_behind, is_counting_history
 from publications.models import MessageTemplate
 
@@ -136,7 +136,7 @@ def _answer(question: Question, *, lists_all: bool) -> dict[str, Any]:
 
 
 def statistics(request: HttpRequest) -> HttpResponse:
-    if not (scope := scope_of(request).over_templates).covers("tenant"):
+    if not (scope := scope_of(request, Permission.REPORT)).covers("tenant"):
         raise PermissionDenied
     question = Question(scope, request.GET, clock.now())
     context = admin.site.each_context(request) | {"title": "Statistics", "form": question, "ranges": RANGES}

@@ -18,7 +18,7 @@ from django.template.response import TemplateResponse
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
-from messages_project.core.admin.scope import OperatorScope, scope_of
+from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
 from messages_project.core.database.sql import execute
 from messages_project.core.search import named_with_words
 from messages_project.core.web.cursors import parse_id
@@ -71,8 +71,10 @@ class QuickPaginator(Paginator[Any]):
 
 
 class ScopedAdmin(admin.ModelAdmin[M]):
-    """Shows an operator only the rows of their tenants. An action that writes takes `permissions=["operate"]`."""
+    """Shows an operator only the rows of their tenants. An action names what it needs: `permissions=["operate"]`."""
 
+    view_permission = Permission.VIEW
+    change_permission = Permission.OPERATE
     # The lookup from a row to its tenant. With None, only operators of all tenants see the model.
     tenant_path: str | None = None
     # The lookups that links may use, besides the filters'. Any other could be used to guess a hidden column.
@@ -82,7 +84,7 @@ class ScopedAdmin(admin.ModelAdmin[M]):
     show_facets = admin.ShowFacets.NEVER
 
     def scope(self, request: HttpRequest) -> OperatorScope:
-        return scope_of(request)
+        return scope_of(request, self.view_permission)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[M]:
         rows = super().get_queryset(request).prefetch_related(*self.prefetched)
@@ -94,14 +96,29 @@ class ScopedAdmin(admin.ModelAdmin[M]):
     def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return self.scope(request).covers(self.tenant_path)
 
+    def permits(self, request: HttpRequest, permission: Permission, row: M | None = None) -> bool:
+        """In the row's own tenant, or with no row, in any. Someone may have one role here and another there."""
+        scope = scope_of(request, permission)
+        if not (self.has_view_permission(request) and scope.covers(self.tenant_path)):
+            return False
+        if row is None or scope.all_tenants:
+            return True
+        return scope.confine(self.model._default_manager.filter(pk=row.pk), self.tenant_path).exists()
+
+    def has_support_permission(self, request: HttpRequest) -> bool:
+        return self.permits(request, Permission.SUPPORT)
+
     def has_operate_permission(self, request: HttpRequest) -> bool:
-        return self.has_view_permission(request) and self.scope(request).may_write
+        return self.permits(request, Permission.OPERATE)
+
+    def has_administer_permission(self, request: HttpRequest) -> bool:
+        return self.permits(request, Permission.ADMINISTER)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_operate_permission(request)
+        return self.permits(request, self.change_permission)
 
     def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
-        return self.has_operate_permission(request)
+        return self.permits(request, self.change_permission, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return False
@@ -145,6 +162,17 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         """After Back, a browser would restore ticks by their places, which other rows may have taken."""
         return mark_safe(super().action_checkbox(obj).replace("<input ", '<input autocomplete="off" ', 1))
 
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        """Each is given only the rows of the tenants in which the operator may do it."""
+
+        def confined(action: Any, page: Any, request: HttpRequest, rows: QuerySet[M]) -> Any:
+            [needed] = action.allowed_permissions
+            permission = self.change_permission if needed == "delete" else Permission(needed)
+            return action(page, request, scope_of(request, permission).confine(rows, self.tenant_path))
+
+        actions: dict[str, Any] = super().get_actions(request)
+        return {name: (partial(confined, action), *rest) for name, (action, *rest) in actions.items()}
+
     def response_action(self, request: HttpRequest, queryset: QuerySet[M]) -> Any:
         try:
             queryset.filter(pk__in=request.POST.getlist(ACTION_CHECKBOX_NAME))
@@ -153,12 +181,12 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         return super().response_action(request, queryset)
 
     def page(self, request: HttpRequest, template: str, context: dict[str, Any]) -> TemplateResponse:
-        common = {"opts": self.opts, "may_operate": self.has_operate_permission(request)}
+        common = {"opts": self.opts}
         return TemplateResponse(request, template, self.admin_site.each_context(request) | common | context)
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is self.scope(request).tenant_model:
-            kwargs["queryset"] = self.scope(request).tenants()
+            kwargs["queryset"] = scope_of(request, self.change_permission).tenants()
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
 
@@ -219,4 +247,6 @@ class RecordAdmin(LedgerAdmin[M]):
         raise Http404
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> TemplateResponse:
-        return self.page(request, self.record_template, self.record_context(request, self.access(request, object_id)))
+        row = self.access(request, object_id)
+        may_here = {each: self.permits(request, each, row) for each in Permission}
+        return self.page(request, self.record_template, self.record_context(request, row) | {"may_here": may_here})

@@ -355,7 +355,7 @@ def test_the_pulls_state_is_in_the_metrics(directory, pull, clock):
 def test_operators_see_their_tenants_observations_and_can_pull_again(directory, pull, scim):
     def operator(tenant):
         user, client = User.objects.create(username=tenant, is_staff=True), Client()
-        Operator.objects.create(user=user).tenants.set(Tenant.objects.filter(key=tenant))
+        Operator.objects.create(user=user, role="operator").tenants.set(Tenant.objects.filter(key=tenant))
         client.force_login(user)
         return client
 

@@ -64,7 +64,7 @@ def test_an_operator_of_one_tenant_retracts_only_its_child_of_a_broadcast(world,
 
 
 def test_a_read_only_operator_retracts_nothing(billing):
-    sent, reader = billing.send(), operator("rae", tenants=["acme"], read_only=True)
+    sent, reader = billing.send(), operator("rae", tenants=["acme"], role="viewer")
     assert "Retract" not in words(reader.read(page_of(row_of(sent))))
 
     confirmed = {"asked_at": "2030-01-01T00:00:00Z", "newest": row_of(sent).pk}

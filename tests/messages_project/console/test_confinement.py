@@ -154,7 +154,7 @@ def test_what_belongs_to_the_installation_is_closed_to_a_confined_operator(ledge
 
 
 def test_a_read_only_operator_reads_everything_and_changes_nothing(ledger):
-    reader = operator("reader", all_tenants=True, read_only=True)
+    reader = operator("reader", all_tenants=True, role="viewer")
     for model in PAGES.keys() - {User}:
         assert 'name="action"' not in reader.read(url(model, "changelist")), model
         assert reader.post(url(model, "add")).status_code == 403, model
@@ -182,7 +182,7 @@ def test_not_even_a_superuser_edits_the_ledger_or_sees_a_secret(ledger, root):
     Tenant.objects.update(directory={"pull": {"url": "http://127.0.0.1:9/", "token": "token-of-the-pull"}})
     secrets = [HOOK_SECRET, CLIENT_SECRET, "token-of-the-pull", User.objects.get().password.split("$")[1][:6]]
     secrets += [key.hex for key in Person.objects.values_list("unsubscribe_key", flat=True)]
-    reader = operator("reader", all_tenants=True, read_only=True)
+    reader = operator("reader", all_tenants=True, role="viewer")
     pages = [root.read(url(Digest, "mail", render.digest_id, render.pk)) for render in Render.objects.all()]
     for model in PAGES:
         pages.append(root.read(url(model, "changelist")))

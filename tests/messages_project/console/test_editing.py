@@ -161,10 +161,10 @@ def test_tenants_people_publishers_and_users_cannot_be_deleted(root):
 
 
 def test_a_superuser_makes_an_operator_in_one_form(root):
-    reach = {"operator-0-read_only": "on", "operator-0-tenants": [acme().pk]}
+    reach = {"roles-0-role": "viewer", "roles-0-tenants": [acme().pk]}
     root.save("/admin/auth/user/add/", username="newcomer", password1=PASSWORD, password2=PASSWORD, **reach)
 
     newcomer = Console()
     assert newcomer.post("/admin/login/", {"username": "newcomer", "password": PASSWORD}).status_code == 302
     assert newcomer.rows("/admin/audiences/tenant/") == [acme()]
-    assert "acme (read-only)" in root.read("/admin/auth/user/")
+    assert "viewer in acme" in root.read("/admin/auth/user/")

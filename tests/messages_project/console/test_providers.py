@@ -122,7 +122,7 @@ def test_a_test_mail_shows_the_servers_words_and_suppresses_nobody(root, backend
 
 
 def test_only_an_operator_of_all_tenants_sees_providers(root):
-    olive, reader = operator("olive", tenants=["acme"]), operator("reader", all_tenants=True, read_only=True)
+    olive, reader = operator("olive", tenants=["acme"]), operator("reader", all_tenants=True, role="viewer")
     retry = {"action": "retry", "provider": "default"}
 
     assert [olive.get(PAGE).status_code, olive.post(PAGE, retry | {"action": "test"}).status_code] == [403, 403]

@@ -18,11 +18,11 @@ def user_page(name):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"is_superuser": "on"}, "whatever their reach says"),
-        ({"operator-0-all_tenants": "on"}, "but not both"),
-        ({"operator-0-editor": "on", "operator-0-tenants": None}, "Whose templates"),
-        ({"is_staff": None}, "cannot sign in to use this reach"),
-        ({"is_staff": None, "is_superuser": "on", "operator-0-DELETE": "on"}, "needs this to sign in"),
+        ({"is_superuser": "on"}, "whatever their roles say"),
+        ({"roles-0-all_tenants": "on"}, "but not both"),
+        ({"roles-0-tenants": None}, "Where do they"),
+        ({"is_staff": None}, "cannot sign in to use a role"),
+        ({"is_staff": None, "is_superuser": "on", "roles-0-DELETE": "on"}, "needs this to sign in"),
     ],
 )
 def test_the_user_form_refuses_a_contradiction(root, olive, changes, words):
@@ -35,7 +35,7 @@ def test_the_last_superuser_stays_one(root, olive):
     for flag in ("is_superuser", "is_active"):
         assert "last superuser" in root.refusals(user_page("root"), **{flag: None})["__all__"][0]
 
-    root.save(user_page("olive"), is_superuser="on", **{"operator-0-DELETE": "on"})
+    root.save(user_page("olive"), is_superuser="on", **{"roles-0-DELETE": "on"})
     root.save(user_page("root"), is_superuser=None)
 
 

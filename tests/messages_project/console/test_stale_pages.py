@@ -93,14 +93,14 @@ def test_an_old_page_gives_an_operator_nothing_back(root, olive):
     reach = Operator.objects.get()
     page = root.get(page_of(reach.user))
     User.objects.filter(username="olive").update(is_active=False)
-    Operator.objects.update(read_only=True)
+    Operator.objects.update(role="viewer")
     reach.tenants.clear()
 
     both = list(Tenant.objects.values_list("pk", flat=True))
-    assert root.submit(page, first_name="Olive", **{"operator-0-tenants": both}).status_code == 302
+    assert root.submit(page, first_name="Olive", **{"roles-0-tenants": both}).status_code == 302
 
     reach = Operator.objects.get()
-    assert (reach.user.first_name, reach.user.is_active, reach.read_only) == ("Olive", False, True)
+    assert (reach.user.first_name, reach.user.is_active, reach.role) == ("Olive", False, "viewer")
     assert [tenant.key for tenant in reach.tenants.all()] == ["globex"]
 
 

@@ -197,7 +197,7 @@ def test_it_refuses_what_acceptance_would_and_what_sends_nothing(backend, billin
 
 
 def test_a_read_only_operator_previews_in_their_own_tenants_alone(world):
-    console = operator("reader", tenants=["acme"], read_only=True)
+    console = operator("reader", tenants=["acme"], role="viewer")
     form = console.get(PAGE, {"person": "ADA@example.org"})
 
     def answer(**changes):

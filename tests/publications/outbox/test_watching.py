@@ -18,9 +18,9 @@ from tests.support.webhook import SECRET
 ADMIN = "/admin/publications"
 
 
-def operator(*tenants, **rights):
+def operator(*tenants, role="operator"):
     user = User.objects.create(username=f"operator-{User.objects.count()}", is_staff=True)
-    made = Operator.objects.create(user=user, all_tenants=not tenants, **rights)
+    made = Operator.objects.create(user=user, all_tenants=not tenants, role=role)
     made.tenants.set(Tenant.objects.filter(key__in=tenants))
     client = Client()
     client.force_login(user)
@@ -97,7 +97,7 @@ def test_retry_now_ends_a_pause_unless_the_operator_may_only_read(clock, trouble
     clock.advance(minutes=-3)
     billing = Subscriber.objects.get(name="billing")
 
-    for client, left in ((operator(read_only=True), 2), (operator(), 0)):
+    for client, left in ((operator(role="viewer"), 2), (operator(), 0)):
         client.post(f"{ADMIN}/subscriber/", {"action": "retry", "_selected_action": billing.pk, **CONFIRMED})
         workers.drain()
         assert Notification.objects.filter(subscriber=billing, settled_at=None).count() == left

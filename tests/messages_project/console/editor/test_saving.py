@@ -224,10 +224,11 @@ def test_a_tenant_gets_its_own_from_the_installations_and_gives_it_up(template, 
     assert "Restore version 1" in console.get(editing.live["urls"]["edit"], follow=True).text
 
 
-@pytest.mark.parametrize("reach", [{"tenants": ["acme"]}, {"all_tenants": True, "read_only": True}])
-@pytest.mark.parametrize("editor", [True, False])
-def test_who_may_only_look_at_the_installations_changes_nothing(template, smtp, reach, editor):
-    console = operator("olive", editor=editor, **reach)
+@pytest.mark.parametrize(
+    ("role", "tenants"), [("editor", ["acme"]), ("operator", ["acme"]), ("analyst", None), ("viewer", None)]
+)
+def test_who_may_only_look_at_the_installations_changes_nothing(template, smtp, role, tenants):
+    console = operator("olive", role=role, tenants=tenants, all_tenants=not tenants)
     editing = Editing(console, template).write(title="Mine")
 
     assert editing.preview()["previews"] and 'id="save"' not in editing.page.text
@@ -249,9 +250,9 @@ def test_another_tenants_template_is_like_none(world):
 
 
 def test_an_editor_reaches_nothing_but_templates(template, root):
-    reach = {"operator-0-editor": "on", "operator-0-all_tenants": "on"}
+    reach = {"roles-0-editor": "on", "roles-0-all_tenants": "on"}
     root.save("/admin/auth/user/add/", username="wendy", password1=PASSWORD, password2=PASSWORD, **reach)
-    assert "all tenants (editor)" in root.read("/admin/auth/user/")
+    assert "editor in all tenants" in root.read("/admin/auth/user/")
     (console := Console()).login(username="wendy", password=PASSWORD)
     assert console.get("/admin/")["Location"] == TEMPLATES
     others = [model._meta for model in admin.site._registry if model is not MessageTemplate]

@@ -161,8 +161,8 @@ def test_an_operator_of_some_tenants_sees_only_their_part_of_a_broadcast(olive, 
 
 
 def test_only_operators_see_people(sent_to_all):
-    editor, staff = operator("ed", all_tenants=True, editor=True), operator("staff")
-    reader = operator("rae", tenants=["acme"], read_only=True)
+    editor, staff = operator("ed", all_tenants=True, role="editor"), operator("staff")
+    reader = operator("rae", tenants=["acme"], role="viewer")
 
     for path in (list_of(sent_to_all), f"/admin/outcomes/{row_of(sent_to_all).pk}/"):
         assert [each.get(path).status_code for each in (reader, editor, staff, Console())] == [200, 403, 403, 302]

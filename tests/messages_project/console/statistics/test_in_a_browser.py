@@ -12,7 +12,7 @@ def test_an_editor_on_a_phone_goes_from_the_ranking_to_a_template_and_back(page,
     today = save("Hello", tenant="acme").saved_at.date()
     store(today, TYPE, sent=100, read=20), store(today, TYPE, "email", sent=90, failed=10, unsubscribed=2)
     store(today, "x" * 255, sent=1)
-    cookies, errors = operator("eve", tenants=["acme"], editor=True).cookies, []
+    cookies, errors = operator("eve", tenants=["acme"], role="editor").cookies, []
     page.context.add_cookies([{"name": name, "value": each.value, "url": live} for name, each in cookies.items()])
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.set_viewport_size({"width": 360, "height": 700})

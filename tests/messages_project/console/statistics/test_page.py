@@ -137,7 +137,7 @@ def test_operators_and_editors_see_only_their_tenants(root, olive):
     for key, sent in {"acme": 1, "globex": 10, "hooli": 100}.items():
         store(category=f"of-{key}", tenant=key, sent=sent)
     save("Theirs", tenant="globex", type="of-acme")
-    editor = operator("eve", tenants=["acme", "hooli"], editor=True)
+    editor = operator("eve", tenants=["acme", "hooli"], role="editor")
 
     for console, sent in [(root, 111), (olive, 1), (editor, 101)]:
         assert shown(console)["overall"].sent == sent
