@@ -21,6 +21,7 @@ from messages_project.core.changes import assign, match
 from messages_project.core.problems import Invalid
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.validation import HttpUrl, Name, OneLine, Shape, Zone, http_url
+from messages_project.core.validation.secrets import SECRET
 
 # The settings that decide where and when a buffered entry leaves.
 _MOVES_BUFFERS = {"timezone", "default", "categories", "digests", "providers"}
@@ -103,7 +104,7 @@ Algorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256
 
 class OidcClient(Shape):
     client_id: Name
-    client_secret: str = ""
+    client_secret: Annotated[str, SECRET] = ""
     scopes: list[Name] = Field([], exclude_if=lambda scopes: not scopes)
 
 

@@ -4,6 +4,8 @@ Missing values are empty here, so that tools can load the project. The `messages
 to start a process that lacks one it needs.
 """
 
+import os
+
 import django_stubs_ext
 import environ
 
@@ -12,6 +14,8 @@ env = environ.Env()
 
 SECRET_KEY = env.str("MESSAGES_SECRET_KEY", "")
 SIGNING_KEYS: list[str] = env.list("MESSAGES_SIGNING_KEYS", default=[]) or [SECRET_KEY]
+# Not through `env`, to which a leading $ names another variable.
+ENCRYPTION_KEYS = [key for key in os.environ.get("MESSAGES_ENCRYPTION_KEYS", "").split(",") if key] or [SECRET_KEY]
 BASE_URL: str = env.str("MESSAGES_BASE_URL", "").rstrip("/")
 BROKER_URL: str = env.str("CELERY_BROKER_URL", "")
 EMAIL_URL: str = env.str("EMAIL_URL", "")

@@ -18,6 +18,7 @@ from audiences.names import AllOrSomeTenants, TenantKey
 from messages_project.core.changes import match
 from messages_project.core.problems import Invalid, Location
 from messages_project.core.validation import HttpUrl, Instant, Name, OneLine, Shape
+from messages_project.core.validation.secrets import SECRET
 from publications.activity.feed import RecordType, feed_head
 from publications.events import CHILD_SOURCE
 from publications.models import ActivityCursor, Enrollment, Grant, Publisher, Subscriber
@@ -58,7 +59,7 @@ def _signing_secret(secret: str) -> str:
     return secret
 
 
-SigningSecret = Annotated[OneLine, AfterValidator(_signing_secret)]
+SigningSecret = Annotated[OneLine, AfterValidator(_signing_secret), SECRET]
 
 
 def _some_types(types: list[str]) -> list[str]:
@@ -73,9 +74,9 @@ class ActivitySetup(Shape):
 
 
 class SubscriberSetup(Shape):
-    url: HttpUrl = ""
+    url: Annotated[HttpUrl, SECRET] = ""
     secret: SigningSecret = ""
-    previous_secret: Annotated[OneLine, AfterValidator(lambda secret: secret and _signing_secret(secret))] = ""
+    previous_secret: Annotated[OneLine, AfterValidator(lambda secret: secret and _signing_secret(secret)), SECRET] = ""
     queue: Annotated[OneLine, AfterValidator(_own_queue)] = ""
     activity: ActivitySetup | None = None
 

@@ -15,6 +15,7 @@ from audiences.models import Directory
 from audiences.names import fold
 from audiences.scim.user_details import IdAttribute
 from messages_project.core.validation import Duration, HttpUrl, Name, Shape
+from messages_project.core.validation.secrets import SECRET
 
 
 def _base_url(text: str) -> str:
@@ -31,7 +32,7 @@ def _token(text: str) -> str:
 
 class Pull(Shape):
     url: Annotated[HttpUrl, AfterValidator(_base_url)]
-    token: Annotated[str, AfterValidator(_token)] = Field("", repr=False)
+    token: Annotated[str, AfterValidator(_token), SECRET] = Field("", repr=False)
     every: Duration = timedelta(minutes=15)
     stale_after: Duration | None = None
 

@@ -6,6 +6,7 @@ from django.db import models
 
 from audiences.models.tenants import Tenant
 from messages_project.core.admin.scope import Role
+from messages_project.core.database.encryption import EncryptedJSONField
 
 
 class Issuer(models.Model):
@@ -27,7 +28,7 @@ class Issuer(models.Model):
     tenant_claim = models.TextField(blank=True)
     person_claim = models.TextField(default="sub")
     trust_unverified = models.BooleanField(db_default=False, default=False)
-    oidc = models.JSONField(null=True, blank=True)
+    oidc = EncryptedJSONField(null=True, blank=True, secret_paths=[("client_secret",)])
     roles_claim = models.TextField(blank=True, db_default="", default="")
     roles = models.JSONField(blank=True, db_default={}, default=dict)
 

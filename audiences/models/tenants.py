@@ -8,6 +8,7 @@ from django.db.models import Q
 from audiences.languages.speaking import installation_language
 from audiences.languages.tags import LONGEST_TAG
 from audiences.routing.modes import Category, Modes, TenantChoices
+from messages_project.core.database.encryption import EncryptedJSONField
 
 TAG_HELP = "A tag such as de or pt-BR."
 
@@ -49,7 +50,7 @@ class Tenant(models.Model):
         help_text="What happens to an event whose type is not among its categories.",
     )
     digests = models.JSONField(default=dict, blank=True)
-    directory = models.JSONField(default=dict, blank=True)
+    directory = EncryptedJSONField(default=dict, blank=True, secret_paths=[("pull", "token")])
     retention = models.JSONField(default=dict, blank=True)
     providers = models.JSONField(db_default=[], default=list, blank=True)
     # After a change of settings: people with a higher id have yet to have their buffers moved.
@@ -90,8 +91,20 @@ class Provider(models.Model):
 
     name = models.CharField(max_length=100, db_collation="C")
     channel = models.TextField(db_collation="C")
-    # Its keys of the set-up file, secrets among them.
-    settings = models.JSONField()
+    # Its keys of the set-up file. A test compares the paths with the marks of every kind.
+    settings = EncryptedJSONField(
+        secret_paths=[
+            ("credentials",),
+            ("feedback_secret",),
+            ("oauth", "client_secret"),
+            ("oauth", "refresh_token"),
+            ("private_key",),
+            ("secret",),
+            ("settings",),
+            ("token",),
+            ("url",),
+        ]
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["name"], name="a_name_is_one_provider")]

@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from http.client import HTTPMessage
@@ -31,6 +31,7 @@ from digests.providers.short import (
 from digests.providers.statuses import result_of_failure
 from messages_project.core.outbound import Answer, CallFailed, Client, NotSent, send_through
 from messages_project.core.problems import Invalid
+from messages_project.core.validation.secrets import SECRET
 from publications.content.bodies import Body
 
 PLACE = "{address}"
@@ -50,13 +51,10 @@ def _with_place_in_path(url: str) -> str:
 
 
 class AppriseKind(ShortKind):
-    url: Annotated[str, Field(max_length=2048), AfterValidator(_with_place_in_path)]
+    url: Annotated[str, Field(max_length=2048), AfterValidator(_with_place_in_path), SECRET]
 
     def make_adapter(self) -> Adapter:
         return AppriseAdapter(self)
-
-    def secrets(self) -> Iterable[str]:
-        return [self.url]
 
     def completed(self, stored: Mapping[str, Any]) -> Self:
         try:

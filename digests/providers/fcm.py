@@ -26,6 +26,7 @@ from digests.providers.short import (
     words_of,
 )
 from messages_project.core.validation import HttpUrl, Name
+from messages_project.core.validation.secrets import SECRET
 
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
 # FCM adds members of its own to what an iPhone gets.
@@ -70,14 +71,14 @@ class FcmKind(ShortKind):
     people_may_register: ClassVar[bool] = True
 
     channel: Literal["push"] = "push"
-    credentials: Annotated[_ServiceAccount, BeforeValidator(_parsed)]
+    credentials: Annotated[_ServiceAccount, BeforeValidator(_parsed), SECRET]
     api_url: HttpUrl = "https://fcm.googleapis.com"
 
     def make_adapter(self) -> Adapter:
         return FcmAdapter(self)
 
     def secrets(self) -> Iterable[str]:
-        return [self.credentials.private_key]
+        return *super().secrets(), self.credentials.private_key
 
     def read_address(self, given: Any) -> tuple[str, Any]:
         return matching(r"[\w:.-]{1,2048}", given, "Give the device's registration token, as Firebase gave it."), None

@@ -10,8 +10,10 @@ from pydantic import AfterValidator, Field
 from digests.channels import Adapter
 from digests.limits.pacing import Limits
 from digests.models import Feedback
+from messages_project.core.database.encryption import secrets_in
 from messages_project.core.problems import Invalid, UnsupportedMediaType
 from messages_project.core.validation import OneLine, Shape, validate
+from messages_project.core.validation.secrets import SECRET, secret_paths
 from publications.rate_limits import parse_rate
 
 # Each is imported when a provider first uses it, so that the others' libraries cost nothing.
@@ -63,7 +65,7 @@ class ProviderKind(Shape):
     channel: str
     rate: Annotated[str, AfterValidator(_rate)] | None = None
     connections: Annotated[int, Field(ge=1, le=1000)] | None = None
-    feedback_secret: OneLine = ""
+    feedback_secret: Annotated[OneLine, SECRET] = ""
     fallback: OneLine = ""
 
     @property
@@ -75,8 +77,8 @@ class ProviderKind(Shape):
         raise NotImplementedError
 
     def secrets(self) -> Iterable[str]:
-        """These are blanked wherever the provider's words, or an error's, are stored."""
-        return ()
+        """These are blanked wherever the provider's words, or an error's, are stored. A kind adds their parts."""
+        return [each for each in secrets_in(self.named(), secret_paths(type(self))) if isinstance(each, str)]
 
     def completed(self, stored: Mapping[str, Any]) -> Self:
         """What `apply` stores. It may check more, and add what it generates once and then finds in `stored`."""

@@ -45,7 +45,7 @@ class _DefaultKind(ProviderKind):
 
     def secrets(self) -> Iterable[str]:
         password = urlsplit(self.url).password or ""
-        return password, unquote(password)
+        return *super().secrets(), password, unquote(password)
 
 
 class _UnusableKind(ProviderKind):
@@ -72,7 +72,7 @@ class LoadedProvider:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        secrets = {*self.kind.secrets(), self.kind.feedback_secret}
+        secrets = set(self.kind.secrets())
         return sorted((each for each in secrets if len(each) >= SHORTEST_SECRET), key=len, reverse=True)
 
     def without_secrets(self, text: str) -> str:

@@ -28,6 +28,7 @@ from digests.providers.short import (
 from messages_project.core.problems import UnsupportedMediaType
 from messages_project.core.queue.work import storable
 from messages_project.core.validation import HttpUrl, Name
+from messages_project.core.validation.secrets import SECRET
 from messages_project.core.web.api import API_PREFIX
 
 STOPPED = "21610"
@@ -77,7 +78,7 @@ def _status(form: dict[str, str]) -> str:
 class TwilioKind(ShortKind):
     channel: Literal["sms"] = "sms"
     account: Name
-    token: Name
+    token: Annotated[Name, SECRET]
     sender: Annotated[str, AfterValidator(_sender), Field(alias="from")]
     api_url: HttpUrl = "https://api.twilio.com"
 
@@ -89,7 +90,7 @@ class TwilioKind(ShortKind):
         return TwilioAdapter(self)
 
     def secrets(self) -> Iterable[str]:
-        return self.token, self.basic_credentials, quote(self.feedback_secret, safe="")
+        return *super().secrets(), self.basic_credentials, quote(self.feedback_secret, safe="")
 
     def callback_url(self, name: str) -> str:
         base = settings.BASE_URL.replace("://", f"://twilio:{quote(self.feedback_secret, safe='')}@", 1)

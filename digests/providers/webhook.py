@@ -2,24 +2,26 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import Annotated
 
 from digests.channels import Adapter, Outgoing, Result
 from digests.composing.fitting import ShortMessage
 from digests.providers.short import HttpAdapter, ShortKind, as_json, result_of
 from messages_project.core.validation import HttpUrl
+from messages_project.core.validation.secrets import SECRET
 from publications.configuration import SigningSecret
 from publications.outbox.webhooks import signed_headers
 
 
 class WebhookKind(ShortKind):
-    url: HttpUrl
+    url: Annotated[HttpUrl, SECRET]
     secret: SigningSecret
 
     def make_adapter(self) -> Adapter:
         return WebhookAdapter(self)
 
     def secrets(self) -> Iterable[str]:
-        return self.secret, self.secret.removeprefix("whsec_"), self.url
+        return *super().secrets(), self.secret.removeprefix("whsec_")
 
 
 def _as_sent(message: ShortMessage) -> ShortMessage:

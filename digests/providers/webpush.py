@@ -4,7 +4,7 @@ import hashlib
 import re
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -26,6 +26,7 @@ from inbox.links import read_url
 from messages_project.core.outbound import Answer
 from messages_project.core.problems import Invalid
 from messages_project.core.validation import Shape, validate
+from messages_project.core.validation.secrets import SECRET
 
 PUSH_SERVICES = [
     "fcm.googleapis.com",
@@ -108,14 +109,11 @@ class WebPushKind(ShortKind):
 
     channel: Literal["push"] = "push"
     contact: Annotated[str, AfterValidator(_contact)]
-    private_key: Annotated[str, AfterValidator(_private_key)] = ""
+    private_key: Annotated[str, AfterValidator(_private_key), SECRET] = ""
     allowed_hosts: Annotated[list[Annotated[str, AfterValidator(_host_pattern)]], Field(min_length=1)] = PUSH_SERVICES
 
     def make_adapter(self) -> Adapter:
         return WebPushAdapter(self)
-
-    def secrets(self) -> Iterable[str]:
-        return [self.private_key]
 
     def completed(self, stored: Mapping[str, Any]) -> Self:
         """Browsers subscribe to one key, so a new one would lose them all."""

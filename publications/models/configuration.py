@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 
 from audiences.models import Issuer, Tenant
+from messages_project.core.database.encryption import EncryptedJSONField
 from publications.rate_limits import RATE
 
 USUALLY_OVERRIDABLE = ["language", "brand", "reply_to", "default", "categories", "digests"]
@@ -92,7 +93,7 @@ class Grant(Permit):
 class TenantTemplate(models.Model):
     name = models.CharField(max_length=255, unique=True)
     provisioners = ArrayField(models.TextField(), default=list)
-    settings = models.JSONField(default=dict)
+    settings = EncryptedJSONField(default=dict, secret_paths=[("directory", "pull", "token")])
     # The settings that a provisioner may give.
     overridable = models.JSONField(db_default=USUALLY_OVERRIDABLE)
     enrollments = models.JSONField(default=list)
@@ -108,4 +109,4 @@ class ProvisionedTenant(models.Model):
     tenant = models.OneToOneField(Tenant, models.PROTECT, primary_key=True)
     template = models.ForeignKey(TenantTemplate, models.PROTECT)
     # Its own, which lie over the template's. The tenant's row holds the result.
-    settings = models.JSONField(default=dict)
+    settings = EncryptedJSONField(default=dict, secret_paths=[("directory", "pull", "token")])

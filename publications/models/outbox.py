@@ -3,6 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
+from messages_project.core.database.encryption import EncryptedTextField
 from publications.models.ledger import Publication
 from publications.models.refusals import Refusal
 
@@ -24,10 +25,10 @@ class Subscriber(Backoff):
     """Its backoff is that of its notifications, and `due_at` is also the end of a worker's lease on them."""
 
     name = models.CharField(max_length=255, unique=True)
-    url = models.TextField(blank=True)
-    secret = models.TextField(blank=True)
+    url = EncryptedTextField(blank=True)
+    secret = EncryptedTextField(blank=True)
     # Signs too, while the secret is being rotated.
-    previous_secret = models.TextField(blank=True, db_default="", default="")
+    previous_secret = EncryptedTextField(blank=True, db_default="", default="")
     queue = models.TextField(blank=True)
     # Which records it gets, as the set-up file says it.
     activity = models.JSONField(null=True, blank=True)

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import anymail.backends
 import anymail.utils
@@ -27,6 +27,7 @@ from digests.providers.statuses import result_of_failure, result_of_status
 from messages_project.core.outbound import Answer, CallFailed, Client, send_through
 from messages_project.core.problems import Invalid
 from messages_project.core.queue.work import describe
+from messages_project.core.validation.secrets import SECRET
 from publications.content.files.headers import UNKNOWN_TYPE
 
 SES = "amazon_ses"
@@ -40,13 +41,13 @@ _OF_WEBHOOKS = ("webhook_", "signing_secret", "auto_confirm_sns_subscriptions", 
 class AnymailKind(ProviderKind):
     channel: Literal["email"] = "email"
     service: str
-    settings: dict[str, Any] = {}
+    settings: Annotated[dict[str, Any], SECRET] = {}
 
     def make_adapter(self) -> "AnymailAdapter":
         return SesAdapter(self) if self.service == SES else AnymailAdapter(self)
 
     def secrets(self) -> Iterable[str]:
-        return _secrets_in(self.settings)
+        return *super().secrets(), *_secrets_in(self.settings)
 
     def completed(self, stored: Mapping[str, Any]) -> Self:
         services = sorted({module.name for module in pkgutil.iter_modules(anymail.backends.__path__)} - _NOT_SERVICES)

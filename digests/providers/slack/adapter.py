@@ -1,13 +1,13 @@
 """Chat through Slack's `chat.postMessage`, with a bot's token."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from digests.channels import Adapter, Outgoing, Result
 from digests.composing.fitting import ShortMessage
 from digests.providers.short import HttpAdapter, ShortKind, as_json, json_in, matching, result_of, words_of
 from digests.providers.slack.blocks import post_of
 from messages_project.core.validation import HttpUrl, Name
+from messages_project.core.validation.secrets import SECRET
 
 # Slack answers 200 to nearly everything, and names the error in the body.
 _RESULTS = {
@@ -26,14 +26,11 @@ _TOO_FAST = ("ratelimited", "rate_limited", "service_unavailable")
 
 class SlackKind(ShortKind):
     channel: Literal["chat"] = "chat"
-    token: Name
+    token: Annotated[Name, SECRET]
     api_url: HttpUrl = "https://slack.com/api"
 
     def make_adapter(self) -> Adapter:
         return SlackAdapter(self)
-
-    def secrets(self) -> Iterable[str]:
-        return [self.token]
 
     def read_address(self, given: Any) -> tuple[str, Any]:
         cure = "Give one member's or channel's id, such as U024BE7LH, and not a name."

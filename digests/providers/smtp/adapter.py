@@ -22,6 +22,7 @@ from digests.providers.smtp.replies import classify
 from digests.providers.smtp.sign_in import OAuth, sign_in_with_oauth, sign_in_with_password
 from messages_project.core.queue.work import describe
 from messages_project.core.validation import require_one_line
+from messages_project.core.validation.secrets import SECRET
 
 _PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 _UNREADABLE, _GO_AHEAD, _CLOSING = -1, 354, 421
@@ -48,7 +49,7 @@ def _smtp_url(text: str) -> str:
 
 class SmtpKind(ProviderKind):
     channel: Literal["email"] = "email"
-    url: Annotated[str, AfterValidator(_smtp_url)]
+    url: Annotated[str, AfterValidator(_smtp_url), SECRET]
     oauth: OAuth | None = None
 
     @model_validator(mode="after")
@@ -63,11 +64,7 @@ class SmtpKind(ProviderKind):
 
     def secrets(self) -> Iterable[str]:
         password = urlsplit(self.url).password or ""
-        return (
-            password,
-            unquote(password),
-            *((self.oauth.client_secret, self.oauth.refresh_token) if self.oauth else ()),
-        )
+        return *super().secrets(), password, unquote(password)
 
 
 def _text(words: bytes | str) -> str:

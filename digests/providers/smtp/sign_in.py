@@ -2,9 +2,11 @@
 
 import base64
 import smtplib
+from typing import Annotated
 
 from digests.providers.oauth import access_token, discard_token
 from messages_project.core.validation import HttpUrl, Name, Shape
+from messages_project.core.validation.secrets import SECRET
 
 _ASKS_FOR_MORE, _SIGNED_IN = 334, 235
 
@@ -14,9 +16,9 @@ class OAuth(Shape):
 
     token_url: HttpUrl
     client_id: Name
-    client_secret: str
+    client_secret: Annotated[str, SECRET]
     scope: str = ""
-    refresh_token: str = ""
+    refresh_token: Annotated[str, SECRET] = ""
 
     def token_request(self) -> tuple[str, dict[str, str]]:
         form = self.model_dump(exclude={"token_url"}, exclude_defaults=True)

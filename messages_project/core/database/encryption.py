@@ -1,0 +1,115 @@
+"""Columns whose secrets are stored encrypted. Code reads and writes plain values, but cannot search by one.
+
+A secret is stored as `PREFIX` and a Fernet token of its JSON. An empty one stays empty.
+"""
+
+import base64
+import hmac
+import json
+import os
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+from django.db import models
+
+from messages_project.core.startup import CannotStart
+
+PREFIX = "encrypted:"
+UNREADABLE = "A secret was encrypted with a key that is not in this process's MESSAGES_ENCRYPTION_KEYS."
+
+
+class Unreadable(str):
+    """A secret as it is stored, for a process without its key, such as `maintain`. Saving it changes nothing."""
+
+
+def encryption_keys() -> tuple[str, ...]:
+    return tuple(filter(None, settings.ENCRYPTION_KEYS))
+
+
+def _cipher(keys: Sequence[str]) -> MultiFernet:
+    """A key is any text, and may also sign, so Fernet's is derived from it."""
+    derived = (hmac.digest(os.fsencode(key), b"messages: secrets in the database", "sha256") for key in keys)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in derived])
+
+
+def is_encrypted(stored: object) -> bool:
+    return isinstance(stored, str) and stored.startswith(PREFIX)
+
+
+def encrypt(secret: Any) -> str:
+    if isinstance(secret, Unreadable):
+        return str(secret)
+    if not (keys := encryption_keys()):
+        raise CannotStart("Set MESSAGES_SECRET_KEY, or MESSAGES_ENCRYPTION_KEYS if the other processes have that.")
+    return PREFIX + _cipher(keys[:1]).encrypt(json.dumps(secret).encode()).decode()
+
+
+@lru_cache(maxsize=4096)  # A tenant's row is read for most requests.
+def _opened(stored: str, keys: tuple[str, ...]) -> bytes | None:
+    try:
+        return _cipher(keys).decrypt(stored.removeprefix(PREFIX).encode()) if keys else None
+    except InvalidToken:
+        return None
+
+
+def decrypt(stored: Any, keys: tuple[str, ...]) -> Any:
+    if not is_encrypted(stored):
+        return stored
+    opened = _opened(stored, keys)
+    return Unreadable(stored) if opened is None else json.loads(opened)
+
+
+def with_secrets(value: Any, paths: Collection[Sequence[str]], change: Callable[[Any], Any]) -> Any:
+    """A copy of the value, in which each secret is what `change` makes of it."""
+    if not value or not paths:
+        return value
+    if not all(paths):
+        return change(value)
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: with_secrets(member, [path[1:] for path in paths if path[0] == key], change)
+        for key, member in value.items()
+    }
+
+
+def secrets_in(value: Any, paths: Collection[Sequence[str]]) -> list[Any]:
+    found: list[Any] = []
+    with_secrets(value, paths, found.append)
+    return found
+
+
+class EncryptedField(models.Field[Any, Any]):
+    # The keys that lead to each secret. No keys mean the whole value.
+    secret_paths: Collection[tuple[str, ...]] = ((),)
+
+    def get_db_prep_save(self, value: Any, connection: Any) -> Any:
+        if not hasattr(value, "as_sql"):
+            value = with_secrets(value, self.secret_paths, encrypt)
+        return super().get_db_prep_save(value, connection)
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        return with_secrets(value, self.secret_paths, lambda stored: decrypt(stored, encryption_keys()))
+
+
+class EncryptedTextField(EncryptedField, models.TextField[str, str]):
+    pass
+
+
+class EncryptedJSONField(EncryptedField, models.JSONField):
+    """With `secret_paths`, the rest of the value stays plain, and can be searched."""
+
+    def __init__(self, *args: Any, secret_paths: Collection[tuple[str, ...]] = ((),), **options: Any) -> None:
+        self.secret_paths = secret_paths
+        super().__init__(*args, **options)
+
+    def deconstruct(self) -> Any:
+        name, path, args, options = super().deconstruct()
+        return name, path, args, {**options, "secret_paths": self.secret_paths}
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        stored = models.JSONField.from_db_value(self, value, expression, connection)
+        return super().from_db_value(stored, expression, connection)
