@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from urllib.parse import unquote
 
 from django.db.models import Q, Value
 from django.db.models.functions import Lower
@@ -11,18 +12,20 @@ from audiences.models import Address, Person
 from audiences.names import phone_number, visible
 from audiences.routing.channels import CHANNELS, EMAIL
 
-_PHONE_NUMBER = re.compile(r"(?:tel:)?[+\d\s()./\-\u2010-\u2015]{7,}")
+PHONE_NUMBER = re.compile(r"(?:tel:)?[+\d\s()./\-\u2010-\u2015]{7,}")
 
 
-def _bare(text: str) -> str:
+def bare_address(text: str) -> str:
     """The address in `Bob <bob@acme.example>`. Mail programs copy names with commas unquoted, which parsers refuse."""
     found = re.search(r"<([^<>]+)>[;,\s]*$", text)
-    return (found[1] if found else text).strip()
+    text = (found[1] if found else text).strip()
+    link = re.fullmatch(r"mailto:([^?]+).*", text, re.IGNORECASE)
+    return unquote(link[1]).strip() if link else text
 
 
 def _as_e164(text: str) -> set[str]:
     """A search forgives a missing plus. It also tries the digits as they are, which older releases stored."""
-    if not _PHONE_NUMBER.fullmatch(text := visible(text)):
+    if not PHONE_NUMBER.fullmatch(text := visible(text)):
         return set()
     number = "+" + "".join(str(int(digit)) for digit in re.findall(r"\d", text)).removeprefix("00")
     with suppress(ValueError):
@@ -32,7 +35,7 @@ def _as_e164(text: str) -> set[str]:
 
 def spellings(typed: str) -> list[str]:
     """The ways in which this address may be stored."""
-    bare = _bare(typed)
+    bare = bare_address(typed)
     return sorted({bare, bare.lower(), *_as_e164(bare)})
 
 
@@ -43,13 +46,13 @@ def lowered(typed: str) -> list[Lower]:
 
 def suppressions_matching(typed: str) -> Q:
     """The channels are named for the sake of an_address_is_suppressed_once."""
-    exact = [bare := _bare(typed), *_as_e164(bare)]
+    exact = [bare := bare_address(typed), *_as_e164(bare)]
     return Q(channel=EMAIL.name, address__in=lowered(typed)) | Q(channel__in=CHANNELS, address__in=exact)
 
 
-def with_id(tenant_ids: Collection[int], external_id: str) -> set[int]:
+def with_id(tenant_ids: Collection[int], *ids: str) -> set[int]:
     """Relies on an_id_names_one_person."""
-    return set(Person.objects.filter(tenant__in=tenant_ids, external_id=external_id).values_list("pk", flat=True))
+    return set(Person.objects.filter(tenant__in=tenant_ids, external_id__in=ids).values_list("pk", flat=True))
 
 
 def with_any_address(tenant_ids: Collection[int], typed: str) -> set[int]:

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from audiences.locks import lock_people, people_changed
 from audiences.models import Directory, Group, Person, Tenant
+from audiences.models.people import search_text
 from audiences.names import fold
 from audiences.preferences import patched, people_unsubscribed, unsubscribes
 from audiences.schemas import PersonRecord, WriteCounts
@@ -40,14 +41,14 @@ _FIND = """
     WHERE tenant_id = %(tenant)s AND external_id = ANY(%(ids)s::text[])
 """
 _UPSERT = """
-    INSERT INTO audiences_person (tenant_id, external_id, email, name, timezone, active, guest, language)
+    INSERT INTO audiences_person (tenant_id, external_id, email, name, timezone, active, guest, language, search_text)
     SELECT %(tenant)s, * FROM unnest(
         %(ids)s::text[], %(email)s::text[], %(name)s::text[], %(timezone)s::text[], %(active)s::boolean[],
-        %(guest)s::boolean[], %(language)s::text[]
+        %(guest)s::boolean[], %(language)s::text[], %(search_text)s::text[]
     )
     ON CONFLICT (tenant_id, external_id) DO UPDATE
         SET email = excluded.email, name = excluded.name, timezone = excluded.timezone, active = excluded.active,
-            guest = excluded.guest, language = excluded.language
+            guest = excluded.guest, language = excluded.language, search_text = excluded.search_text
     RETURNING external_id, id
 """
 _SET_PREFERENCES = """
@@ -127,6 +128,7 @@ def _store(tenant: Tenant, people: dict[str, _Details]) -> dict[str, int]:
     if not people:
         return {}
     columns = dict(zip(_Details._fields, map(list, zip(*people.values(), strict=True)), strict=True))
+    columns["search_text"] = [search_text(each.name, each.email) for each in people.values()]
     return dict(fetch(_UPSERT, tenant=tenant.pk, ids=list(people), **columns))
 
 

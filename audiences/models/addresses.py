@@ -6,6 +6,10 @@ from django.db import models
 from audiences.models.people import Person
 from audiences.models.tenants import Tenant
 from audiences.routing.channels import EMAIL
+from messages_project.core.search import trigram_index
+
+# SQL for what a search compares: a mail address or a phone number, and never a device's token.
+ADDRESS_TEXT = """CASE WHEN channel = 'email' OR starts_with(address, '+') THEN ' ' || address ELSE '' END"""
 
 
 class Address(models.Model):
@@ -34,6 +38,7 @@ class Address(models.Model):
         indexes = [
             models.Index(fields=["address", "tenant"], name="address_in_any_tenant"),
             models.Index(fields=["tenant", "id"], name="address_in_order"),
+            trigram_index("address_by_part", ADDRESS_TEXT),
         ]
 
     def __str__(self) -> str:
@@ -68,7 +73,10 @@ class Suppression(models.Model):
                 name="an_address_is_suppressed_once",
             )
         ]
-        indexes = [models.Index(fields=["address"], condition=models.Q(reason="stopped"), name="stop_in_any_tenant")]
+        indexes = [
+            models.Index(fields=["address"], condition=models.Q(reason="stopped"), name="stop_in_any_tenant"),
+            trigram_index("suppression_by_part", ADDRESS_TEXT),
+        ]
 
     def __str__(self) -> str:
         return self.address

@@ -11,6 +11,15 @@ from audiences.languages.speaking import own_language
 from audiences.languages.tags import LONGEST_TAG
 from audiences.models.tenants import TAG_HELP, Tenant
 from audiences.routing.channels import Channel
+from messages_project.core.search import searchable, trigram_index
+
+# SQL for what a search compares. Each word has a space before it.
+PERSON_TEXT = """lower(' ' || coalesce(search_text, name || ' ' || email) COLLATE "C")"""
+
+
+def search_text(name: str, email: str) -> str | None:
+    """None where PostgreSQL can do it, which keeps most rows short."""
+    return None if (text := f"{name} {email}").isascii() else searchable(text)
 
 
 class Erasure(models.Model):
@@ -40,6 +49,8 @@ class Person(models.Model):
     external_id = models.CharField("id", max_length=255, db_collation="C")
     email = models.CharField(max_length=255, blank=True, db_default="", default="")
     name = models.CharField(max_length=255, blank=True, db_default="", default="")
+    # Their name and address without case and accents, unless both are ASCII.
+    search_text = models.TextField(null=True, editable=False)
     timezone = models.CharField(max_length=64, blank=True, db_default="", default="")
     language = models.CharField(max_length=LONGEST_TAG, blank=True, db_default="", default="", help_text=TAG_HELP)
     active = models.BooleanField(db_default=True, default=True)
@@ -65,6 +76,7 @@ class Person(models.Model):
             models.Index(fields=["tenant", "id"], name="person_in_order"),
             models.Index(Lower("email"), F("tenant"), name="person_by_address"),
             models.Index(fields=["erasure"], condition=Q(erasure__isnull=False), name="person_to_erase"),
+            trigram_index("person_by_part", PERSON_TEXT),
         ]
 
     def __str__(self) -> str:

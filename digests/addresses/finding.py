@@ -15,8 +15,11 @@ NOT_KNOWN = (
 )
 
 
-def _sent_to(tenant_ids: Collection[int], typed: str) -> set[int]:
-    """Relies on attempt_by_address and an_address_is_suppressed_once. A suppression may outlive its attempt."""
+def sent_to(tenant_ids: Collection[int], typed: str, *, most: int | None = None) -> set[int]:
+    """By `most` of its attempts, or all. A suppression may outlive its attempt.
+
+    Relies on attempt_by_address and an_address_is_suppressed_once.
+    """
     attempts = Attempt.objects.alias(hash=address_hash("to"), address=Lower("to")).filter(
         TO_AN_ADDRESS,
         hash__in=[address_hash(Value(spelling)) for spelling in spellings(typed)],
@@ -24,11 +27,12 @@ def _sent_to(tenant_ids: Collection[int], typed: str) -> set[int]:
         digest__tenant__in=tenant_ids,
     )
     bounced = Suppression.objects.filter(suppressions_matching(typed), tenant__in=tenant_ids)
-    return {*attempts.values_list("digest__person", flat=True).distinct(), *bounced.values_list("person", flat=True)}
+    people = attempts.values_list("digest__person", flat=True)
+    return {*(people[:most] if most else people.distinct()), *bounced.values_list("person", flat=True)}
 
 
 def people_at(tenant_ids: Collection[int], address: str) -> set[int]:
-    return with_any_address(tenant_ids, address) | _sent_to(tenant_ids, address)
+    return with_any_address(tenant_ids, address) | sent_to(tenant_ids, address)
 
 
 def people_known_as(tenant_ids: Collection[int], id_or_address: str) -> set[int]:

@@ -10,6 +10,7 @@ from django.urls import path
 
 from messages_project.console.outcomes.pages import outcomes, people
 from messages_project.console.overview import overview
+from messages_project.console.people.search import search
 from messages_project.console.people.why import why
 from messages_project.console.preview.page import preview
 from messages_project.console.settings.providers import providers
@@ -50,6 +51,7 @@ class Console(admin.AdminSite):
     def get_urls(self) -> list[Any]:
         own = {"preview": preview, "why": why, "providers": providers, "statistics": statistics}
         return [
+            path("search/", self.admin_view(search), name="search"),
             *(path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()),
             path("outcomes/<int:pk>/", self.admin_view(outcomes), name="outcomes"),
             path("outcomes/<int:pk>/<channel>/<outcome>/", self.admin_view(people), name="outcome"),

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.contrib.postgres.indexes import GinIndex
+from django.db.models import Field, Func, Q, QuerySet
 
 # Other marks, such as Hindi's vowels and the voicing of kana, make another letter, and so they stay.
 _IGNORED = re.compile(
@@ -22,7 +23,7 @@ _BEYOND_ASCII = r"[^\x01-\x7f]"
 
 
 def searchable(text: str) -> str:
-    """Without case, accents or differences of Unicode form. Publications store this, so a change needs a migration."""
+    """Without case, accents or differences of Unicode form. Rows store this, so a change needs a migration."""
     if text.isascii():
         return text.lower()
     apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
@@ -55,3 +56,8 @@ def named_with_words(rows: QuerySet[Any], typed: str) -> Iterator[int]:
     for key, name in candidates.values_list("pk", "name").iterator():
         if all(map(searchable(name).__contains__, words)):
             yield key
+
+
+def trigram_index(name: str, text: str) -> GinIndex:
+    """Finds rows by any part of `text`, which is SQL. The keys are ours: the bundled PostgreSQL has no pg_trgm."""
+    return GinIndex(Func(template=f"trigram_keys(tenant_id, {text})", output_field=Field()), name=name)

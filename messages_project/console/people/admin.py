@@ -6,14 +6,14 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.admin.views.main import ALL_VAR
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from audiences.admin.search import people_matching
 from audiences.directory.writing import lock_directory, write_people
 from audiences.locks import lock_people
 from audiences.models import Person
@@ -21,14 +21,23 @@ from audiences.preferences import patch_preferences
 from audiences.queries import person_named
 from audiences.routing.modes import Preferences
 from audiences.schemas import PersonRecord, PersonView
+from messages_project.console.people.finding import find_people
 from messages_project.console.settings.fields import NamesField, YamlField, as_block
 from messages_project.core import clock
-from messages_project.core.admin.base import LargeAdmin, TenantFilter
+from messages_project.core.admin.base import MOST_COUNTED, LargeAdmin, TenantFilter
 from messages_project.core.admin.display import links, list_url, moment
 from messages_project.core.admin.forms import EditForm, shaped
 from messages_project.core.admin.merging import merge_patch
 
 _PROFILE = ["email", "name", "timezone", "language", "active", "guest"]
+MOST_LISTED = 200
+
+
+def _too_many(request: HttpRequest, listed: int) -> str:
+    words = f"Only {listed:,} of the people who match are listed. Type more to narrow the search."
+    if ALL_VAR in request.GET:
+        return words
+    return format_html('{} <a href="{}&amp;{}=">List more</a>', words, request.get_full_path(), ALL_VAR)
 
 
 class PersonForm(EditForm[Person]):
@@ -71,12 +80,18 @@ class PersonAdmin(LargeAdmin[Person]):
     list_filter = [TenantFilter, "active", "guest"]
     link_lookups = ("memberships__group",)
     search_fields = ["external_id"]
-    search_help_text = "An id, an address, or words of a name."
+    search_help_text = "An id, or any part of a name, an address or a phone number."
     autocomplete_fields = ["tenant"]
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
-        found = people_matching(request, term)
-        return [Q(pk__in=found) if found or "@" in term else self.name_matches(request, term)]
+        tenants = self.scope(request).tenants()
+        if key := request.GET.get(TenantFilter.parameter_name):
+            tenants = tenants.filter(key=key)
+        most = MOST_COUNTED if ALL_VAR in request.GET else MOST_LISTED
+        found = find_people(list(tenants.values_list("pk", flat=True)), term, most=most)
+        if found.has_more:
+            messages.warning(request, _too_many(request, len(found.matched)))
+        return [Q(pk__in=list(found.matched))]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Person | None = None) -> list[str]:
         return ["tenant", "external_id", "being_erased", "see_also", "member_of", "chosen"] if obj else []

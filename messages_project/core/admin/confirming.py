@@ -12,6 +12,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db.models import Count, Max, Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from messages_project.core import clock
 from messages_project.core.admin.base import ScopedAdmin
@@ -34,6 +35,12 @@ def answer_to(request: HttpRequest) -> dict[str, Any] | None:
     return form.cleaned_data if form.is_valid() else None
 
 
+def _way_back(request: HttpRequest) -> str | None:
+    """The page whose button asked for an action, if that was not its list."""
+    back = request.POST.get("back", "")
+    return back if back.startswith(reverse("admin:index")) and back.isprintable() else None
+
+
 def counted(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
@@ -54,6 +61,7 @@ def ask(
     total = chosen.count()
     context |= _naming(page, chosen) | {
         "title": title,
+        "came_from": _way_back(request),
         "action": request.POST["action"],
         "selected": request.POST.getlist(ACTION_CHECKBOX_NAME),
         "select_across": request.POST.get("select_across", "0"),
@@ -80,4 +88,4 @@ def last_recorded(row: Model) -> LogEntry | None:
 
 def done(request: HttpRequest, words: str, url: str | None = None) -> HttpResponse:
     messages.success(request, words)
-    return redirect(url or request.get_full_path())
+    return redirect(_way_back(request) or url or request.get_full_path())
