@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
+from messages_project.console.frame.navigation import navigation, section_index
 from messages_project.console.outcomes.pages import outcomes, people
 from messages_project.console.overview import overview
 from messages_project.console.people.search import search
@@ -20,8 +21,6 @@ from messages_project.core import clock
 from messages_project.core.admin.base import POLICY
 from messages_project.core.admin.display import EMPTY
 from messages_project.core.admin.scope import Permission, scope_of
-
-_APP_ORDER = ["digests", "publications", "inbox", "audiences", "auth"]
 
 
 def _guarded(view: Callable[..., HttpResponse]) -> Any:
@@ -41,7 +40,7 @@ class Console(admin.AdminSite):
     site_header = site_title = "Messages"
     index_title = "Overview"
     index_template = "admin/console/overview.html"
-    site_url = None
+    enable_nav_sidebar = False
     login_form = ThrottledSignIn
     empty_value_display = EMPTY
 
@@ -55,20 +54,19 @@ class Console(admin.AdminSite):
             *(path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()),
             path("outcomes/<int:pk>/", self.admin_view(outcomes), name="outcomes"),
             path("outcomes/<int:pk>/<channel>/<outcome>/", self.admin_view(people), name="outcome"),
+            *(path(f"{name}/", self.admin_view(section_index), name=name) for name in ("settings", "ledger")),
             *super().get_urls(),
         ]
 
-    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
-        apps = {app["app_label"]: app for app in super().get_app_list(request, app_label)}
-        if "auth" in apps:
-            apps["auth"]["name"] = "Access"
-        return [apps.pop(label) for label in _APP_ORDER if label in apps] + list(apps.values())
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+        return redirect("admin:index")
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         scopes = {each: scope_of(request, each) for each in Permission}
         return super().each_context(request) | {
             "may": {each: scope.covers("tenant") for each, scope in scopes.items()},
             "may_everywhere": {each: scope.all_tenants for each, scope in scopes.items()},
+            "navigation": navigation(request) if self.has_permission(request) else None,
         }
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:

@@ -95,7 +95,6 @@ def editor_page(request: HttpRequest, place: Place) -> dict[str, Any]:
     may_copy = live and not place.tenant and place.scope.to(Permission.EDIT).covers("tenant")
     return {
         "title": place.type,
-        "is_nav_sidebar_enabled": False,
         "start": start,
         "place": place,
         "may_edit": place.may_edit,

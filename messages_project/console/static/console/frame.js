@@ -1,0 +1,22 @@
+// Conveniences of the console's frame. Every page works without them.
+
+const openDropdowns = () => document.querySelectorAll("details.dropdown[open]");
+
+document.addEventListener("click", ({ target }) => {
+  for (const dropdown of openDropdowns()) dropdown.open = dropdown.contains(target);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    for (const dropdown of openDropdowns()) {
+      dropdown.open = false;
+      dropdown.querySelector("summary").focus();
+    }
+  }
+  const search = document.querySelector(".top .search input");
+  const isTyping = event.target.matches("input, textarea, select");
+  if (event.key === "/" && search && !isTyping && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    search.focus();
+  }
+});
