@@ -8,6 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.text import capfirst
 
 from messages_project.console.frame.menu import MENU, Page, Section
 from messages_project.core.admin.scope import scope_of
@@ -17,6 +18,7 @@ class Link(NamedTuple):
     label: str
     url: str
     about: str = ""
+    when_empty: str = ""
 
 
 class Entry(NamedTuple):
@@ -54,7 +56,7 @@ def _entries(request: HttpRequest) -> list[Entry]:
     }
     named = {page.name for section in MENU for page in section.pages}
     others = [
-        Page(str(page.opts.verbose_name_plural).capitalize(), name) for name, page in lists.items() if name not in named
+        Page(capfirst(page.opts.verbose_name_plural), name) for name, page in lists.items() if name not in named
     ]
 
     def may_open(page: Page) -> bool:
@@ -65,7 +67,7 @@ def _entries(request: HttpRequest) -> list[Entry]:
     entries = []
     for section in MENU:
         pages = filter(may_open, section.pages + (others if section is MENU[-1] else []))
-        if links := [Link(page.label, reverse(f"admin:{page.name}"), page.about) for page in pages]:
+        if links := [Link(page.label, reverse(f"admin:{page.name}"), page.about, page.when_empty) for page in pages]:
             entries.append(Entry(section, reverse(f"admin:{section.index}") if section.index else links[0].url, links))
     return entries
 

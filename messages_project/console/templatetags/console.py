@@ -5,6 +5,7 @@ from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
 from audiences.routing.channels import CHANNELS
+from messages_project.console.frame.cells import labelled
 from messages_project.core.admin import display
 from messages_project.core.admin.confirming import last_recorded
 from messages_project.monitoring.dismissals import dismissal_of
@@ -13,6 +14,7 @@ from publications.content.translations import text_of
 register = template.Library()
 register.filter("badge", display.badge)
 register.filter("dismissal", dismissal_of)
+register.filter("labelled", labelled)
 register.filter("last_recorded", last_recorded)
 register.filter("moment", display.moment)
 register.filter("page_url", display.page_url)

@@ -1,0 +1,34 @@
+"""What the stylesheet needs to know of a list's cells, to fit a table in a window and stack it on a phone."""
+
+import re
+from collections.abc import Iterable
+from html import unescape
+from typing import Any
+
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+from django.utils.text import capfirst
+
+from messages_project.core.admin.display import EMPTY
+
+# In characters. Eight columns of such words still fit a laptop.
+LONGEST_UNBROKEN = 12
+SHORTEST_PROSE = 40
+_TAG = re.compile("<[^>]*>")
+
+
+def labelled(cells: Iterable[str], headers: list[dict[str, Any]]) -> str:
+    """Takes the cells as Django has rendered them, each of which begins with `<td` or `<th`."""
+    return mark_safe("".join(cell[:3] + _marks(cell, header) + cell[3:] for cell, header in zip(cells, headers, strict=True)))
+
+
+def _marks(cell: str, header: dict[str, Any]) -> str:
+    if "action-checkbox" in header["class_attrib"]:
+        return ""
+    text = unescape(_TAG.sub(" ", cell)).strip()
+    marks = {
+        " data-empty": text in ("", EMPTY) and "<img" not in cell,
+        " data-long": any(len(word) > LONGEST_UNBROKEN for word in text.split()),
+        " data-prose": len(text) >= SHORTEST_PROSE,
+    }
+    return format_html(' data-label="{}"', capfirst(header["text"])) + "".join(filter(marks.__getitem__, marks))
