@@ -14,6 +14,7 @@ from messages_project.core.admin.confirming import answer_to, ask, counted, done
 
 @admin.register(Observation)
 class ObservationAdmin(LedgerAdmin[Observation]):
+    singular, plural = "directory pull", "directory pulls"
     tenant_path = "tenant"
     list_display = ["started_at", "tenant", "outcome", "detail", "users", "groups", "left_something_out"]
     list_filter = [TenantFilter, "outcome"]

@@ -127,6 +127,7 @@ class _ByDigest(RecordAdmin[Any]):
 
 @admin.register(Digest)
 class DigestAdmin(_ByDigest):
+    singular, plural = "message", "messages"
     tenant_path = "tenant"
     list_display = [
         text_column("pk", "digest"),

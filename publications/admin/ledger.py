@@ -115,6 +115,7 @@ class _ByPublication(RecordAdmin[M]):
 
 @admin.register(Publication)
 class PublicationAdmin(_ByPublication[Publication]):
+    singular, plural = "event", "events"
     tenant_path = "tenant"
     list_display = [
         text_column("title_for_operators", "title"),

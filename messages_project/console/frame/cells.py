@@ -19,7 +19,9 @@ _TAG = re.compile("<[^>]*>")
 
 def labelled(cells: Iterable[str], headers: list[dict[str, Any]]) -> str:
     """Takes the cells as Django has rendered them, each of which begins with `<td` or `<th`."""
-    return mark_safe("".join(cell[:3] + _marks(cell, header) + cell[3:] for cell, header in zip(cells, headers, strict=True)))
+    return mark_safe(
+        "".join(cell[:3] + _marks(cell, header) + cell[3:] for cell, header in zip(cells, headers, strict=True))
+    )
 
 
 def _marks(cell: str, header: dict[str, Any]) -> str:

@@ -55,9 +55,7 @@ def _entries(request: HttpRequest) -> list[Entry]:
         for model, page in admin.site._registry.items()
     }
     named = {page.name for section in MENU for page in section.pages}
-    others = [
-        Page(capfirst(page.opts.verbose_name_plural), name) for name, page in lists.items() if name not in named
-    ]
+    others = [Page(capfirst(page.opts.verbose_name_plural), name) for name, page in lists.items() if name not in named]
 
     def may_open(page: Page) -> bool:
         if page.name in lists:

@@ -18,6 +18,7 @@ from django.template.response import TemplateResponse
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
+from messages_project.core.admin.display import quoted
 from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
 from messages_project.core.database.sql import execute
 from messages_project.core.search import named_with_words
@@ -83,6 +84,19 @@ class ScopedAdmin(admin.ModelAdmin[M]):
     prefetched: Sequence[Any] = ()
     show_facets = admin.ShowFacets.NEVER
 
+    @property
+    def singular(self) -> str:
+        """What the console calls a row, which need not be what the code does."""
+        return str(self.opts.verbose_name)
+
+    @property
+    def plural(self) -> str:
+        return str(self.opts.verbose_name_plural)
+
+    def name_of(self, row: M) -> str:
+        """As a confirmation's heading names it."""
+        return f"the {self.singular} {quoted(row)}"
+
     def scope(self, request: HttpRequest) -> OperatorScope:
         return scope_of(request, self.view_permission)
 
@@ -129,7 +143,7 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         return lookup in self.link_lookups or _FILTER_SUFFIX.sub("", lookup) in filtered
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
-        heading = {"title": capfirst(self.opts.verbose_name_plural)}
+        heading = {"title": capfirst(self.plural)}
         return super().changelist_view(request, heading | (extra_context or {}))
 
     def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:

@@ -30,6 +30,10 @@ def links(urls: dict[str, str]) -> str:
     return format_html_join(" ", '<a class="pill" href="{1}">{0}</a>', urls.items())
 
 
+def quoted(name: object) -> str:
+    return f"“{truncatechars(str(name), 60)}”"
+
+
 def badge(word: str) -> str:
     return format_html('<span class="badge badge-{}">{}</span>', word, word.replace("_", " "))
 

@@ -36,7 +36,7 @@ def test_an_outage_is_mended_from_the_first_page(console, live, billing, backend
     console.get_by_role("link", name="The mail server did not answer").click()
     console.wait_for_load_state()
     console.get_by_label("Select all objects on this page").check()
-    console.get_by_role("button", name="Select all 5 digests").click()
+    console.get_by_role("button", name="Select all 5 messages").click()
     console.get_by_label("Action:").select_option(label="Carry over")
     console.get_by_role("button", name="Go", exact=True).click()
     expect(console.get_by_role("alert")).to_contain_text("5 may have arrived already")
@@ -99,13 +99,13 @@ def test_an_operator_logs_in_and_on_a_phone_reaches_the_lists_through_a_menu(con
     console.get_by_label("Password").fill(PASSWORD)
     console.get_by_role("button", name="Log in").click()
     expect(console.get_by_role("heading", name="Overview")).to_be_visible()
-    expect(console.get_by_text("Menu")).to_be_hidden()
+    expect(console.get_by_role("button", name="Menu")).to_be_hidden()
     console.set_viewport_size({"width": 390, "height": 800})
 
-    console.get_by_text("Menu").click()
+    console.get_by_role("button", name="Menu").click()
     console.get_by_role("link", name="People").click()
 
-    expect(console.get_by_role("heading", name="People")).to_be_visible()
+    expect(console.get_by_role("heading", name="People", exact=True)).to_be_visible()
 
 
 @pytest.mark.parametrize(("scheme", "width"), [pytest.param("light", 1280, marks=pytest.mark.long), ("dark", 390)])
@@ -136,6 +136,7 @@ def test_the_pages_are_accessible_and_fit_the_window(console, live, billing, wor
 
 def test_a_preview_shows_the_mail_with_its_styles(console, live):
     console.goto(f"{live}/admin/")
+    console.get_by_role("link", name="Events").click()
     console.get_by_role("link", name="Preview").click()
     console.get_by_label("Address or id").fill("ada@example.org")
     console.get_by_role("button", name="Preview").click()
