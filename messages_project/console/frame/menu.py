@@ -21,7 +21,7 @@ class Section(NamedTuple):
     icon: str
     pages: list[Page]
     # The URL of a page that lists the section's pages. Without one, they are tabs.
-    index: str = ""
+    directory: str = ""
     # The names of other URLs that belong here.
     also: tuple[str, ...] = ()
 
@@ -140,7 +140,7 @@ MENU = [
             ),
             _list("Users", "auth_user", "Who may use this console, and in which roles."),
         ],
-        index="settings",
+        directory="settings",
     ),
     Section(
         "Ledger",
@@ -174,6 +174,6 @@ MENU = [
             _list("SCIM users", "audiences_scimuser", "People, as their directory describes them."),
             _list("SCIM groups", "audiences_scimgroup", "Groups, as their directory describes them."),
         ],
-        index="ledger",
+        directory="ledger",
     ),
 ]

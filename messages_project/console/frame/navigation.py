@@ -1,7 +1,7 @@
 """The menu as one user sees it on one page: what they may open, and where they are."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
@@ -36,7 +36,7 @@ class Navigation:
 
     @property
     def tabs(self) -> list[Link]:
-        if self.entry and self.link and self.link.url == self.path and not self.entry.section.index:
+        if self.entry and self.link and self.link.url == self.path and not self.entry.section.directory:
             return self.entry.links if len(self.entry.links) > 1 else []
         return []
 
@@ -50,12 +50,12 @@ class Navigation:
 
 
 def _entries(request: HttpRequest) -> list[Entry]:
-    lists = {
+    lists: dict[str, Any] = {
         f"{model._meta.app_label}_{model._meta.model_name}_changelist": page
         for model, page in admin.site._registry.items()
     }
     named = {page.name for section in MENU for page in section.pages}
-    others = [Page(capfirst(page.opts.verbose_name_plural), name) for name, page in lists.items() if name not in named]
+    others = [Page(capfirst(page.plural), name) for name, page in lists.items() if name not in named]
 
     def may_open(page: Page) -> bool:
         if page.name in lists:
@@ -66,7 +66,9 @@ def _entries(request: HttpRequest) -> list[Entry]:
     for section in MENU:
         pages = filter(may_open, section.pages + (others if section is MENU[-1] else []))
         if links := [Link(page.label, reverse(f"admin:{page.name}"), page.about, page.when_empty) for page in pages]:
-            entries.append(Entry(section, reverse(f"admin:{section.index}") if section.index else links[0].url, links))
+            entries.append(
+                Entry(section, reverse(f"admin:{section.directory}") if section.directory else links[0].url, links)
+            )
     return entries
 
 
@@ -81,7 +83,7 @@ def navigation(request: HttpRequest) -> Navigation:
     ]
     if around:
         return Navigation(entries, path, *max(around, key=lambda found: len(found[1].url)))
-    entry = next((each for each in entries if name in (each.section.index, *each.section.also)), None)
+    entry = next((each for each in entries if name in (each.section.directory, *each.section.also)), None)
     return Navigation(entries, path, entry, None)
 
 
