@@ -1,5 +1,6 @@
 """Changing a person's preferences, and carrying a tenant's new settings to its people."""
 
+from messages_project.core.audit_log.recording import record_change
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
@@ -54,7 +55,7 @@ def people_unsubscribed(ids: Collection[int], **how: Any) -> None:
 
 def _locked(person_id: int) -> Person:
     lock_people([person_id])
-    return Person.objects.only("preferences", "modes_before_unsubscribe").get(pk=person_id)
+    return Person.objects.only("tenant", "preferences", "modes_before_unsubscribe").get(pk=person_id)
 
 
 def _store(person: Person, preferences: dict[str, Any], *, now: datetime) -> None:
@@ -65,6 +66,7 @@ def _store(person: Person, preferences: dict[str, Any], *, now: datetime) -> Non
     still_off = {name: mode for name, mode in earlier if own_mail_mode(preferences, name) == "off"}
     Person.objects.filter(pk=person.pk).update(preferences=preferences, modes_before_unsubscribe=still_off)
     people_changed([person.pk], now=now)
+    record_change(person, {"preferences": person.preferences}, {"preferences": preferences})
 
 
 @transaction.atomic(durable=True)

@@ -13,7 +13,7 @@ from audiences.languages.speaking import speaking
 from audiences.models import Tenant
 from audiences.queries import access_tenant
 from messages_project.core.problems import Forbidden
-from messages_project.core.web.api import ApiView, PublisherView
+from messages_project.core.web.api import ApiView, ManagingView
 from messages_project.core.web.callers import PersonCaller, tenant_party
 
 
@@ -41,7 +41,7 @@ class OwnView(ApiView):
             raise Forbidden("Pages of this origin may not call the API. Add it to the tenant's `allowed_origins`.")
 
 
-class TenantAPIView(PublisherView):
+class TenantAPIView(ManagingView):
     """Checks the grant before the handler reads anything."""
 
     grant: ClassVar[str]
@@ -64,7 +64,3 @@ class TenantAPIView(PublisherView):
 
 class OperatorView(TenantAPIView):
     grant = "operate"
-
-    @property
-    def actor(self) -> str:
-        return f"publisher {self.caller.name}"

@@ -1,5 +1,6 @@
 """What an operator may do to digests. Each takes a queryset that the caller has already confined."""
 
+from messages_project.core.audit_log.recording import record_each
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -168,6 +169,7 @@ def request_transition(digest: Digest, target: str, *, actor: str, now: datetime
             **{"from": digest.state, "to": target, "allowed": []},
         )
     close([digest], now=now, actor=actor)
+    record_each("digest.closed", [digest])
 
 
 def close_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> Effect:
@@ -176,7 +178,8 @@ def close_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> Effect
     for people, ids in _by_person(digests.filter(state=State.BUFFERING)):
         with transaction.atomic(durable=True):
             lock_people(people)
-            close(effect.add_closing(_buffers(ids), now), now=now, actor=actor)
+            close(closing := effect.add_closing(_buffers(ids), now), now=now, actor=actor)
+            record_each("digest.closed", closing)
     return effect
 
 
@@ -192,6 +195,7 @@ def carry_over(digests: QuerySet[Digest], *, close: bool, actor: str, now: datet
             prospects = if_moved(prospects_in(failed := _failed(ids), now), sends_now=close, now=now)
             effect.add_sending_again(prospects)
             staying = {entry.digest_id for entry in _send_again(prospects, sends_now=close, actor=actor, now=now)}
+            record_each("digest.carried_over", (digest for digest in failed if digest.pk in effect.digests))
             emptied = [digest for digest in failed if digest.pk in effect.digests and digest.pk not in staying]
             for digest in emptied:
                 digest.carried_over_at, digest.carried_over_by = now, actor
@@ -212,6 +216,8 @@ def release_quarantined(entries: QuerySet[Entry], *, close: bool, actor: str, no
             prospects = if_moved(_quarantined(ids, now), sends_now=close, now=now)
             effect.add_sending_again(prospects)
             _send_again(prospects, sends_now=close, actor=actor, now=now)
+            released = Entry.objects.filter(pk__in=effect.entries.intersection(ids)).select_related("person")
+            record_each("entry.released", released)
     return effect
 
 

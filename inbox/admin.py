@@ -14,6 +14,7 @@ from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, WITH_
 @admin.register(Item)
 class ItemAdmin(LedgerAdmin[Item]):
     singular, plural = "inbox item", "inbox items"
+    reader_path = "person"
     tenant_path = "person__tenant"
     list_display = [
         "id",

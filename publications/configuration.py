@@ -15,7 +15,7 @@ from pydantic import (
 
 from audiences.models import Issuer, Tenant
 from audiences.names import AllOrSomeTenants, TenantKey
-from messages_project.core.changes import match
+from messages_project.core.changes import match, remove
 from messages_project.core.problems import Invalid, Location
 from messages_project.core.validation import HttpUrl, Instant, Name, OneLine, Shape
 from messages_project.core.validation.secrets import SECRET
@@ -127,6 +127,7 @@ class PublisherSetup(Shape):
     tokens_valid_after: Instant | None = None
     rate_limit: Annotated[str, BeforeValidator(_rate)] = ""
     broadcast: BroadcastPermit | None = None
+    audit_log: bool = False
     enrollments: list[EnrollmentSetup] = []
     grants: list[GrantSetup] = []
 
@@ -181,8 +182,8 @@ def _listed(
 
 
 def _match_publisher(publisher: Publisher, setup: PublisherSetup, location: Location) -> list[str]:
-    # Like its enrollments and grants, its right to broadcast is exactly what is listed.
-    values = setup.model_dump(include=setup.model_fields_set - {"enrollments", "grants"} | {"broadcast"})
+    # Like its enrollments and grants, its rights to broadcast and to read the audit log are exactly what is listed.
+    values = setup.model_dump(include=setup.model_fields_set - {"enrollments", "grants"} | {"broadcast", "audit_log"})
     if setup.issuer:
         values["issuer"] = issuer = look_up(Issuer, setup.issuer, (*location, "issuer"))
         if issuer.kind != Issuer.Kind.PUBLISHERS:
@@ -222,6 +223,4 @@ def match_permits(
             raise Invalid.at(*location, detail="This is listed twice. Join the two entries.")
         seen.add(identity)
         yield from match(existing.pop(identity) if identity in existing else model(**scope), values)
-    for row in existing.values():
-        yield f"removed {model._meta.verbose_name} {row}"
-        row.delete()
+    yield from map(remove, existing.values())

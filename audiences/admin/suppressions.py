@@ -1,5 +1,6 @@
 """The addresses that get nothing because they bounced, or replied STOP."""
 
+from audiences.lifting import lift_suppression
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +14,7 @@ from audiences.locks import lock_people
 from audiences.models import Provider, Suppression
 from audiences.routing.channels import EMAIL
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.confirming import answer_to, ask, counted, done, record
+from messages_project.core.admin.confirming import answer_to, ask, counted, done
 from messages_project.core.admin.display import link_column, text_column, time_column
 from messages_project.core.admin.scope import scope_of
 
@@ -64,14 +65,6 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
         if (answer := answer_to(request)) is None:
             title = f"Lift {counted(suppressions.count(), 'suppression', 'suppressions')}?"
             return ask(self, request, title, suppressions, suppressions, is_personal=True)
-        lifted = 0
-        for suppression in suppressions.filter(pk__lte=answer["newest"]).select_related("person"):
-            with transaction.atomic(durable=True):
-                lock_people([suppression.person_id])
-                if suppression.delete()[0]:
-                    record(
-                        request, [suppression.person], f"Lifted the suppression of their {suppression.channel} address."
-                    )
-                    lifted += 1
+        lifted = sum(map(lift_suppression, suppressions.filter(pk__lte=answer["newest"])))
         words = f"Lifted {counted(lifted, 'suppression', 'suppressions')}."
         return done(request, f"{words} What was skipped meanwhile is not sent again.")

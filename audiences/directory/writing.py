@@ -1,7 +1,8 @@
 """Writes to a tenant's mirror of people, groups and roles. REST, CSV, SCIM and the admin all come through here."""
 
+from messages_project.core.audit_log.recording import is_recording, record, record_change
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import F
@@ -11,7 +12,7 @@ from audiences.locks import lock_people, people_changed
 from audiences.models import Directory, Group, Person, Tenant
 from audiences.models.people import search_text
 from audiences.names import fold
-from audiences.preferences import patched, people_unsubscribed, unsubscribes
+from audiences.preferences import patched, people_unsubscribed, stored_preferences, unsubscribes
 from audiences.schemas import PersonRecord, WriteCounts
 from messages_project.core import clock
 from messages_project.core.database.sql import execute, fetch
@@ -64,6 +65,10 @@ _MEMBERSHIPS = """
     WHERE person_id = ANY(%(people)s::bigint[])
       AND (SELECT kind FROM audiences_group WHERE id = group_id) = %(kind)s
 """
+_GROUPS = """
+    SELECT kind, name FROM audiences_group
+    WHERE id IN (SELECT group_id FROM audiences_membership WHERE person_id = %(person)s) ORDER BY key
+"""
 
 
 def lock_directory(tenant_id: int) -> Directory:
@@ -86,16 +91,19 @@ def write_people(
 ) -> WriteCounts:
     """Joins the caller's transaction, or owns one. Ids must be distinct. `replace` deactivates everyone else."""
     lock_directory(tenant.pk)
-    found = fetch(_FIND, tenant=tenant.pk, ids=[record.id for record in records])
+    found = fetch(_FIND, tenant=tenant.pk, ids=[each.id for each in records])
     ids: dict[str, int] = {row[0]: row[1] for row in found}
     before = {row[0]: _Details(*row[2:-1]) for row in found}
-    after = {record.id: before.get(record.id, _Details()).updated_by(record) for record in records}
+    after = {each.id: before.get(each.id, _Details()).updated_by(each) for each in records}
     # Those who wait to be erased stay deactivated.
     after |= {name: after[name]._replace(active=False) for name, *_, erasure in found if erasure}
 
     edited = {ids[name] for name, details in before.items() if after[name] != details}
     left_out = _replaceable(tenant, records) - set(ids.values()) if replace else set()
     lock_people(edited | left_out | {ids[r.id] for r in records if r.preferences and r.id in ids})
+
+    only = records[0] if len(records) == 1 and not replace and is_recording() else None
+    held = _held(only, ids[only.id], before[only.id]) if only and before else None
 
     regrouped: set[int] = set()
     for start in range(0, len(records), CHUNK):
@@ -113,7 +121,23 @@ def write_people(
     created = len(records) - len(before)
     if created or updated or left_out:
         raise_version(tenant.pk)
-    return WriteCounts(created=created, updated=updated, unchanged=len(before) - updated, deactivated=len(left_out))
+    counts = WriteCounts(created=created, updated=updated, unchanged=len(before) - updated, deactivated=len(left_out))
+    if not only:
+        record("people.imported", tenant, counts.model_dump(include={"created", "updated", "unchanged", "deactivated"}))
+    elif created or updated:
+        record_change(Person(pk=ids[only.id], tenant=tenant), held, _held(only, ids[only.id], after[only.id]))
+    return counts
+
+
+def _held(given: PersonRecord, person_id: int, details: _Details) -> dict[str, Any]:
+    """For the audit log: a person's values, as far as the record could change them."""
+    held = {name: value for name, value in details._asdict().items() if value != ""}
+    if given.model_fields_set.intersection(_LISTS.values()):
+        for kind, name in fetch(_GROUPS, person=person_id):
+            held.setdefault(_LISTS[kind], []).append(name)
+    if given.preferences and (preferences := stored_preferences(person_id)):
+        held["preferences"] = preferences
+    return held
 
 
 def _replaceable(tenant: Tenant, records: Sequence[PersonRecord]) -> set[int]:

@@ -1,3 +1,4 @@
+from messages_project.core.audit_log.recording import record_each
 from collections.abc import Iterable
 
 from django.contrib import admin
@@ -9,7 +10,7 @@ from audiences.names import fold
 from audiences.scim.pull.pulling import pull_soon, pulled_directories
 from messages_project.core import clock
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.confirming import answer_to, ask, counted, done, record
+from messages_project.core.admin.confirming import answer_to, ask, counted, done
 
 
 @admin.register(Observation)
@@ -34,7 +35,7 @@ class ObservationAdmin(LedgerAdmin[Observation]):
         if answer_to(request) is None:
             return ask(self, request, f"Pull {directories} now?", observations, pulled)
         pull_soon([tenant.pk for tenant in tenants], now=clock.now())
-        record(request, tenants, "Asked for its directory to be pulled.")
+        record_each("directory.pull_requested", tenants)
         return done(request, f"{directories} will be pulled now.")
 
 

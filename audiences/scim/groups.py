@@ -1,5 +1,7 @@
 """Pushed groups. Each public function owns its transaction. Members are changed in SQL, and never loaded."""
 
+from messages_project.core.audit_log.recording import record
+from messages_project.core.changes import assign
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -77,7 +79,8 @@ def patch(tenant: Tenant, scim_id: str, body: Any, *, now: datetime) -> ScimGrou
 
 @transaction.atomic(durable=True)
 def delete(tenant: Tenant, scim_id: str, *, now: datetime) -> None:
-    _lock(tenant, scim_id).group.delete()
+    record("group.removed", group := _lock(tenant, scim_id).group)
+    group.delete()
     raise_version(tenant.pk)
 
 
@@ -95,7 +98,10 @@ def _save(group: ScimGroup, now: datetime) -> ScimGroup:
     if named.filter(key=group.key).exclude(pk=group.group_id).exists():
         raise _name_taken()
     name = group.document["displayName"].strip()
-    named.filter(pk=group.group_id).exclude(name=name).update(name=name, key=group.key)
+    stored = named.get(pk=group.group_id)
+    if not group.pk:
+        record("group.pushed", stored)
+    assign(stored, {"name": name, "key": group.key})
     group.modified_at = now
     group.save()
     raise_version(group.tenant_id)
@@ -132,7 +138,7 @@ def _apply_to_members(tenant: Tenant, group: ScimGroup, operation: dict[str, Any
         raise scim.MutabilityException(detail="A member cannot be edited. Remove it, and add another.")
     elif path.value_filter:
         selected = pushed_users(tenant).filter(users_selected_by(path.value_filter))
-        execute(_REMOVE, group=group.group_id, people=list(selected.values_list("person", flat=True)))
+        _write_members(group, list(selected.values_list("person", flat=True)), _REMOVE)
     elif op != "remove" and "value" not in operation:
         raise scim.InvalidValueException(detail=f"Give the `value` to {op}: a list of members.")
     else:
@@ -151,8 +157,15 @@ def _change_members(group: ScimGroup, op: str, members: Any) -> None:
         raise scim.InvalidValueException(detail=f"No user has the id {min(unknown)[:100]!r}. Create the user first.")
     _note_nested(group, op, strangers)
     people = [person for _, person, deleted in found if person and not deleted]
-    for statement in {"add": [_ADD], "remove": [_REMOVE], "replace": [_REMOVE_OTHERS, _ADD]}[op]:
-        execute(statement, group=group.group_id, people=people)
+    _write_members(group, people, *{"add": [_ADD], "remove": [_REMOVE], "replace": [_REMOVE_OTHERS, _ADD]}[op])
+
+
+def _write_members(group: ScimGroup, people: list[int], *statements: str) -> None:
+    counts = {
+        "added" if each is _ADD else "removed": execute(each, group=group.group_id, people=people) for each in statements
+    }
+    if any(counts.values()):
+        record("group.members_changed", group.group, counts)
 
 
 def _groups_among(ids: set[str], entries: list[Any], tenant_id: int) -> set[str]:

@@ -1,5 +1,7 @@
 """Pushed users. Each function owns its transaction."""
 
+from messages_project.core.audit_log.recording import record
+from messages_project.core.audit_log.differences import differences
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -12,7 +14,7 @@ from audiences.directory.settings import DirectorySettings
 from audiences.directory.writing import lock_directory, write_people
 from audiences.models import ScimGroup, ScimUser, Tenant
 from audiences.queries import person_named
-from audiences.schemas import PersonRecord
+from audiences.schemas import PersonRecord, WriteCounts
 from audiences.scim.identity import LINK_COLUMNS, Unplaceable, UserLink, place
 from audiences.scim.resources import operations_of
 from audiences.scim.storage import access_resource, bounded, describe, pushed_users
@@ -78,8 +80,10 @@ def _id_attribute(tenant: Tenant) -> IdAttribute:
 
 def _update(tenant: Tenant, user: ScimUser, resource: scim.Resource[Any], notes: list[str], now: datetime) -> ScimUser:
     before = user.document
-    _mirror(tenant, user.person.external_id, _describe(tenant, user, resource, notes, now), before=before)
+    counts = _mirror(tenant, user.person.external_id, _describe(tenant, user, resource, notes, now), before=before)
     user.save()
+    if user.document != before and not counts.updated:  # The values could name a manager, who may be erased.
+        record("scim_user.changed", user, {"attributes": list(differences(before, user.document))})
     return user
 
 
@@ -108,7 +112,7 @@ def _place(tenant: Tenant, details: UserDetails) -> str:
         raise refusal(detail=str(error)) from None
 
 
-def _mirror(tenant: Tenant, person_id: str, details: UserDetails, *, before: dict[str, Any]) -> None:
+def _mirror(tenant: Tenant, person_id: str, details: UserDetails, *, before: dict[str, Any]) -> WriteCounts:
     """A field that the directory has never given keeps the value that REST or a file gave it."""
     earlier = details_of(before, "userName")
     fields: dict[str, Any] = {
@@ -116,4 +120,4 @@ def _mirror(tenant: Tenant, person_id: str, details: UserDetails, *, before: dic
         for name in ("email", "name", "timezone", "language", "roles")
         if getattr(details, name) or getattr(earlier, name)
     }
-    write_people(tenant, [PersonRecord.model_construct(id=person_id, active=details.active, **fields)])
+    return write_people(tenant, [PersonRecord.model_construct(id=person_id, active=details.active, **fields)])

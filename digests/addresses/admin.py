@@ -17,7 +17,7 @@ from audiences.suppressions import is_suppressed
 from digests.addresses.operations import checked_address, register_address, remove_address
 from messages_project.core import clock
 from messages_project.core.admin.base import LargeAdmin, TenantFilter
-from messages_project.core.admin.confirming import answer_to, ask, counted, done, record
+from messages_project.core.admin.confirming import answer_to, ask, counted, done
 from messages_project.core.admin.display import link_column, text_column, time_column
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid
@@ -83,9 +83,6 @@ class AddressAdmin(LargeAdmin[Address]):
     def save_model(self, request: HttpRequest, obj: Address, form: AddressForm, change: bool) -> None:
         obj.pk = register_address(form.person, obj.provider, obj.address, label=obj.label, now=clock.now()).pk
 
-    def log_addition(self, request: HttpRequest, obj: Address, message: Any) -> Any:
-        record(request, [Person.objects.get(addresses=obj.pk)], f"Added an address for {obj.provider}.")
-
     @admin.display(description="address")
     def shown(self, address: Address) -> str:
         return str(address)
@@ -105,6 +102,5 @@ class AddressAdmin(LargeAdmin[Address]):
             with transaction.atomic(durable=True):
                 if lock_people([address.person_id]) and Address.objects.filter(pk=address.pk).exists():
                     remove_address(address, now=clock.now())
-                    record(request, [address.person], f"Removed an address for {address.provider}.")
                     removed += 1
         return done(request, f"Removed {counted(removed, 'address', 'addresses')}.")

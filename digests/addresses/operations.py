@@ -1,5 +1,6 @@
 """Registering and removing addresses. What waits for a person who loses one follows at once."""
 
+from messages_project.core.audit_log.recording import record
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.db.models import Q
 from audiences.identity.devices import take_device
 from audiences.locks import lock_people, people_changed
 from audiences.models import Address, Person, Tenant
-from audiences.routing.channels import CHANNELS
+from audiences.routing.channels import CHANNELS, SMS
 from audiences.suppressions import is_suppressed, lift
 from digests.addresses.opting_out import inherit_stops
 from digests.addresses.queries import kinds_with_addresses
@@ -32,6 +33,11 @@ def checked_address(tenant: Tenant, provider: str, given: Any) -> Address:
     return Address(tenant=tenant, provider=provider, channel=kind.channel, address=address, details=details)
 
 
+def _told(address: Address) -> dict[str, str]:
+    """For the audit log. Any other address could be a credential."""
+    return {"provider": address.provider} | ({"number": address.address} if address.channel == SMS.name else {})
+
+
 def register_address(person: Person, provider: str, given: Any, *, label: str = "", now: datetime) -> Address:
     """Owns its transaction, or joins the caller's. A repeat keeps the address's id and its place."""
     new = checked_address(person.tenant, provider, given)
@@ -49,6 +55,8 @@ def register_address(person: Person, provider: str, given: Any, *, label: str = 
             defaults=changes,
             create_defaults=changes | {"tenant": new.tenant, "channel": new.channel, "since": now},
         )
+        if is_new:
+            record("address.added", address, _told(address))
         if CHANNELS[new.channel].reaches_devices:
             lift(address)  # A device that registers is not gone.
         elif is_new:
@@ -63,5 +71,6 @@ def register_address(person: Person, provider: str, given: Any, *, label: str = 
 def remove_address(address: Address, *, now: datetime) -> None:
     """Owns its transaction, or joins the caller's."""
     if lock_people([address.person_id]):
-        Address.objects.filter(pk=address.pk).delete()
+        if Address.objects.filter(pk=address.pk).delete()[0]:
+            record("address.removed", address, _told(address))
         people_changed([address.person_id], now=now)

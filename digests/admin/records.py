@@ -104,6 +104,7 @@ class _ByDigest(RecordAdmin[Any]):
     """An entry or an attempt is shown on its digest's page."""
 
     tenant_path = "digest__tenant"
+    reader_path = "person"
     record_template = "admin/console/digest.html"
     search_fields = ["pk"]
 
@@ -200,6 +201,7 @@ class EntryAdmin(_ByDigest):
 
 @admin.register(Attempt)
 class AttemptAdmin(_ByDigest):
+    reader_path = "digest.person"
     list_display = [
         time_column("started_at", "started"),
         badge_column("outcome", "outcome"),

@@ -1,3 +1,5 @@
+from audiences.lifting import lift_suppression
+from messages_project.core.audit_log.recording import record
 import base64
 import hmac
 from collections.abc import Sequence
@@ -106,6 +108,8 @@ class TenantFeedback(OperatorView):
         if len({attempt.to for attempt in attempts}) > 1:
             raise Invalid.at("address", detail="This digest went to several addresses. Say which one is meant.")
         record_feedback(attempts, report, now=clock.now())
+        if report.kind in (Feedback.Kind.BOUNCED, Feedback.Kind.COMPLAINED):  # These stop someone's messages.
+            record("feedback.reported", attempts[0].digest, {"kind": report.kind})
         return FeedbackResult(matched=1)
 
 
@@ -133,5 +137,6 @@ class OneSuppression(OperatorView):
     @operation("liftSuppression", statuses=(), responses={204: None})
     def delete(self, request: Request, id: str) -> None:
         """Let an address be tried again"""
-        if not suppressions_of(self.tenant).filter(pk=cursors.parse_id(id) or 0).delete()[0]:
+        found = suppressions_of(self.tenant).filter(pk=cursors.parse_id(id) or 0).first()
+        if not (found and lift_suppression(found)):
             raise NotFound("This tenant has no such suppression.")

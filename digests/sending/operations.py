@@ -1,5 +1,6 @@
 """What an operator may do about sending. Each takes a queryset that the caller has already confined."""
 
+from messages_project.core.audit_log.recording import record_each
 from datetime import datetime
 
 from django.db import transaction
@@ -37,6 +38,7 @@ def retry_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> int:
                 pk__in=[each.pk for each in due], person=OuterRef("person"), channel=OuterRef("channel")
             )
             Address.objects.filter(Exists(theirs), person__in=some, held_until__gt=now).update(held_until=None)
+            record_each("digest.retried", due)
             retried += len(due)
             wake_after_commit(Queue.MAIL)
     return retried

@@ -1,5 +1,6 @@
 """A person's session on the pages. Membership is checked every time that it is read."""
 
+from messages_project.core.audit_log.recording import record
 from dataclasses import replace
 
 from django.contrib.sessions.backends.base import SessionBase
@@ -68,3 +69,4 @@ def end_sessions(person: Person) -> None:
         session_version=F("session_version") + 1, token_version=F("token_version") + 1
     )
     SignInLink.objects.filter(person=person).delete()
+    record("person.signed_out", person)

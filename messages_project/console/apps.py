@@ -19,6 +19,7 @@ _PAGES = (
     "digests.addresses.admin",
     "django.contrib.auth.admin",
     "messages_project.console.attention",
+    "messages_project.console.audit_log.admin",
     "messages_project.console.editor.admin",
     "messages_project.console.people.admin",
     "messages_project.console.settings.tenants",

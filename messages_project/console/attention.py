@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 
 from digests.models import Digest
 from messages_project.core import clock
-from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done, record
+from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done
 from messages_project.monitoring import backlog, dismissals
 
 
@@ -48,9 +48,7 @@ def undo_dismissal(model_admin: Any, request: HttpRequest, rows: QuerySet[Any]) 
     if (answer := answer_to(request)) is None:
         title = f"Undo the dismissal of {_counted(dismissed.count(), model_admin)}?"
         return ask(model_admin, request, title, rows, dismissed)
-    with transaction.atomic(durable=True):
-        record(request, shown := dismissed.filter(pk__lte=answer["newest"]), "Undid the dismissal.")
-        count = dismissals.undo(shown)
+    count = dismissals.undo(dismissed.filter(pk__lte=answer["newest"]))
     return done(request, f"Undid the dismissal of {_counted(count, model_admin)}.")
 
 

@@ -1,5 +1,6 @@
 """What a provider holds or has failed, within an operator's scope, and the one action that sends it all."""
 
+from messages_project.core.audit_log.recording import record
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,15 +22,15 @@ from digests.providers.states import start_afresh, states_in_force
 from digests.sending.operations import retry_now
 from digests.sending.overview import waiting_for
 from digests.states import State
-from messages_project.core.admin.confirming import actor_of, answer_to, counted, done, record
+from messages_project.core.admin.confirming import actor_of, answer_to, counted, done
 from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
 from messages_project.core.queue.wakeups import Queue, wake
 from messages_project.monitoring.backlog import needing_attention
 
 
 def row_of(provider: LoadedProvider) -> Provider:
-    """Its history goes by its name, since the default provider has no row."""
-    return Provider(pk=provider.name, name=provider.name)
+    """For its history. The default provider has no row."""
+    return Provider.objects.filter(name=provider.name).first() or Provider(pk=0, name=provider.name)
 
 
 def _failed_at(provider: LoadedProvider, scope: OperatorScope) -> QuerySet[Digest]:
@@ -114,7 +115,7 @@ def retry_provider(request: HttpRequest, provider: LoadedProvider, now: datetime
         context = asked | told | {"asked_at": now.isoformat(), "newest": "0", "eligible": "1"}
         return TemplateResponse(request, "admin/console/confirm.html", admin.site.each_context(request) | context)
 
-    record(request, [row_of(provider)], "Retried now.")
+    record("provider.retried", row_of(provider))
     count = waiting.count()  # Before the workers get to them.
     start_afresh(provider.name, now, None if scope.all_tenants else scope.tenant_ids)
     wake(Queue.MAIL)

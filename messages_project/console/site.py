@@ -1,3 +1,5 @@
+from messages_project.core.audit_log.recording import acting
+from messages_project.core.admin.confirming import actor_of
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -36,6 +38,15 @@ def _guarded(view: Callable[..., HttpResponse]) -> Any:
     return guarded
 
 
+def _recorded(view: Callable[..., HttpResponse]) -> Any:
+    @wraps(view)
+    def recorded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with acting(actor_of(request), "console"):
+            return view(request, *args, **kwargs)
+
+    return recorded
+
+
 class Console(admin.AdminSite):
     site_header = site_title = "Messages"
     index_title = "Overview"
@@ -45,7 +56,7 @@ class Console(admin.AdminSite):
     empty_value_display = EMPTY
 
     def admin_view(self, view: Any, cacheable: bool = False) -> Any:
-        return _guarded(super().admin_view(view, cacheable))
+        return _guarded(super().admin_view(_recorded(view), cacheable))
 
     def get_urls(self) -> list[Any]:
         own = {"preview": preview, "why": why, "providers": providers, "statistics": statistics}

@@ -1,12 +1,14 @@
 """Making a configuration row match given values, and saying what that changed."""
 
+from messages_project.core.audit_log.recording import record_change, record_removal
+from messages_project.core.audit_log.differences import values_of
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.db import models
 
 
-def assign(row: models.Model, values: Mapping[str, Any]) -> list[str]:
+def store(row: models.Model, values: Mapping[str, Any]) -> list[str]:
     """Sets the fields and saves. Returns the names of those that differed."""
     changed = [name for name, value in values.items() if row._state.adding or getattr(row, name) != value]
     for name in changed:
@@ -16,6 +18,22 @@ def assign(row: models.Model, values: Mapping[str, Any]) -> list[str]:
     elif changed:
         row.save(update_fields=changed)
     return changed
+
+
+def assign(row: models.Model, values: Mapping[str, Any]) -> list[str]:
+    """Like `store`, with a record in the audit log."""
+    before = None if row._state.adding else {name: getattr(row, name) for name in values}
+    changed = store(row, values)
+    record_change(row, before, values_of(row) if before is None else values)
+    return changed
+
+
+def remove(row: models.Model) -> str:
+    """Returns a line for people."""
+    line = f"removed {row._meta.verbose_name} {row}"
+    record_removal(row)
+    row.delete()
+    return line
 
 
 def match(row: models.Model, values: Mapping[str, Any]) -> Iterator[str]:

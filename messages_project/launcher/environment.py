@@ -44,6 +44,7 @@ _RULES: dict[str, tuple[Callable[[str], object], str]] = {
     ),
     "MESSAGES_BASE_URL": (_is_origin, "like https://messages.example.org, with no path"),
     "MESSAGES_MAIL_CONNECTIONS": (lambda text: int(text) > 0, "a whole number, 1 or more"),
+    "MESSAGES_AUDIT_LOG_DAYS": (lambda text: 0 < int(text) <= 36_500, "a whole number of days, from 1 to 36500"),
     "MESSAGES_MAIL_RATE": (lambda text: re.fullmatch(r"[1-9][0-9]{0,8}/[smh]", text), "like 10/s, 30/m or 500/h"),
     "MESSAGES_FEEDBACK_SECRET": (lambda text: len(text) < 256 and text.isprintable(), "one line, under 256 characters"),
     "MESSAGES_LANGUAGE": (language_tag, "a language tag, such as de or pt-BR"),

@@ -49,6 +49,11 @@ CHECKS = {
     **digests.audit.CHECKS,
     "every (publication, person, channel) has exactly one outcome": _ONE_OUTCOME_EACH,
     "the statistics equal a count from the outcomes": MISCOUNTED,
+    "the audit log holds no value of someone who was erased": """
+        SELECT id AS record, action FROM messages_site_auditrecord
+        WHERE person_id IS NOT NULL AND changes <> '{}' AND action <> 'person.opened'
+          AND NOT EXISTS (SELECT FROM audiences_person WHERE id = person_id)
+    """,
     "someone whose erasure is pending is deactivated, and is gone once it is done": """
         SELECT person.id AS person, erasure_id::text AS erasure
         FROM audiences_person person JOIN audiences_erasure erasure ON erasure.id = erasure_id

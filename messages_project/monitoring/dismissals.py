@@ -1,8 +1,10 @@
 """Takes rows off the overview and out of the alerts. The rows themselves do not change."""
 
+from messages_project.core.audit_log.recording import record_each
 from datetime import datetime
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Exists, Model, OuterRef, QuerySet
 
 from messages_project.monitoring.models import Dismissal
@@ -24,13 +26,19 @@ def not_dismissed(rows: QuerySet[Any]) -> QuerySet[Any]:
     return rows.filter(~Exists(_of(rows.model).filter(row_id=OuterRef("pk"))))
 
 
+@transaction.atomic(durable=True)
 def dismiss(rows: QuerySet[Any], *, actor: str, now: datetime) -> int:
-    kind = rows.model._meta.model_name
-    new = [Dismissal(kind=kind, row_id=pk, at=now, actor=actor) for pk in rows.values_list("pk", flat=True)]
+    """Owns its transaction."""
+    kind, chosen = rows.model._meta.model_name, list(rows)
+    record_each(f"{kind}.dismissed", chosen)
+    new = [Dismissal(kind=kind, row_id=row.pk, at=now, actor=actor) for row in chosen]
     return len(Dismissal.objects.bulk_create(new, batch_size=5000, ignore_conflicts=True))
 
 
+@transaction.atomic(durable=True)
 def undo(rows: QuerySet[Any]) -> int:
+    """Owns its transaction."""
+    record_each("dismissal.undone", rows)
     return _of(rows.model).filter(row_id__in=rows.values("pk")).delete()[0]
 
 

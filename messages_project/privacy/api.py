@@ -1,3 +1,5 @@
+from publications.models import Publisher
+from messages_project.privacy.audit_log import read_audit_log
 from django.core.exceptions import ValidationError
 from rest_framework.request import Request
 
@@ -5,11 +7,11 @@ from audiences.models import Erasure
 from audiences.schemas import NamedPerson
 from audiences.views import TenantAPIView
 from messages_project.core import clock
-from messages_project.core.problems import NotFound
-from messages_project.core.web.api import operation
+from messages_project.core.problems import Forbidden, NotFound
+from messages_project.core.web.api import PublisherView, operation
 from messages_project.privacy.erasure_requests import request_erasure
 from messages_project.privacy.export import dossier
-from messages_project.privacy.schemas import ErasureRequest, ErasureView, PersonExport
+from messages_project.privacy.schemas import AuditLogPage, AuditLogQuery, ErasureRequest, ErasureView, PersonExport
 
 
 class _ErasingView(TenantAPIView):
@@ -26,7 +28,7 @@ class Erasures(_ErasingView):
         They are deactivated at once, and `messages maintain` does the rest. It cannot be undone. A repeat gives the
         same erasure while that is pending, and 404 once they are gone.
         """
-        erasure = request_erasure(self.tenant, body.person, by=f"publisher {self.caller.name}", now=clock.now())
+        erasure = request_erasure(self.tenant, body.person, by=self.actor, now=clock.now())
         return ErasureView.model_validate(erasure, from_attributes=True)
 
 
@@ -45,3 +47,17 @@ class Export(_ErasingView):
     def get(self, request: Request, query: NamedPerson) -> PersonExport:
         """Read all that is held on a person"""
         return dossier(self.tenant, query.person)
+
+
+class AuditLog(PublisherView):
+    def check_permissions(self, request: Request) -> None:
+        if not Publisher.objects.filter(pk=self.caller.id, audit_log=True).exists():
+            raise Forbidden(f"{self.caller.name} may not read the audit log. Give it `audit_log: true`.")
+
+    @operation("getAuditLog")
+    def get(self, request: Request, query: AuditLogQuery) -> AuditLogPage:
+        """Follow who changed what, oldest first
+
+        A follower that keeps the last cursor misses nothing, and gets nothing twice.
+        """
+        return read_audit_log(query)

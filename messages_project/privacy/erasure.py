@@ -1,5 +1,7 @@
 """`messages erase`: forgets a person or a tenant, in short transactions. An interrupted one can be run again."""
 
+from messages_project.core.audit_log.recording import record, record_each
+from messages_project.privacy.audit_log import forget_in_audit_log
 import time
 from collections.abc import Collection
 from datetime import datetime
@@ -79,7 +81,8 @@ def _erase_what_is_theirs(tenant: Tenant, people: Collection[int], *, now: datet
         # A directory may have made them active again meanwhile.
         prune_digests(digests)
         remove_items(items)
-        LogEntry.objects.filter(content_type__model="person", object_id__in=list(map(str, people))).delete()
+        record_each("person.erased", Person.objects.filter(pk__in=people).only("tenant"))
+        forget_in_audit_log(people)
         # What a pull left out is noted in words, which may name them.
         Observation.objects.filter(tenant=tenant).exclude(notes="").update(notes="")
         pass_on_suppressions(tenant, people)
@@ -94,6 +97,7 @@ def erase_tenant(tenant: Tenant, *, now: datetime) -> None:
         for permits in (Enrollment, Grant, ProvisionedTenant):
             permits.objects.filter(tenant=tenant).delete()
         Tenant(pk=tenant.pk, key=tenant.key).save()
+        record("tenant.erased", tenant)
     # Until then a running server may still accept under an enrollment that it remembers.
     time.sleep(2 * caching.KEPT_SECONDS)
 

@@ -1,5 +1,6 @@
 """Erasure by API. The runtime role may delete nobody, so it records the request, and `messages maintain` acts."""
 
+from messages_project.core.audit_log.recording import record
 import logging
 from collections.abc import Iterator
 from datetime import datetime
@@ -27,6 +28,7 @@ def request_erasure(tenant: Tenant, external_id: str, *, by: str, now: datetime)
     erasure = Erasure.objects.create(tenant=tenant, requested_by=by, requested_at=now)
     write_people(tenant, [PersonRecord(id=external_id, active=False)])
     Person.objects.filter(pk=person.pk).update(erasure=erasure)
+    record("erasure.requested", erasure, person_id=person.pk)
     return erasure
 
 

@@ -1,5 +1,6 @@
 """`messages people show` and its route: all that is held on one person."""
 
+from messages_project.core.audit_log.recording import record
 from django.db.models import Q
 
 from audiences.languages.speaking import speaking
@@ -67,9 +68,14 @@ def _mails(digest: Digest) -> list[dict[str, str]]:
     return [{"subject": each.subject, "text": each.text, "html": each.html} for each in renders if each.text]
 
 
-@snapshot()
 def dossier(tenant: Tenant, external_id: str) -> PersonExport:
-    """Owns its transaction."""
+    """Owns its transactions."""
+    record("person.exported", person_named(tenant, external_id))
+    return _dossier(tenant, external_id)
+
+
+@snapshot()
+def _dossier(tenant: Tenant, external_id: str) -> PersonExport:
     person = person_named(tenant, external_id)
     items = Item.objects.filter(person=person, removed_at=None, publication__delivery__withdrawn_at=None)
     with speaking(person.own_language, person.tenant.language, name=person.name):

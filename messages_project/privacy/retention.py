@@ -1,5 +1,6 @@
 """`messages prune`: follows each tenant's `retention`, in short transactions, while the service runs."""
 
+from messages_project.privacy.audit_log import prune_audit_log
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -129,6 +130,7 @@ def prune(*, now: datetime) -> Iterator[str]:
         if pruned := prune_tenant(tenant, now=now):
             yield f"{tenant}: pruned {', '.join(f'{count:,} {what}' for what, count in pruned.items())}"
     yield from remove_old_records(now=now)
+    yield from prune_audit_log(now=now)
     yield from remove_gone_devices(now=now)
     yield from remove_unused_files(now=now)
     for model in backlog.TROUBLE:

@@ -53,3 +53,25 @@ class PersonExport(PersonView):
     actor_of: list[dict[str, str]] = Field(
         description="The `source` and `id` of each event, and the `name` and any `avatar_url` that it gives."
     )
+
+
+class AuditLogQuery(Shape):
+    cursor: str | None = Field(None, description="That of the previous page. With none, it begins at the oldest record.")
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class AuditRecordView(BaseModel):
+    at: datetime
+    actor: str = Field(description="Such as `operator ada`, `publisher backend`, or for a command, `user root`.")
+    via: Literal["console", "api", "command"]
+    action: str = Field(description="Such as `tenant.changed`. More may be added.")
+    tenant: str | None = Field(description="Null for what belongs to the whole installation.")
+    object: str
+    changes: dict[str, Any] = Field(description="Each value that changed, as `before` and `after`; or other details.")
+
+
+class AuditLogPage(BaseModel):
+    items: list[AuditRecordView]
+    cursor: str = Field(description="Pass it to get what follows, even if this page is empty.")
+    more: bool = Field(description="Whether to ask again at once.")
+    next: str | None = Field(description="The cursor, or null on the last page, as in other lists.")

@@ -3,7 +3,7 @@ from rest_framework.request import Request
 from audiences.names import tenant_key
 from messages_project.core.problems import Invalid
 from messages_project.core.web import cursors
-from messages_project.core.web.api import PublisherView, operation
+from messages_project.core.web.api import ManagingView, PublisherView, operation
 from messages_project.setup.schemas import TenantPage, TenantRequest, TenantView
 from messages_project.setup.tenant_templates import access_provisioned, provision, provisioned_for
 from publications.models import ProvisionedTenant
@@ -35,7 +35,7 @@ class Tenants(PublisherView):
         return TenantPage(items=list(map(_view_of, page)), next=following)
 
 
-class OneTenant(PublisherView):
+class OneTenant(ManagingView):
     @operation("getTenant")
     def get(self, request: Request, tenant: str) -> TenantView:
         """Read a tenant that was made from a template of yours"""

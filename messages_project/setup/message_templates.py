@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from audiences.models import Tenant
 from messages_project.core import clock
-from messages_project.core.changes import assign
+from messages_project.core.changes import store
 from messages_project.core.problems import Fault, Invalid
 from publications.content.templates.definitions import Definition
 from publications.content.templates.versions import as_json, lock_template, save_version
@@ -18,7 +18,7 @@ def _apply(tenant: Tenant | None, type: str, definition: Definition) -> list[str
         return []
     edit = template.versions.filter(number=template.live).exclude(number=template.applied or 0).first()
     saved = save_version(tenant, type, definition, by=SAVED_BY, now=clock.now(), based_on=None)
-    assign(template, {"applied": saved.number})
+    store(template, {"applied": saved.number})
     in_place_of = f", in place of version {edit.number} by {edit.saved_by}" if edit else ""
     return [f"saved version {saved.number} of template {template}{in_place_of}"]
 

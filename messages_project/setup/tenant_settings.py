@@ -7,7 +7,7 @@ from django.db import transaction
 
 from audiences.configuration import configure_tenant
 from audiences.models import Tenant
-from messages_project.core.changes import assign, report, report_removals
+from messages_project.core.changes import report, report_removals, store
 from publications.models import ProvisionedTenant, TenantTemplate
 
 
@@ -24,7 +24,7 @@ def follow_template(made: ProvisionedTenant, keys: Collection[str]) -> list[str]
 
 def drop_own_settings(made: ProvisionedTenant, keys: Collection[str]) -> None:
     """Joins the caller's transaction, which holds the template's lock. For these keys it follows its template again."""
-    assign(made, {"settings": {key: value for key, value in made.settings.items() if key not in keys}})
+    store(made, {"settings": {key: value for key, value in made.settings.items() if key not in keys}})
     follow_template(made, keys)
 
 
@@ -53,7 +53,7 @@ def set_own_settings(tenant: Tenant, values: Mapping[str, Any], *, as_overlaid: 
             if name in held or category != inherited.get(name)
         }
     newly_own = {key for key in values if own[key] != made.settings.get(key)}
-    assign(made, {"settings": own})
+    store(made, {"settings": own})
     changed = newly_own.union(follow_template(made, values))
     tenant.refresh_from_db()
     return [key for key in values if key in changed]

@@ -8,6 +8,8 @@ class SiteConfig(AppConfig):
     label = "messages_site"
 
     tables = {
+        # Erasure clears a person from it, but cannot change who did what.
+        "messages_site_auditrecord": Table(APPEND, "SELECT, INSERT, DELETE, UPDATE (person_id, changes)"),
         "messages_site_dismissal": Table(MANAGE, MANAGE),
         "messages_site_signintries": Table(MANAGE),
         "messages_site_steptotal": Table(CHANGE),
@@ -18,7 +20,7 @@ class SiteConfig(AppConfig):
         "auth_user": Table(MANAGE),
         "auth_user_groups": Table(MANAGE),
         "auth_user_user_permissions": Table(MANAGE),
-        "django_admin_log": Table(APPEND, MANAGE),
+        "django_admin_log": Table(READ),
         "django_content_type": Table(READ),
         "django_migrations": Table(READ),
         "django_session": Table(MANAGE),

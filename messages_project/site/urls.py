@@ -8,7 +8,7 @@ from messages_project.explain.preview.api import Preview
 from messages_project.explain.statistics.api import Statistics
 from messages_project.explain.trace.api import Trace
 from messages_project.monitoring import health, metrics
-from messages_project.privacy.api import Erasures, Export, OneErasure
+from messages_project.privacy.api import AuditLog, Erasures, Export, OneErasure
 from messages_project.setup.api import OneTenant, Tenants
 from messages_project.site import errors
 
@@ -17,6 +17,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include("inbox.urls")),
     path("", include("digests.urls")),
     path("", include("audiences.urls")),
+    path("audit-log", AuditLog.as_view()),
     path("tenants", Tenants.as_view()),
     path("tenants/<str:tenant>", OneTenant.as_view()),
     path("tenants/<str:tenant>/preview", Preview.as_view()),

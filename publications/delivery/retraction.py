@@ -1,5 +1,6 @@
 """The boundary that retraction and expiry store, and the sweep that follows it."""
 
+from messages_project.core.audit_log.recording import record
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -33,6 +34,8 @@ def retract(publication_id: int, *, now: datetime, by: str = "") -> None:
         own.step, own.due_at, own.announced = Delivery.NextStep.ANNOUNCE, now, None
         save_progress([own])
     Delivery.objects.filter(pk__in=[each.pk for each in standing]).update(retracted_at=now, retracted_by=by)
+    if standing and by:
+        record("publication.retracted", original)
 
 
 @transaction.atomic(durable=True)

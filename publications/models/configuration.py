@@ -32,6 +32,7 @@ class Publisher(models.Model):
         help_text="Such as 500/s, for each web process.",
     )
     broadcast = models.JSONField(null=True, blank=True)
+    audit_log = models.BooleanField(db_default=False, default=False, help_text="It may read the whole audit log.")
 
     class Meta:
         constraints = [

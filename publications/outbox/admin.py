@@ -1,3 +1,4 @@
+from messages_project.core.audit_log.recording import record
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -93,7 +94,7 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
             return ask(self, request, title, subscribers, subscribers)
         for subscriber in subscribers:
             retry_now(subscriber)
-            self.log_change(request, subscriber, "Retried now")
+            record("subscriber.retried", subscriber)
         return done(request, "Their pending notifications and activity are being sent again.")
 
 

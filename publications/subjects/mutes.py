@@ -1,5 +1,6 @@
 """The subjects that a person wants to hear no more of."""
 
+from messages_project.core.audit_log.recording import record
 from collections.abc import Collection
 from datetime import datetime
 
@@ -30,11 +31,13 @@ def set_mute(person_id: int, choice: MuteChoice, *, now: datetime) -> None:
     if not choice.muted:
         # What was being attempted at the time of the mute, and has failed since, is still waiting.
         people_changed([person_id], now=now)
-        mutes.filter(subject=choice.subject).delete()
+        if mute := mutes.filter(subject=choice.subject).first():
+            record("mute.removed", mute)
+            mute.delete()
     elif not mutes.filter(subject=choice.subject).exists():
         if mutes.count() >= MOST_MUTES:
             raise Invalid.at("subject", detail=f"A person can mute {MOST_MUTES:,} subjects. Unmute some first.")
-        Mute.objects.create(person_id=person_id, subject=choice.subject, since=now)
+        record("mute.added", Mute.objects.create(person_id=person_id, subject=choice.subject, since=now))
         people_changed([person_id], now=now)
 
 

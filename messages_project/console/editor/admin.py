@@ -22,7 +22,7 @@ from messages_project.console.editor.pages import PlaceForm, editor_page, histor
 from messages_project.console.editor.places import Place, live_version, url_of
 from messages_project.console.editor.saving import Saving, WouldFail
 from messages_project.core.admin.base import POLICY_FOR_FRAMES, ScopedAdmin, TenantFilter
-from messages_project.core.admin.confirming import counted, done, record
+from messages_project.core.admin.confirming import counted, done
 from messages_project.core.admin.display import EMPTY, badge, moment
 from messages_project.core.admin.scope import Permission, scope_of
 from messages_project.core.problems import Forbidden, NotFound, Problem
@@ -194,7 +194,6 @@ class TemplateAdmin(ScopedAdmin[MessageTemplate]):
         try:
             with transaction.atomic():
                 remove_template(place.tenant, place.type, based_on=parse_id(request.POST.get("based_on", "")) or 0)
-                record(request, [template], "Removed.")
         except EditConflict as conflict:
             if conflict.live:
                 messages.error(request, f"Nothing was removed. {conflict.detail}")

@@ -1,5 +1,8 @@
 """What the editor's script asks of the server, as JSON. Each answer is given a `Place` that the operator may see."""
 
+from messages_project.core.audit_log.models import history_of
+from messages_project.core.admin.confirming import actor_of
+from messages_project.core.audit_log.recording import record
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated, Any, cast
@@ -28,7 +31,6 @@ from messages_project.console.editor.previews import Preview, filled_event, mist
 from messages_project.console.editor.saving import Conflicts, Saving, WouldFail
 from messages_project.console.editor.variables import variables_in, with_variables
 from messages_project.core import clock, strict_json
-from messages_project.core.admin.confirming import record
 from messages_project.core.database.sql import execute
 from messages_project.core.validation import Shape, validate
 from publications.content.templates.definitions import Definition
@@ -179,18 +181,14 @@ def save(request: HttpRequest, place: Place) -> Answer:
 
 
 @transaction.atomic
-def _record_test(request: HttpRequest, place: Place, words: str) -> bool:
+def _record_test(request: HttpRequest, place: Place, changes: dict[str, str]) -> bool:
     """Owns its transaction. False if the operator has just sent the same."""
-    user, template = (
-        cast(User, request.user),
-        place.template or MessageTemplate(pk=0, tenant=place.tenant, type=place.type),
-    )
-    execute("SELECT pg_advisory_xact_lock(hashtext(%(key)s))", key=f"console test {user.pk}")
-    last = LogEntry.objects.filter(user=user).order_by("pk").last()
-    is_same = last and (last.object_id, last.change_message) == (str(template.pk), words)
-    if last and is_same and abs(clock.now() - last.action_time) < TEST_PAUSE:
+    template = place.template or MessageTemplate(pk=0, tenant=place.tenant, type=place.type)
+    execute("SELECT pg_advisory_xact_lock(hashtext(%(key)s))", key=f"console test {request.user.pk}")
+    last = history_of(template).filter(actor=actor_of(request)).first()
+    if last and last.changes == changes and abs(clock.now() - last.at) < TEST_PAUSE:
         return False
-    record(request, [template], words)
+    record("template.tested", template, changes)
     return True
 
 
@@ -208,7 +206,7 @@ def test(request: HttpRequest, place: Place) -> Answer:
         raise
     except Exception as error:
         return {"words": f"Nothing was sent. The installation’s layout for mail fails: {why_unrendered(error)}"}
-    if not _record_test(request, place, f"Sent a test in {english_name(question.language)}."):
+    if not _record_test(request, place, {"language": question.language}):
         return {"words": "You sent this test a moment ago. Wait a few seconds to send another."}
     render.subject, render.unsubscribe_url = f"[Test] {render.subject}", ""
     provider = provider_named(providers_of(shown.tenant, EMAIL)[0])

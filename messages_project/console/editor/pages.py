@@ -1,5 +1,6 @@
 """What the editor's pages show."""
 
+from messages_project.core.audit_log.models import history_of
 from itertools import zip_longest
 from typing import Any
 
@@ -115,7 +116,6 @@ def history_page(template: MessageTemplate, number: str | None) -> dict[str, Any
     page = Paginator(versions, VERSIONS_ON_A_PAGE).get_page(number)
     shown = list(page)
     earlier = [*shown[1:], *versions[page.end_index() : page.end_index() + 1]]
-    log = LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(template), object_id=template.pk)
     return {
         "title": "History",
         "page": page,
@@ -123,5 +123,5 @@ def history_page(template: MessageTemplate, number: str | None) -> dict[str, Any
             (version, differences(Draft.of(before) if before else None, Draft.of(version)))
             for version, before in zip_longest(shown, earlier)
         ],
-        "log": log.select_related("user").order_by("-pk")[:VERSIONS_ON_A_PAGE],
+        "records": history_of(template)[:VERSIONS_ON_A_PAGE],
     }

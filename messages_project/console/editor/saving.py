@@ -1,5 +1,6 @@
 """Saves a draft, once it has been merged with the live version and tried on recent events."""
 
+from messages_project.core.audit_log.recording import record
 from typing import NamedTuple
 
 from django.db import transaction
@@ -12,7 +13,7 @@ from messages_project.console.editor.merging import Conflict, merged_draft
 from messages_project.console.editor.places import Place, live_version
 from messages_project.console.editor.previews import mistakes_with
 from messages_project.core import clock
-from messages_project.core.admin.confirming import actor_of, counted, record
+from messages_project.core.admin.confirming import actor_of, counted
 from messages_project.core.problems import Invalid
 from publications.content.templates.definitions import Definition
 from publications.content.templates.engine import Template, sample_values
@@ -77,7 +78,6 @@ class Saving:
             raise WouldFail(trial)
         version = self._store(template, definition)
         words = f"Saved as version {version.number}{note}."
-        record(self.request, [template], words)
         self._note_checks(template, version.number)
         return Saved(version, f"{words} {_outcome_of(trial)}{_UNUSED * trial.have_titles}")
 
@@ -94,5 +94,5 @@ class Saving:
         template.checked = (template.checked or {}) | dict.fromkeys(tags, number)
         template.save(update_fields=["checked"])
         words = f"Marked as still right: {', '.join(map(english_name, tags))}."
-        record(self.request, [template], words)
+        record("template.checked", template, {"languages": tags})
         return words

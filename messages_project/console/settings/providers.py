@@ -22,7 +22,8 @@ from digests.sending.overview import ProviderStatus, last_error, provider_status
 from digests.sending.trying import send_test
 from messages_project.console.outages import providers_within, retry_provider, row_of
 from messages_project.core import clock
-from messages_project.core.admin.confirming import last_recorded, record
+from messages_project.core.audit_log.recording import record
+from messages_project.core.audit_log.models import history_of
 from messages_project.core.admin.scope import Permission, scope_of
 
 
@@ -72,7 +73,7 @@ def _card(status: ProviderStatus, now: datetime) -> dict[str, Any]:
         "tenants": tenants_using(provider).count(),
         "first_tenant": tenants_using(provider).order_by("key").first(),
         "last_error": last_error(provider.name),
-        "last_action": last_recorded(row_of(provider)),
+        "last_action": history_of(row_of(provider)).first(),
         "rates": rates,
         "bounce_rate": 100 * rates.bounced / (rates.messages or 1),
         "complaint_rate": 100 * rates.complained / (rates.messages or 1),
@@ -88,7 +89,7 @@ def _test(request: HttpRequest, provider: LoadedProvider) -> None:
         messages.error(request, f"Nothing was sent. {' '.join(faults)}")
         return
     address = form.cleaned_data["address"]
-    record(request, [row_of(provider)], f"Sent a test from {form.cleaned_data['tenant']}.")
+    record("provider.tested", row_of(provider), {"tenant": form.cleaned_data["tenant"]})
     result = send_test(provider, form.cleaned_data["tenant"], address, now=clock.now())
     if result.outcome == Attempt.Outcome.SENT:
         messages.success(request, f"The provider {provider.name} took the test for {address}: {result.detail[:500]}")

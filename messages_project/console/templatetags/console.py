@@ -7,7 +7,8 @@ from django.utils.safestring import mark_safe
 from audiences.routing.channels import CHANNELS
 from messages_project.console.frame.cells import labelled
 from messages_project.core.admin import display
-from messages_project.core.admin.confirming import last_recorded
+from messages_project.core.admin.history import changes_in
+from messages_project.core.audit_log.models import history_of
 from messages_project.monitoring.dismissals import dismissal_of
 from publications.content.translations import text_of
 
@@ -15,7 +16,8 @@ register = template.Library()
 register.filter("badge", display.badge)
 register.filter("dismissal", dismissal_of)
 register.filter("labelled", labelled)
-register.filter("last_recorded", last_recorded)
+register.filter("changes_in", changes_in)
+register.filter("history", history_of)
 register.filter("moment", display.moment)
 register.filter("page_url", display.page_url)
 register.filter("text_of", text_of)

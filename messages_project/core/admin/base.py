@@ -1,19 +1,24 @@
 """What every page of the admin builds on: an operator's scope, and lists that stay quick."""
 
+from messages_project.core.audit_log.recording import opened, record_change, record_removal
+from messages_project.core.audit_log.differences import values_of
+from messages_project.core.audit_log.models import history_of
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.contrib.admin.utils import unquote
 from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
 from django.core.paginator import Paginator
 from django.db import IntegrityError, transaction
 from django.db.models import Model, Q, QuerySet
-from django.http import Http404, HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
@@ -33,6 +38,7 @@ POLICY = (
 # A mail that is not stored has no address. It is written into its frame, which has the page's policy.
 POLICY_FOR_FRAMES = POLICY.replace("style-src", "style-src 'unsafe-inline'")
 MOST_COUNTED = 10_000
+HISTORY_PAGE = 100
 # What Django's own filters add to the name of their field.
 _FILTER_SUFFIX = re.compile(r"__(id__exact|exact|isnull|isempty|gte|lt)$")
 
@@ -168,6 +174,40 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         except IntegrityError:  # The API or `apply` has just added the same. Checked again, the form says so.
             return save()
 
+    def save_model(self, request: HttpRequest, obj: M, form: Any, change: bool) -> None:
+        """A page that saves through an operation leaves the record to that."""
+        before = values_of(self.model._default_manager.get(pk=obj.pk)) if change else None
+        super().save_model(request, obj, form, change)
+        record_change(obj, before, values_of(obj))
+
+    def delete_model(self, request: HttpRequest, obj: M) -> None:
+        record_removal(obj)
+        super().delete_model(request, obj)
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[M]) -> None:
+        for row in queryset:
+            self.delete_model(request, row)
+
+    def _leave_to_the_audit_log(self, *args: Any, **kwargs: Any) -> Any:
+        return None
+
+    log_addition = log_change = log_deletions = _leave_to_the_audit_log
+
+    def history_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if not (row := self.get_object(request, unquote(object_id))):
+            raise Http404
+        history = history_of(row)
+        if before := parse_id(request.GET.get("before", "")):
+            history = history.filter(pk__lt=before)
+        records = list(history[: HISTORY_PAGE + 1])
+        context = {"title": f"History of {row}", "object": row, "module_name": capfirst(self.opts.verbose_name_plural)}
+        older = records[HISTORY_PAGE - 1].pk if len(records) > HISTORY_PAGE else None
+        context |= {"records": records[:HISTORY_PAGE], "older": older}
+        return self.page(request, "admin/console/history.html", context)
+
     def lock(self, row: M) -> None:
         """Keeps other writers out from the reading of the row to its saving."""
         self.model._default_manager.select_for_update(no_key=True).filter(pk=row.pk).exists()
@@ -236,6 +276,24 @@ class LargeAdmin(ScopedAdmin[M]):
 
 class LedgerAdmin(LargeAdmin[M]):
     """The record of what happened: searched and read, never edited. A repair is an action."""
+
+    # Where a row is a message or a part of one: the attribute that leads to its person.
+    reader_path: str | None = None
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> M | None:
+        row = super().get_object(request, object_id, from_field)
+        if row and self.reader_path and self.has_view_permission(request):
+            opened(attrgetter(self.reader_path)(row), row)
+        return row
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        """A list that is searched, or narrowed by a link, shows someone's messages too."""
+        page = super().changelist_view(request, extra_context)
+        listing = (getattr(page, "context_data", None) or {}).get("cl")
+        if listing and self.reader_path and (listing.query or request.GET.keys() & set(self.link_lookups)):
+            for person in set(map(attrgetter(self.reader_path), listing.result_list)):
+                opened(person)
+        return page
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -1,4 +1,4 @@
-"""An action that asks first. It says what it will do, does no more than that, and records who did it."""
+"""An action that asks first. It says what it will do, and does no more than that."""
 
 from collections.abc import Iterable
 from typing import Any, cast
@@ -76,14 +76,8 @@ def actor_of(request: HttpRequest) -> str:
     return f"operator {request.user.get_username()}"
 
 
-def record(request: HttpRequest, rows: Iterable[Model], words: str) -> None:
-    """In each row's history. What concerns a person belongs in theirs, which is erased with them."""
-    LogEntry.objects.log_actions(cast(int, request.user.pk), rows, CHANGE, words)
 
 
-def last_recorded(row: Model) -> LogEntry | None:
-    history = LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(row), object_id=row.pk)
-    return history.select_related("user").order_by("pk").last()
 
 
 def done(request: HttpRequest, words: str, url: str | None = None) -> HttpResponse:

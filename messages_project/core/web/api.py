@@ -1,8 +1,10 @@
 """The base of every API view. A handler's annotations drive its validation and its OpenAPI entry."""
 
+from messages_project.core.audit_log.recording import acting
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, get_args, get_origin, get_type_hints
 
 from django.http import HttpRequest, HttpResponse
@@ -78,6 +80,22 @@ class PublisherView(ApiView):
 
     def perform_authentication(self, request: Request) -> None:
         self.caller.count_request()
+
+
+class ManagingView(PublisherView):
+    """What it changes is in the audit log."""
+
+    @property
+    def actor(self) -> str:
+        return f"publisher {self.caller.name}"
+
+    def dispatch(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        with ExitStack() as self._acting:
+            return super().dispatch(request, *args, **kwargs)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self._acting.enter_context(acting(self.actor, "api"))
 
 
 def media_type(request: Request) -> str:
@@ -162,3 +180,5 @@ def operation(name: str, *, statuses: Sequence[int] = (200,), **openapi: Any) ->
         return describe(handle)
 
     return decorate
+
+

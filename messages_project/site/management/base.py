@@ -1,10 +1,18 @@
+from messages_project.core.audit_log.recording import acting
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import psutil
 from django.core.management.base import BaseCommand, CommandError
 
 from digests.providers.registry import make_mail_adapter
 from messages_project.core.problems import Problem
 from messages_project.monitoring.health import schema_fault
+
+
+def as_this_user() -> AbstractContextManager[None]:
+    """The audit log names the system's user who runs a command."""
+    return acting(f"user {psutil.Process().username()}", "command")
 
 
 class DatabaseCommand(BaseCommand):
@@ -21,6 +29,9 @@ class DatabaseCommand(BaseCommand):
         "--version",
     }
 
+    def acting(self) -> AbstractContextManager[None]:
+        return as_this_user()
+
     def check_ready(self) -> None:
         if fault := schema_fault():
             raise CommandError(fault)
@@ -28,13 +39,17 @@ class DatabaseCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             self.check_ready()
-            return super().execute(*args, **options)
+            with self.acting():
+                return super().execute(*args, **options)
         except Problem as problem:
             raise CommandError(problem.detail) from None
 
 
 class ServiceCommand(DatabaseCommand):
     """A long-running process."""
+
+    def acting(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def check_ready(self) -> None:
         super().check_ready()

@@ -1,5 +1,6 @@
 """Saving and removing templates, and what their editor needs to know of real events."""
 
+from messages_project.core.audit_log.recording import record
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -73,7 +74,10 @@ def lock_template(tenant: Tenant | None, type: str, based_on: int | None = None)
 
 
 def _put_in_force(template: MessageTemplate, number: int) -> None:
-    template.live = number
+    before, template.live = template.live or None, number
+    if before or number:
+        versions = {"version": {"before": before, "after": number or None}}
+        record("template.saved" if number else "template.removed", template, versions)
     template.save(update_fields=["live"])
     transaction.on_commit(forget_configuration)
 

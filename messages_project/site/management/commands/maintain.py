@@ -1,4 +1,5 @@
 import signal
+from contextvars import copy_context
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
@@ -25,7 +26,7 @@ class Command(DatabaseCommand):
             signal.signal(number, lambda *_: signalled.put(None))
         for routine in routines(prunes=prune):
             # Not awaited at the end: a prune may take hours, and can be cut short.
-            Thread(target=repeat, args=(routine, self._report, stopping), name=routine.name, daemon=True).start()
+            Thread(target=copy_context().run, args=(repeat, routine, self._report, stopping), name=routine.name, daemon=True).start()
         signalled.get()
         stopping.set()
 

@@ -1,0 +1,35 @@
+"""Records of the audit log, as the console shows them."""
+
+import json
+from typing import Any
+
+from django.utils.html import format_html, format_html_join
+
+from messages_project.core.admin.display import EMPTY
+from messages_project.core.audit_log.models import AuditRecord
+
+LONGEST_VALUE = 300
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        value = ", ".join(map(_shown, value))
+    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    return text or EMPTY
+
+
+def _line(value: Any, most: int | None) -> str:
+    def cut(value: Any) -> str:
+        return f"{text[:most]}…" if len(text := _shown(value)) > (most or len(text)) else text
+
+    if not (isinstance(value, dict) and value.keys() == {"before", "after"}):
+        return format_html("<bdi>{}</bdi>", cut(value))
+    if value["before"] is None:
+        return format_html("<ins>{}</ins>", cut(value["after"]))
+    return format_html("<del>{}</del> → <ins>{}</ins>", cut(value["before"]), cut(value["after"]))
+
+
+def changes_in(record: AuditRecord, most: int | None = LONGEST_VALUE) -> str:
+    lines = ((name, _line(value, most)) for name, value in sorted(record.changes.items()))
+    listed = format_html_join("", "<li><code>{}</code> {}</li>", lines)
+    return format_html('<ul class="changes">{}</ul>', listed) if listed else ""
