@@ -1,6 +1,5 @@
 """Changing a person's preferences, and carrying a tenant's new settings to its people."""
 
-from messages_project.core.audit_log.recording import record_change
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
@@ -13,6 +12,7 @@ from audiences.locks import PEOPLE_AT_A_TIME, lock_people, people_changed, try_t
 from audiences.models import Person, Tenant
 from audiences.routing.channels import EMAIL
 from audiences.routing.modes import Preferences
+from messages_project.core.audit_log.recording import record_change
 from messages_project.core.validation import validate
 
 

@@ -1,6 +1,5 @@
 """What an operator may do to digests. Each takes a queryset that the caller has already confined."""
 
-from messages_project.core.audit_log.recording import record_each
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -30,6 +29,7 @@ from digests.buffering.prospects import (
 from digests.models import Attempt, Digest, Entry
 from digests.states import State, check_move
 from digests.transitions import DigestChanges
+from messages_project.core.audit_log.recording import record_each
 from messages_project.core.database.sql import is_among
 from messages_project.core.problems import IllegalTransition
 

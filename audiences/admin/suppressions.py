@@ -1,16 +1,14 @@
 """The addresses that get nothing because they bounced, or replied STOP."""
 
-from audiences.lifting import lift_suppression
 from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from audiences.finding import suppressions_matching
-from audiences.locks import lock_people
+from audiences.lifting import lift_suppression
 from audiences.models import Provider, Suppression
 from audiences.routing.channels import EMAIL
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter

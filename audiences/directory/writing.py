@@ -1,6 +1,5 @@
 """Writes to a tenant's mirror of people, groups and roles. REST, CSV, SCIM and the admin all come through here."""
 
-from messages_project.core.audit_log.recording import is_recording, record, record_change
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from audiences.names import fold
 from audiences.preferences import patched, people_unsubscribed, stored_preferences, unsubscribes
 from audiences.schemas import PersonRecord, WriteCounts
 from messages_project.core import clock
+from messages_project.core.audit_log.recording import is_recording, record, record_change
 from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import Fault, Invalid
 from messages_project.core.queue.wakeups import Queue, wake_after_commit

@@ -1,4 +1,3 @@
-from messages_project.core.audit_log.recording import record_each
 from collections.abc import Iterable
 
 from django.contrib import admin
@@ -11,6 +10,7 @@ from audiences.scim.pull.pulling import pull_soon, pulled_directories
 from messages_project.core import clock
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.confirming import answer_to, ask, counted, done
+from messages_project.core.audit_log.recording import record_each
 
 
 @admin.register(Observation)

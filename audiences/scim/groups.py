@@ -1,7 +1,5 @@
 """Pushed groups. Each public function owns its transaction. Members are changed in SQL, and never loaded."""
 
-from messages_project.core.audit_log.recording import record
-from messages_project.core.changes import assign
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -18,6 +16,8 @@ from audiences.scim.filters import users_selected_by
 from audiences.scim.resources import Group, bound, operations_of, parse, patched
 from audiences.scim.storage import access_resource, bounded, describe, pushed_groups, pushed_users
 from audiences.scim.user_details import attributes
+from messages_project.core.audit_log.recording import record
+from messages_project.core.changes import assign
 from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import TooLarge
 
@@ -162,7 +162,8 @@ def _change_members(group: ScimGroup, op: str, members: Any) -> None:
 
 def _write_members(group: ScimGroup, people: list[int], *statements: str) -> None:
     counts = {
-        "added" if each is _ADD else "removed": execute(each, group=group.group_id, people=people) for each in statements
+        "added" if each is _ADD else "removed": execute(each, group=group.group_id, people=people)
+        for each in statements
     }
     if any(counts.values()):
         record("group.members_changed", group.group, counts)

@@ -1,7 +1,5 @@
 """Pushed users. Each function owns its transaction."""
 
-from messages_project.core.audit_log.recording import record
-from messages_project.core.audit_log.differences import differences
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -20,6 +18,8 @@ from audiences.scim.resources import operations_of
 from audiences.scim.storage import access_resource, bounded, describe, pushed_users
 from audiences.scim.tolerance import TolerantReader
 from audiences.scim.user_details import IdAttribute, UserDetails, details_of
+from messages_project.core.audit_log.differences import differences
+from messages_project.core.audit_log.recording import record
 from messages_project.core.problems import TooLarge
 from messages_project.core.queue.work import storable
 

@@ -1,6 +1,5 @@
 """Registering and removing addresses. What waits for a person who loses one follows at once."""
 
-from messages_project.core.audit_log.recording import record
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +13,7 @@ from audiences.routing.channels import CHANNELS, SMS
 from audiences.suppressions import is_suppressed, lift
 from digests.addresses.opting_out import inherit_stops
 from digests.addresses.queries import kinds_with_addresses
+from messages_project.core.audit_log.recording import record
 from messages_project.core.problems import Fault, Invalid, NotFound
 
 MOST_ON_A_CHANNEL = 10

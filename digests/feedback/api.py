@@ -1,5 +1,3 @@
-from audiences.lifting import lift_suppression
-from messages_project.core.audit_log.recording import record
 import base64
 import hmac
 from collections.abc import Sequence
@@ -11,6 +9,7 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from audiences.finding import suppressions_matching
+from audiences.lifting import lift_suppression
 from audiences.models import Suppression
 from audiences.suppressions import suppressions_of
 from audiences.views import OperatorView
@@ -28,6 +27,7 @@ from digests.models import Attempt, Feedback
 from digests.providers.kinds import Report
 from digests.providers.registry import LoadedProvider, provider_channels, provider_named
 from messages_project.core import clock
+from messages_project.core.audit_log.recording import record
 from messages_project.core.problems import Invalid, NotFound, Unauthenticated, Unavailable
 from messages_project.core.web import cursors
 from messages_project.core.web.api import ApiView, media_type, operation

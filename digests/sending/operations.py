@@ -1,6 +1,5 @@
 """What an operator may do about sending. Each takes a queryset that the caller has already confined."""
 
-from messages_project.core.audit_log.recording import record_each
 from datetime import datetime
 
 from django.db import transaction
@@ -11,6 +10,7 @@ from audiences.models import Address
 from digests.models import IN_LINE, Attempt, Digest
 from digests.states import State
 from digests.transitions import DigestChanges
+from messages_project.core.audit_log.recording import record_each
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
 
 

@@ -1,6 +1,5 @@
 """A person's session on the pages. Membership is checked every time that it is read."""
 
-from messages_project.core.audit_log.recording import record
 from dataclasses import replace
 
 from django.contrib.sessions.backends.base import SessionBase
@@ -11,6 +10,7 @@ from audiences.identity.authentication import caller_among
 from audiences.locks import lock_people
 from audiences.models import Person, Provider
 from inbox.models import SignInLink
+from messages_project.core.audit_log.recording import record
 from messages_project.core.web.callers import PersonCaller
 
 # Stored sessions hold these keys, so they cannot change.

@@ -1,6 +1,5 @@
 """What a provider holds or has failed, within an operator's scope, and the one action that sends it all."""
 
-from messages_project.core.audit_log.recording import record
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,6 +23,7 @@ from digests.sending.overview import waiting_for
 from digests.states import State
 from messages_project.core.admin.confirming import actor_of, answer_to, counted, done
 from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
+from messages_project.core.audit_log.recording import record
 from messages_project.core.queue.wakeups import Queue, wake
 from messages_project.monitoring.backlog import needing_attention
 

@@ -1,5 +1,3 @@
-from messages_project.core.audit_log.recording import acting
-from messages_project.core.admin.confirming import actor_of
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -21,8 +19,10 @@ from messages_project.console.sign_in import ThrottledSignIn
 from messages_project.console.statistics.page import statistics
 from messages_project.core import clock
 from messages_project.core.admin.base import POLICY
+from messages_project.core.admin.confirming import actor_of
 from messages_project.core.admin.display import EMPTY
 from messages_project.core.admin.scope import Permission, scope_of
+from messages_project.core.audit_log.recording import acting
 
 
 def _guarded(view: Callable[..., HttpResponse]) -> Any:

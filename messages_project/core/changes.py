@@ -1,11 +1,12 @@
 """Making a configuration row match given values, and saying what that changed."""
 
-from messages_project.core.audit_log.recording import record_change, record_removal
-from messages_project.core.audit_log.differences import values_of
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.db import models
+
+from messages_project.core.audit_log.differences import values_of
+from messages_project.core.audit_log.recording import record_change, record_removal
 
 
 def store(row: models.Model, values: Mapping[str, Any]) -> list[str]:

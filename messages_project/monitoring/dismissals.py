@@ -1,12 +1,12 @@
 """Takes rows off the overview and out of the alerts. The rows themselves do not change."""
 
-from messages_project.core.audit_log.recording import record_each
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, Model, OuterRef, QuerySet
 
+from messages_project.core.audit_log.recording import record_each
 from messages_project.monitoring.models import Dismissal
 
 

@@ -1,5 +1,3 @@
-from publications.models import Publisher
-from messages_project.privacy.audit_log import read_audit_log
 from django.core.exceptions import ValidationError
 from rest_framework.request import Request
 
@@ -9,9 +7,11 @@ from audiences.views import TenantAPIView
 from messages_project.core import clock
 from messages_project.core.problems import Forbidden, NotFound
 from messages_project.core.web.api import PublisherView, operation
+from messages_project.privacy.audit_log import read_audit_log
 from messages_project.privacy.erasure_requests import request_erasure
 from messages_project.privacy.export import dossier
 from messages_project.privacy.schemas import AuditLogPage, AuditLogQuery, ErasureRequest, ErasureView, PersonExport
+from publications.models import Publisher
 
 
 class _ErasingView(TenantAPIView):

@@ -1,18 +1,17 @@
 """Reading the audit log in order, and taking out of it what may not be kept."""
 
-from django.db.models import F
-from messages_project.core.web import cursors
-from messages_project.privacy.schemas import AuditLogPage, AuditLogQuery, AuditRecordView
 import time
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db.models import F
 
 from messages_project.core.audit_log.models import AuditRecord
 from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import Unavailable
-from messages_project.core.validation import parse_duration
+from messages_project.core.web import cursors
+from messages_project.privacy.schemas import AuditLogPage, AuditLogQuery, AuditRecordView
 
 ROWS_AT_A_TIME = 2000
 SECONDS_TO_WAIT = 2

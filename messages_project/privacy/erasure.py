@@ -1,14 +1,11 @@
 """`messages erase`: forgets a person or a tenant, in short transactions. An interrupted one can be run again."""
 
-from messages_project.core.audit_log.recording import record, record_each
-from messages_project.privacy.audit_log import forget_in_audit_log
 import time
 from collections.abc import Collection
 from datetime import datetime
 from functools import partial
 from typing import Literal
 
-from django.contrib.admin.models import LogEntry
 from django.db import transaction
 from django.db.models import F
 
@@ -21,8 +18,10 @@ from digests.pruning import prune_digests
 from inbox.items.pruning import prune_items
 from inbox.models import Item
 from messages_project.core import caching
+from messages_project.core.audit_log.recording import record, record_each
 from messages_project.core.database.tables import declared_models
 from messages_project.privacy.actors import broadcasts_to, forget_actors, sent_to
+from messages_project.privacy.audit_log import forget_in_audit_log
 from messages_project.privacy.mentions import (
     forget_as_managers,
     forget_as_reply_addresses,

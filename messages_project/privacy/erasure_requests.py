@@ -1,6 +1,5 @@
 """Erasure by API. The runtime role may delete nobody, so it records the request, and `messages maintain` acts."""
 
-from messages_project.core.audit_log.recording import record
 import logging
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,6 +11,7 @@ from audiences.models import Erasure, Person, Tenant
 from audiences.queries import person_named
 from audiences.schemas import PersonRecord
 from messages_project.core import clock
+from messages_project.core.audit_log.recording import record
 from messages_project.privacy.erasure import erase_people
 from messages_project.privacy.retention import PEOPLE_AT_A_TIME
 

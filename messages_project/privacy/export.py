@@ -1,6 +1,5 @@
 """`messages people show` and its route: all that is held on one person."""
 
-from messages_project.core.audit_log.recording import record
 from django.db.models import Q
 
 from audiences.languages.speaking import speaking
@@ -14,6 +13,7 @@ from digests.queries import detail_of
 from inbox.items.presentation import present
 from inbox.items.schemas import ItemView
 from inbox.models import Item, SignInLink
+from messages_project.core.audit_log.recording import record
 from messages_project.core.database.sql import snapshot
 from messages_project.privacy.actors import acted_by
 from messages_project.privacy.schemas import ExportedDigest, ExportedItem, PersonExport

@@ -1,6 +1,5 @@
 """`messages prune`: follows each tenant's `retention`, in short transactions, while the service runs."""
 
-from messages_project.privacy.audit_log import prune_audit_log
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -22,6 +21,7 @@ from inbox.models import Item, SummaryEntry
 from messages_project.core.database.sql import is_among
 from messages_project.core.database.threads import side_by_side
 from messages_project.monitoring import backlog, dismissals
+from messages_project.privacy.audit_log import prune_audit_log
 from publications.activity.pruning import remove_old_records
 from publications.content.files.storage import remove_unused_files
 from publications.models import Amended, Publication

@@ -1,7 +1,7 @@
-"""Erasures and exports, as callers write and read them."""
+"""Erasures, exports and the audit log, as callers write and read them."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from pydantic import BaseModel, Field
@@ -56,7 +56,9 @@ class PersonExport(PersonView):
 
 
 class AuditLogQuery(Shape):
-    cursor: str | None = Field(None, description="That of the previous page. With none, it begins at the oldest record.")
+    cursor: str | None = Field(
+        None, description="That of the previous page. With none, it begins at the oldest record."
+    )
     limit: int = Field(100, ge=1, le=1000)
 
 

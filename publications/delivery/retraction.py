@@ -1,6 +1,5 @@
 """The boundary that retraction and expiry store, and the sweep that follows it."""
 
-from messages_project.core.audit_log.recording import record
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 from django.db import transaction
 
 from audiences.locks import try_to_lock_people
+from messages_project.core.audit_log.recording import record
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from publications.delivery.batches import BatchStep, SetAside, batches_numbered, people_in
 from publications.delivery.ownership import claim_expired, lock, save_progress

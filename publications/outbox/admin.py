@@ -1,4 +1,3 @@
-from messages_project.core.audit_log.recording import record
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ from messages_project.core import clock
 from messages_project.core.admin.base import LedgerAdmin
 from messages_project.core.admin.confirming import answer_to, ask, counted, done
 from messages_project.core.admin.scope import scope_of
+from messages_project.core.audit_log.recording import record
 from publications.models import Notification, Publication, Subscriber
 from publications.outbox.queries import with_backlog, with_lag
 from publications.outbox.schedule import retry_now

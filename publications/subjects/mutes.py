@@ -1,12 +1,12 @@
 """The subjects that a person wants to hear no more of."""
 
-from messages_project.core.audit_log.recording import record
 from collections.abc import Collection
 from datetime import datetime
 
 from django.db import transaction
 
 from audiences.locks import lock_people, people_changed
+from messages_project.core.audit_log.recording import record
 from messages_project.core.database.sql import Prepared, fetch
 from messages_project.core.problems import Invalid, NotFound
 from messages_project.core.web import cursors

@@ -1,12 +1,12 @@
 """Who follows a subject. An event with `audience.watchers` goes to them."""
 
-from messages_project.core.audit_log.recording import record
 from datetime import datetime
 
 from django.db import transaction
 
 from audiences.directory.writing import lock_directory
 from audiences.models import Tenant
+from messages_project.core.audit_log.recording import record
 from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import Invalid
 from messages_project.core.web import cursors
@@ -40,7 +40,9 @@ def change_watchers(tenant: Tenant, change: WatcherChange, *, now: datetime) -> 
     removed, _ = Watcher.objects.filter(tenant=tenant, subject=change.subject, person__in=list(leaving)).delete()
     added = execute(_ADD, tenant=tenant.pk, subject=change.subject, people=joining, now=now)
     if added or removed:  # The subject is content, and could name a person.
-        record("watchers.changed", "the watchers of a subject", {"added": added, "removed": removed}, tenant_id=tenant.pk)
+        record(
+            "watchers.changed", "the watchers of a subject", {"added": added, "removed": removed}, tenant_id=tenant.pk
+        )
     return WatcherCounts(subject=change.subject, added=added, removed=removed)
 
 

@@ -1,13 +1,9 @@
 """What the editor's script asks of the server, as JSON. Each answer is given a `Place` that the operator may see."""
 
-from messages_project.core.audit_log.models import history_of
-from messages_project.core.admin.confirming import actor_of
-from messages_project.core.audit_log.recording import record
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated, Any, cast
 
-from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import User
 from django.db import Error as DatabaseError
 from django.db import transaction
@@ -25,12 +21,15 @@ from digests.sending.trying import send_test
 from messages_project.console.editor.advice import advice_on, cautions
 from messages_project.console.editor.drafts import Draft, Mistakes, sample_text
 from messages_project.console.editor.events import usable_events
-from messages_project.console.editor.languages import english_name, standings, tag_named
+from messages_project.console.editor.languages import standings, tag_named
 from messages_project.console.editor.places import Place, live_version, url_of
 from messages_project.console.editor.previews import Preview, filled_event, mistakes_with, why_unrendered
 from messages_project.console.editor.saving import Conflicts, Saving, WouldFail
 from messages_project.console.editor.variables import variables_in, with_variables
 from messages_project.core import clock, strict_json
+from messages_project.core.admin.confirming import actor_of
+from messages_project.core.audit_log.models import history_of
+from messages_project.core.audit_log.recording import record
 from messages_project.core.database.sql import execute
 from messages_project.core.validation import Shape, validate
 from publications.content.templates.definitions import Definition

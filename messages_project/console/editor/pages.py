@@ -1,12 +1,9 @@
 """What the editor's pages show."""
 
-from messages_project.core.audit_log.models import history_of
 from itertools import zip_longest
 from typing import Any
 
 from django import forms
-from django.contrib.admin.models import LogEntry
-from django.contrib.contenttypes.models import ContentType
 from django.core.paginator import Paginator
 from django.http import HttpRequest, QueryDict
 
@@ -21,6 +18,7 @@ from messages_project.console.editor.languages import known_languages, wanted_la
 from messages_project.console.editor.places import Place, live_version, url_of
 from messages_project.console.editor.variables import with_variables
 from messages_project.core.admin.scope import OperatorScope, Permission
+from messages_project.core.audit_log.models import history_of
 from messages_project.core.validation import CONTROL_CHARACTERS
 from publications.events import RECEIPT_TYPE_PREFIX
 from publications.models import MessageTemplate, Publication

@@ -1,6 +1,5 @@
 """Saves a draft, once it has been merged with the live version and tried on recent events."""
 
-from messages_project.core.audit_log.recording import record
 from typing import NamedTuple
 
 from django.db import transaction
@@ -14,6 +13,7 @@ from messages_project.console.editor.places import Place, live_version
 from messages_project.console.editor.previews import mistakes_with
 from messages_project.core import clock
 from messages_project.core.admin.confirming import actor_of, counted
+from messages_project.core.audit_log.recording import record
 from messages_project.core.problems import Invalid
 from publications.content.templates.definitions import Definition
 from publications.content.templates.engine import Template, sample_values

@@ -139,6 +139,7 @@ MENU = [
                 empty="Add one to have your backend told of deliveries and activity.",
             ),
             _list("Users", "auth_user", "Who may use this console, and in which roles."),
+            _list("Audit log", "messages_site_auditrecord", "Who changed what, who signed in, and who looked."),
         ],
         directory="settings",
     ),

@@ -22,9 +22,9 @@ from digests.sending.overview import ProviderStatus, last_error, provider_status
 from digests.sending.trying import send_test
 from messages_project.console.outages import providers_within, retry_provider, row_of
 from messages_project.core import clock
-from messages_project.core.audit_log.recording import record
-from messages_project.core.audit_log.models import history_of
 from messages_project.core.admin.scope import Permission, scope_of
+from messages_project.core.audit_log.models import history_of
+from messages_project.core.audit_log.recording import record
 
 
 class TestForm(forms.Form):

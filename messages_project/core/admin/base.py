@@ -1,8 +1,5 @@
 """What every page of the admin builds on: an operator's scope, and lists that stay quick."""
 
-from messages_project.core.audit_log.recording import opened, record_change, record_removal
-from messages_project.core.audit_log.differences import values_of
-from messages_project.core.audit_log.models import history_of
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -25,6 +22,9 @@ from django.utils.text import capfirst
 
 from messages_project.core.admin.display import quoted
 from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
+from messages_project.core.audit_log.differences import values_of
+from messages_project.core.audit_log.models import history_of
+from messages_project.core.audit_log.recording import opened, record_change, record_removal
 from messages_project.core.database.sql import execute
 from messages_project.core.search import named_with_words
 from messages_project.core.web.cursors import parse_id

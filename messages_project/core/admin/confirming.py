@@ -1,15 +1,12 @@
 """An action that asks first. It says what it will do, and does no more than that."""
 
-from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
-from django.contrib.admin.models import CHANGE, LogEntry
 from django.contrib.admin.utils import label_for_field, lookup_field
-from django.contrib.contenttypes.models import ContentType
-from django.db.models import Count, Max, Model, QuerySet
+from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -74,10 +71,6 @@ def ask(
 
 def actor_of(request: HttpRequest) -> str:
     return f"operator {request.user.get_username()}"
-
-
-
-
 
 
 def done(request: HttpRequest, words: str, url: str | None = None) -> HttpResponse:

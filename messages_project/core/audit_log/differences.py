@@ -19,10 +19,10 @@ def _leaves(before: Any, after: Any, path: Path, secrets: Collection[Path]) -> I
         old, new = (each if isinstance(each, Mapping) else {} for each in (before, after))
         inside = [leaf for key in {**old, **new} for leaf in _leaves(old.get(key), new.get(key), (*path, key), secrets)]
         # One side is an empty object, or no object at all.
-        plain = [{} if isinstance(each, Mapping) else each for each in (before, after)]
+        plain: list[Any] = [{} if isinstance(each, Mapping) else each for each in (before, after)]
         yield from inside
         if any(plain) or not inside:
-            yield path, *plain
+            yield path, plain[0], plain[1]
     else:
         yield path, before, after
 

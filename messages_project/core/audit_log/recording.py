@@ -67,7 +67,14 @@ def _write(action: str, changes: Changes, about: Mapping[str, Any]) -> None:
         AuditRecord.objects.create(at=clock.now(), actor=who[0], via=who[1], action=action, changes=plain, **about)
 
 
-def record(action: str, row: Model | str, changes: Changes = None, *, person_id: int | None = None, tenant_id: int | None = None) -> None:
+def record(
+    action: str,
+    row: Model | str,
+    changes: Changes = None,
+    *,
+    person_id: int | None = None,
+    tenant_id: int | None = None,
+) -> None:
     """`action` is such as "token.made". `changes` holds no secret and no content.
 
     Its values are erased with the person whom the row is or belongs to, or else with `person_id`. In place of a row,

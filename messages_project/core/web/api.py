@@ -1,6 +1,5 @@
 """The base of every API view. A handler's annotations drive its validation and its OpenAPI entry."""
 
-from messages_project.core.audit_log.recording import acting
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from messages_project.core import problems, strict_json
+from messages_project.core.audit_log.recording import acting
 from messages_project.core.problems import Invalid, UnsupportedMediaType
 from messages_project.core.validation import M, Shape, validate
 from messages_project.core.web import openapi as _registers_model_descriptions  # noqa: F401
@@ -180,5 +180,3 @@ def operation(name: str, *, statuses: Sequence[int] = (200,), **openapi: Any) ->
         return describe(handle)
 
     return decorate
-
-

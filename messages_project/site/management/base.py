@@ -1,4 +1,3 @@
-from messages_project.core.audit_log.recording import acting
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -6,6 +5,7 @@ import psutil
 from django.core.management.base import BaseCommand, CommandError
 
 from digests.providers.registry import make_mail_adapter
+from messages_project.core.audit_log.recording import acting
 from messages_project.core.problems import Problem
 from messages_project.monitoring.health import schema_fault
 

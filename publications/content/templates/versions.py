@@ -1,6 +1,5 @@
 """Saving and removing templates, and what their editor needs to know of real events."""
 
-from messages_project.core.audit_log.recording import record
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from audiences.models import Tenant
+from messages_project.core.audit_log.recording import record
 from messages_project.core.caching import forget_configuration
 from messages_project.core.problems import Fault, IdentityConflict, Invalid
 from publications.content.templates.definitions import Definition

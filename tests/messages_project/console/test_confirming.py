@@ -4,11 +4,11 @@ import re
 
 import pytest
 from django.contrib import admin
-from django.contrib.admin.models import LogEntry
 from django.urls import reverse
 
 from audiences.models import Address, Person
 from audiences.suppressions import suppress
+from messages_project.core.audit_log.models import AuditRecord
 from messages_project.privacy.erasure_requests import request_erasure
 from tests.support.addresses import offer
 from tests.support.clients import event, ok
@@ -51,7 +51,7 @@ def test_removing_and_lifting_are_in_the_persons_history_until_they_are_erased(p
     assert olive.rows(path) == []
     assert f"olive {recorded}" in words(olive.read(f"/admin/audiences/person/{person.pk}/history/"))
     maintain("erase", "--tenant=acme", "--person=ada")
-    assert not LogEntry.objects.exists()
+    assert not AuditRecord.objects.exclude(action="person.opened").exists()
 
 
 def test_a_confirmation_shows_what_was_selected(olive, billing, workers):

@@ -26,7 +26,12 @@ class Command(DatabaseCommand):
             signal.signal(number, lambda *_: signalled.put(None))
         for routine in routines(prunes=prune):
             # Not awaited at the end: a prune may take hours, and can be cut short.
-            Thread(target=copy_context().run, args=(repeat, routine, self._report, stopping), name=routine.name, daemon=True).start()
+            Thread(
+                target=copy_context().run,
+                args=(repeat, routine, self._report, stopping),
+                name=routine.name,
+                daemon=True,
+            ).start()
         signalled.get()
         stopping.set()
 

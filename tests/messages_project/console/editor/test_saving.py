@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.contrib import admin
-from django.contrib.admin.models import LogEntry
 from django.db import connection
 from django.urls import reverse
 
 from audiences.models import Tenant
+from messages_project.core.audit_log.models import AuditRecord
 from publications.models import MessageTemplate, Publication, TemplateVersion
 from tests.support.console import PASSWORD, Console, operator, page_of, words
 from tests.support.world import configure
@@ -45,7 +45,7 @@ def test_a_save_words_the_next_event_and_is_recorded(mine, billing):
     assert answer["words"] == "Saved as version 2. It works on the last event."
     assert [each.title for each in Publication.objects.order_by("pk")] == ["Invoice 1 is ready", "Bill 1"]
     assert TemplateVersion.objects.get(number=2).saved_by == "operator wendy"
-    assert LogEntry.objects.get().change_message == "Saved as version 2."
+    assert AuditRecord.objects.get().changes == {"version": {"before": 1, "after": 2}}
 
 
 def test_line_ends_and_the_samples_layout_are_no_change(mine):
