@@ -17,7 +17,7 @@ class AudiencesConfig(AppConfig):
         "audiences_operator": Table(MANAGE),
         "audiences_operator_tenants": Table(MANAGE),
         "audiences_person": Table(CHANGE, MANAGE, person="pk"),
-        "audiences_provider": Table(CHANGE),
+        "audiences_provider": Table(MANAGE),
         "audiences_scimgroup": Table(MANAGE, MANAGE, tenant="tenant"),
         "audiences_scimuser": Table(CHANGE, MANAGE, person="person"),
         "audiences_suppression": Table(MANAGE, MANAGE, person="person"),

@@ -26,6 +26,7 @@ FEEDBACK_SECRET: str = env.str("MESSAGES_FEEDBACK_SECRET", "")
 METRICS_TOKEN: str = env.str("MESSAGES_METRICS_TOKEN", "")
 AUDIT_LOG_DAYS: int = env.int("MESSAGES_AUDIT_LOG_DAYS", 0)
 TEMPLATES_DIR: str = env.str("MESSAGES_TEMPLATES_DIR", "")
+CONSOLE_FILES_DIR: str = env.str("MESSAGES_CONSOLE_FILES_DIR", "")
 CATALOGUES_DIR: str = env.str("MESSAGES_CATALOGUES_DIR", "")
 
 DATABASES = {"default": {"ENGINE": "django.db.backends.dummy"}}

@@ -38,7 +38,7 @@ class PublicationsConfig(AppConfig):
             "publications_refusal": Table(CHANGE),
             "publications_skipped": Table(APPEND),
             "publications_statistic": Table(CHANGE),
-            "publications_subscriber": Table(CHANGE),
+            "publications_subscriber": Table(MANAGE),
             "publications_templateversion": Table(APPEND, MANAGE, tenant="template__tenant"),
             "publications_tenanttemplate": Table(CHANGE),
             "publications_translation": Table(APPEND, "SELECT, UPDATE, DELETE"),

@@ -1,4 +1,4 @@
-"""Groups and issuers. Tenants and people are in the project's console, whose forms know the higher apps' settings."""
+"""Groups. Tenants and people are in the project's console, whose forms know the higher apps' settings."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.db.models import Q
 from django.http import HttpRequest
 
-from audiences.models import Group, Issuer
+from audiences.models import Group
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.display import links, list_url
 
@@ -27,18 +27,3 @@ class GroupAdmin(LedgerAdmin[Group]):
 
     def members(self, group: Group) -> str:
         return links({"Members": list_url("audiences_person", memberships__group=group.pk)})
-
-
-@admin.register(Issuer)
-class IssuerAdmin(LedgerAdmin[Issuer]):
-    """Whoever adds an issuer can speak as anyone, so only the set-up file does."""
-
-    list_display = ["name", "kind", "issuer", "audience"]
-    fields = (
-        *("name", "kind", "issuer", "audience", "jwks_url", "public_key", "algorithms"),
-        *("tenants", "tenant_claim", "person_claim", "trust_unverified", "client"),
-    )
-
-    @admin.display(description="OIDC client")
-    def client(self, issuer: Issuer) -> str | None:
-        return (issuer.oidc or {}).get("client_id")

@@ -114,7 +114,8 @@ def provider_named(name: str) -> LoadedProvider:
         return _default(settings.EMAIL_URL, settings.MAIL_ADAPTER, settings.MAIL_RATE, settings.FEEDBACK_SECRET)
     if name not in _stored():
         forget_configuration()
-    return _read(name, *_stored()[name])
+    # Old attempts still name one that has been removed.
+    return _read(name, *_stored().get(name, ("", "{}")))
 
 
 def with_fallbacks(name: str) -> list[str]:

@@ -22,6 +22,9 @@ _PAGES = (
     "messages_project.console.audit_log.admin",
     "messages_project.console.editor.admin",
     "messages_project.console.people.admin",
+    "messages_project.console.settings.issuers",
+    "messages_project.console.settings.provider_pages",
+    "messages_project.console.settings.subscribers",
     "messages_project.console.settings.tenants",
     "messages_project.console.users",
 )

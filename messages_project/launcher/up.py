@@ -71,6 +71,7 @@ def _run(folder: DataFolder, is_stopping: threading.Event, *, port: int, demo: b
             "MESSAGES_SIGNING_KEYS": folder.secret("signing_key"),
             "MESSAGES_METRICS_TOKEN": folder.secret("metrics_token"),
             "MESSAGES_LOG_LEVEL": "WARNING",
+            "MESSAGES_CONSOLE_FILES_DIR": str(folder.path / "chat"),
             "EMAIL_URL": folder.mail.as_uri().replace("file:", "filemail:", 1),
         }
         watched = []

@@ -24,6 +24,7 @@ from publications.content.templates.definitions import Definition
 from publications.models import TenantTemplate
 from publications.models.configuration import USUALLY_OVERRIDABLE
 
+DISCARD_HINT = "give --discard-waiting"
 # `acme:` with nothing under it is the same as `acme: {}`.
 MayBeBare = BeforeValidator(lambda value: {} if value is None else value)
 
@@ -95,7 +96,7 @@ def _refusal(setup: Setup, loss: LostChannel) -> Fault:
         place = next((("tenant_templates", name, "settings", "providers") for name in templates), place)
     waiting = f"{loss.waiting:,} {pluralize(loss.waiting, 'message waits,messages wait')}"
     detail = f"This takes the last provider of {loss.channel} from the tenant {key}, and {waiting} on it."
-    return Fault(place, f"{detail} Keep the provider until none does, or give --discard-waiting.")
+    return Fault(place, f"{detail} Keep the provider until none does, or {DISCARD_HINT}.")
 
 
 def _discarded(loss: LostChannel) -> str:
@@ -107,14 +108,21 @@ def apply_setup(content: Any, *, dry_run: bool = False, discard_waiting: bool = 
     """Owns its transactions, and makes all changes in one. Returns a line for each."""
     setup = validate(Setup, content, from_text=True)
     if not dry_run and any(subscriber.activity for subscriber in setup.subscribers.values()):
-        # A new cursor begins at the feed's head, so what has already happened must be in the feed.
-        while sequence(now=clock.now()) >= ROWS_AT_A_TIME:
-            pass
-    return _apply(setup, dry_run=dry_run, discard_waiting=discard_waiting)
+        fill_feed()
+    with transaction.atomic(durable=True):
+        changes = apply_sections(setup, discard_waiting=discard_waiting)
+        transaction.set_rollback(dry_run)
+    return changes
 
 
-@transaction.atomic(durable=True)
-def _apply(setup: Setup, *, dry_run: bool, discard_waiting: bool) -> list[str]:
+def fill_feed() -> None:
+    """Owns its transactions. A new cursor begins at the feed's head, so what has happened must be in the feed."""
+    while sequence(now=clock.now()) >= ROWS_AT_A_TIME:
+        pass
+
+
+def apply_sections(setup: Setup, *, discard_waiting: bool = False) -> list[str]:
+    """Joins the caller's transaction, which must be rolled back if this raises `Invalid`."""
     channels_before = provided_channels()
     changes = _apply_providers(setup)
     for key, tenant in sorted(setup.tenants.items()):
@@ -133,5 +141,4 @@ def _apply(setup: Setup, *, dry_run: bool, discard_waiting: bool) -> list[str]:
         raise Invalid(_refusal(setup, loss) for loss in losses)
     changes += map(_discarded, losses)
     transaction.on_commit(forget_configuration)
-    transaction.set_rollback(dry_run)
     return changes

@@ -36,22 +36,18 @@ def _lock(tenant: Tenant) -> ProvisionedTenant | None:
     return ProvisionedTenant.objects.select_related("tenant", "template").get(tenant=tenant)
 
 
-@transaction.atomic(savepoint=False)
-def set_own_settings(tenant: Tenant, values: Mapping[str, Any], *, as_overlaid: bool = False) -> list[str]:
-    """Joins the caller's transaction. Takes validated settings as JSON, and returns the names of those it changed.
+def lock_settings(tenant: Tenant) -> None:
+    """For one who reads its settings in order to change them. The template comes first, as for a provisioner."""
+    _lock(tenant)
+    Tenant.objects.select_for_update(no_key=True).filter(pk=tenant.pk).exists()
 
-    `as_overlaid` is for a form, which shows the template's categories too. Those that come back unedited stay its.
-    """
+
+@transaction.atomic(savepoint=False)
+def set_own_settings(tenant: Tenant, values: Mapping[str, Any]) -> list[str]:
+    """Joins the caller's transaction. Takes validated settings as JSON, and returns the names of those it changed."""
     if not (made := _lock(tenant)):
         return configure_tenant(tenant, values)
     own = made.settings | dict(values)
-    if as_overlaid and "categories" in values:
-        inherited, held = made.template.settings.get("categories", {}), made.settings.get("categories", {})
-        own["categories"] = {
-            name: category
-            for name, category in values["categories"].items()
-            if name in held or category != inherited.get(name)
-        }
     newly_own = {key for key in values if own[key] != made.settings.get(key)}
     store(made, {"settings": own})
     changed = newly_own.union(follow_template(made, values))

@@ -19,9 +19,8 @@ from publications.outbox.queries import with_backlog, with_lag
 from publications.outbox.schedule import retry_now
 
 
-@admin.register(Subscriber)
 class SubscriberAdmin(LedgerAdmin[Subscriber]):
-    """The set-up file makes and changes subscribers."""
+    """How each is doing. The project's console adds the form, and registers it."""
 
     ordering = ("name",)
     _NOTIFICATIONS = ("backlog", "oldest", "failures", "paused_until", "error")

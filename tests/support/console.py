@@ -2,6 +2,7 @@
 
 import re
 from html.parser import HTMLParser
+from urllib.parse import urlencode
 
 from django.contrib.auth.models import User
 from django.test import Client
@@ -69,7 +70,9 @@ class Console(Client):
     def refusals(self, path, **changes):
         response = self.submit(self.get(path), **changes)
         assert "/login/" not in response.get("Location", "")
-        return {} if response.status_code == 302 else dict(response.context_data["adminform"].form.errors)
+        if response.status_code == 302:
+            return {}
+        return dict((response.context_data.get("form") or response.context_data["adminform"].form).errors)
 
     def choose(self, path, action, rows, *, across=False):
         """Returns the page that asks for confirmation."""
@@ -97,6 +100,10 @@ def operator(name, *, tenants=None, is_superuser=False, role="operator", all_ten
 
 def page_of(row):
     return f"/admin/{row._meta.app_label}/{row._meta.model_name}/{row.pk}/change/"
+
+
+def category_page(tenant, name=None, action=""):
+    return f"/admin/audiences/tenant/{tenant.pk}/category/{action}" + (f"?{urlencode({'name': name})}" if name else "")
 
 
 def words(html):

@@ -38,6 +38,14 @@ _UNCLEAR = "The mail service did not say whether it took the mail."
 _OF_WEBHOOKS = ("webhook_", "signing_secret", "auto_confirm_sns_subscriptions", "tracking_webhook_")
 
 
+def services() -> list[str]:
+    return sorted({module.name for module in pkgutil.iter_modules(anymail.backends.__path__)} - _NOT_SERVICES)
+
+
+def is_secret(setting: str) -> bool:
+    return any(word in setting for word in ("key", "token", "secret", "password"))
+
+
 class AnymailKind(ProviderKind):
     channel: Literal["email"] = "email"
     service: str
@@ -50,9 +58,8 @@ class AnymailKind(ProviderKind):
         return *super().secrets(), *_secrets_in(self.settings)
 
     def completed(self, stored: Mapping[str, Any]) -> Self:
-        services = sorted({module.name for module in pkgutil.iter_modules(anymail.backends.__path__)} - _NOT_SERVICES)
-        if self.service not in services:
-            raise Invalid.at("service", detail=f"Give one of Anymail's services: {', '.join(services)}.")
+        if self.service not in services():
+            raise Invalid.at("service", detail=f"Give one of Anymail's services: {', '.join(services())}.")
         try:
             self.make_adapter().check()
         except AnymailImproperlyInstalled as error:
@@ -87,7 +94,7 @@ def _secrets_in(settings: Mapping[str, Any]) -> Iterator[str]:
     for name, value in settings.items():
         if isinstance(value, dict):
             yield from _secrets_in(value)
-        elif isinstance(value, str) and any(word in name for word in ("key", "token", "secret", "password")):
+        elif isinstance(value, str) and is_secret(name):
             yield value
 
 

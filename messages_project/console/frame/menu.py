@@ -97,7 +97,12 @@ MENU = [
     ),
     Section("Templates", "templates", [_list("Templates", "publications_messagetemplate")]),
     Section("Statistics", "statistics", [Page("Statistics", "statistics", permission=Permission.REPORT)]),
-    Section("Providers", "providers", [Page("Providers", "providers", needs_all_tenants=True)]),
+    Section(
+        "Providers",
+        "providers",
+        [Page("Providers", "providers", needs_all_tenants=True)],
+        also=tuple(f"audiences_provider_{view}" for view in ("changelist", "add", "change", "delete", "history")),
+    ),
     Section(
         "Settings",
         "settings",

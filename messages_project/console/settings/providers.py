@@ -1,4 +1,4 @@
-"""Each provider's state, with a test message and "Retry now". The set-up file makes and changes providers."""
+"""Each provider's state, with a test message and "Retry now"."""
 
 from datetime import datetime
 from typing import Any
@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
-from audiences.models import Tenant
+from audiences.models import Provider, Tenant
 from audiences.names import mail_address
 from digests.models import Attempt
 from digests.providers.kinds import ProviderKind
@@ -22,6 +22,7 @@ from digests.sending.overview import ProviderStatus, last_error, provider_status
 from digests.sending.trying import send_test
 from messages_project.console.outages import providers_within, retry_provider, row_of
 from messages_project.core import clock
+from messages_project.core.admin.display import page_url
 from messages_project.core.admin.scope import Permission, scope_of
 from messages_project.core.audit_log.models import history_of
 from messages_project.core.audit_log.recording import record
@@ -57,11 +58,20 @@ def _pace_in_words(pace: float | None) -> str:
     return f"{count:,.1f} {unit}"
 
 
+def test_form_of(provider: LoadedProvider) -> dict[str, Any]:
+    return {
+        "name": provider.name,
+        "first_tenant": tenants_using(provider).order_by("key").first() or Tenant.objects.order_by("key").first(),
+        "can_be_tested": provider.kind.address_can_be_typed,
+        "is_mail": not isinstance(provider.kind, ShortKind),
+    }
+
+
 def _card(status: ProviderStatus, now: datetime) -> dict[str, Any]:
     provider = status.provider
     rates = recent_rates(provider.name, now)
     return {
-        "name": provider.name,
+        **test_form_of(provider),
         # Named one by one, so that the page can reach no secret.
         **{name: getattr(provider.kind, name) for name in ("kind", "channel", "rate", "connections", "fallback")},
         "state": status.state,
@@ -71,14 +81,12 @@ def _card(status: ProviderStatus, now: datetime) -> dict[str, Any]:
         "paused_tenants": Tenant.objects.filter(pk__in=status.paused_tenants).order_by("key")[:20],
         "paused_hosts": status.paused_hosts[:20],
         "tenants": tenants_using(provider).count(),
-        "first_tenant": tenants_using(provider).order_by("key").first(),
         "last_error": last_error(provider.name),
         "last_action": history_of(row_of(provider)).first(),
         "rates": rates,
         "bounce_rate": 100 * rates.bounced / (rates.messages or 1),
         "complaint_rate": 100 * rates.complained / (rates.messages or 1),
-        "can_be_tested": provider.kind.address_can_be_typed,
-        "is_mail": not isinstance(provider.kind, ShortKind),
+        "pk": Provider.objects.filter(name=provider.name).values_list("pk", flat=True).first(),
     }
 
 
@@ -120,4 +128,5 @@ def providers(request: HttpRequest) -> HttpResponse:
     if action != "test" or not provider.kind.address_can_be_typed:
         raise Http404
     _test(request, provider)
-    return redirect(request.path)
+    row = Provider.objects.filter(name=provider.name).first() if "from_its_page" in request.POST else None
+    return redirect(page_url(row) if row else request.path)

@@ -90,14 +90,14 @@ def shaped(form: forms.BaseForm, shape: type[S], values: Any, *, under: str = ""
     try:
         return validate(shape, values, from_text=True)
     except Invalid as invalid:
-        for fault in _in_plain_words(invalid, values):
+        for fault in in_plain_words(invalid, values):
             field, words = _place(form, fault._replace(location=(under, *fault.location)) if under else fault, fields)
             if field not in already_refused:
                 form.add_error(field, words)
     return None
 
 
-def _in_plain_words(invalid: Invalid, values: Any) -> list[Fault]:
+def in_plain_words(invalid: Invalid, values: Any) -> list[Fault]:
     """One fault for each place. A value that may be of two types has a fault for each, and they are joined."""
     places: dict[Location, list[str]] = {}
     for fault in invalid.faults:

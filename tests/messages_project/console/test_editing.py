@@ -23,7 +23,7 @@ def test_a_tenants_new_settings_move_what_is_buffered(olive, billing, backend, w
     billing.send()
     workers.drain()
 
-    olive.save(page_of(acme()), default="email: weekly\ninbox: off", digests="weekly: {at: 9:30}")
+    olive.save(page_of(acme()), **{"default.email": "weekly", "default.inbox": "off", "digests.weekly.at": "9:30"})
     workers.drain()
 
     assert (acme().default, acme().digests) == ({"email": "weekly", "inbox": "off"}, {"weekly": {"at": "09:30"}})
@@ -38,13 +38,11 @@ def test_a_tenants_new_settings_move_what_is_buffered(olive, billing, backend, w
     [
         ("timezone", "Mars/Olympus", "Mars/Olympus"),
         ("mail_from", "not an address", "is not a mail address"),
-        ("default", "email: hourly", "email: Give 'off'"),
-        ("digests", "daily: {att: 08:00}", "daily.att: This name is not known"),
-        ("categories", "a: {mail_from: nobody}", "a.mail_from: 'nobody' is not a mail address"),
-        ("categories", "a: [", "This is not YAML"),
-        ("categories", "just words", "Give names with values"),
-        ("allowed_origins", "- https://app.example.org/path", "with no path"),
-        ("directory", "pull: {url: http://127.0.0.1:9/}", "holds a secret"),
+        ("default.email", "hourly", "Give 'off'"),
+        ("digests.daily.at", "noon", "Give a time of day"),
+        ("digests.all.max_send_attempts", "many", "Give a whole number"),
+        ("brand.accent", "green", "Give a colour"),
+        ("allowed_origins", "https://a.example\r\nhttps://b.example/path", "Number 2: Give an origin with no path"),
     ],
 )
 def test_a_bad_setting_is_refused_beside_its_field(olive, field, value, words):
@@ -54,8 +52,8 @@ def test_a_bad_setting_is_refused_beside_its_field(olive, field, value, words):
 
 
 def test_settings_do_not_read_the_servers_environment(olive):
-    olive.save(page_of(acme()), categories="a: {label: '${MESSAGES_SECRET_KEY}'}")
-    assert acme().categories == {"a": {"label": "${MESSAGES_SECRET_KEY}"}}
+    olive.save(page_of(acme()), name="${MESSAGES_SECRET_KEY}")
+    assert acme().name == "${MESSAGES_SECRET_KEY}"
 
 
 def test_a_new_tenant_can_take_people(root):

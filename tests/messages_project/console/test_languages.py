@@ -1,6 +1,6 @@
 from publications.models import Publication
 from tests.messages_project.console.test_editing import acme, adas_page
-from tests.support.console import page_of, words
+from tests.support.console import category_page, page_of, words
 
 
 def test_a_publications_page_lists_its_translations_as_text(olive, billing):
@@ -12,7 +12,8 @@ def test_a_publications_page_lists_its_translations_as_text(olive, billing):
 
 
 def test_a_tenant_and_a_person_are_given_a_language(olive):
-    olive.save(page_of(acme()), language="pt_br", categories="note: {labels: {no: Notater}}")
+    olive.save(page_of(acme()), language="pt_br")
+    olive.save(category_page(acme()), type="note", **{"labels._key": "no", "labels._value": "Notater"})
     olive.save(adas_page(), language="ZH-tw")
 
     assert (acme().language, acme().categories["note"]["labels"]) == ("pt-BR", {"no": "Notater"})

@@ -72,11 +72,8 @@ def test_of_identical_adds_at_once_one_is_saved_and_the_rest_are_told(root, mode
     ("model", "field", "value", "words"),
     [
         (Tenant, "sign_in_url", "nowhere", "Give a whole http or https address, with no spaces."),
-        (Tenant, "allowed_origins", "https://a.example", "Give a list here."),
-        (Tenant, "default", "daily", "Give names with values here, as `name: value`."),
-        (Tenant, "directory", "ready: perhaps", "ready: Give true or false."),
-        (Tenant, "digests", "all: {max_send_attempts: x}", "all.max_send_attempts: Give a whole number."),
-        (Tenant, "categories", f"a: {{label: {'x' * 256}}}", "a.label: Give at most 255 characters."),
+        (Tenant, "digests.all.skip_read", "perhaps", "Give true or false."),
+        (Tenant, "name", "x" * 256, "Give at most 255 characters."),
         (Publisher, "broadcast", '{"sources": [], "tenants": "all"}', "sources: Give at least 1 item."),
         (Publisher, "broadcast", '{"sources": ["/s"], "tenants": "x"}', "tenants: Give 'all'. Or: Give a list here."),
         (Publisher, "broker_user", "taken", "The publisher crm already has this RabbitMQ user. Choose another."),

@@ -61,17 +61,6 @@ def test_an_edit_that_no_longer_fits_says_that_the_record_has_changed(olive, ada
     assert ok(ada.get("/preferences")) == {}
 
 
-def test_a_tenants_settings_are_saved_key_by_key(olive):
-    configure(categories={"a": {"label": "A", "email": "off", "locked": True}, "b": {"label": "B"}})
-    page = olive.get(page_of(Tenant.objects.get(key="acme")))
-    configure(categories={"a": {"label": "A", "email": "daily"}, "c": {"label": "C"}})
-
-    olive.submit(page, categories="a: {label: Alerts, email: off, locked: true}\nb: {label: B}")
-
-    expected = {"a": {"label": "Alerts", "email": "daily"}, "c": {"label": "C"}}
-    assert Tenant.objects.get(key="acme").categories == expected
-
-
 def test_an_old_page_brings_back_no_publisher_token_or_capability(clock, root):
     publishers, enrollments = Publisher.objects.filter(name="billing"), Enrollment.objects.filter(source="/billing")
     enrollments.update(capabilities=["publish", "retract"])
