@@ -18,6 +18,7 @@ from digests.providers.kinds import ProviderKind, read_kind
 from digests.providers.mail_files import MailFileAdapter
 from digests.providers.smtp.adapter import SmtpAdapter
 from messages_project.core.caching import briefly_cached, forget_configuration
+from messages_project.core.database.encryption import UNREADABLE, is_unreadable
 from messages_project.core.problems import Invalid
 from messages_project.core.queue.work import describe
 
@@ -83,11 +84,14 @@ class LoadedProvider:
 
 @lru_cache(maxsize=1024)
 def _read(name: str, channel: str, stored: str) -> LoadedProvider:
-    try:
-        return LoadedProvider(name, read_kind(json.loads(stored)))
-    except (Invalid, ImportError) as error:  # It pauses, and the others go on.
-        unusable = {"kind": "unusable", "channel": channel, "error": describe(error)}
-        return LoadedProvider(name, _UnusableKind.model_validate(unusable))
+    fault = UNREADABLE
+    if stored:
+        try:
+            return LoadedProvider(name, read_kind(json.loads(stored)))
+        except (Invalid, ImportError) as error:
+            fault = describe(error)
+    # It pauses, and the others go on.
+    return LoadedProvider(name, _UnusableKind(kind="unusable", channel=channel, error=fault))
 
 
 @lru_cache(maxsize=8)
@@ -100,8 +104,12 @@ def _default(url: str, adapter: str, rate: str, secret: str) -> LoadedProvider:
 
 @briefly_cached
 def _stored() -> dict[str, tuple[str, str]]:
+    """Each one's channel and settings, which are empty if its secrets cannot be read."""
     rows = Provider.objects.order_by("name").values_list("name", "channel", "settings")
-    return {name: (channel, json.dumps(given, sort_keys=True)) for name, channel, given in rows}
+    return {
+        name: (channel, "" if is_unreadable(given) else json.dumps(given, sort_keys=True))
+        for name, channel, given in rows
+    }
 
 
 def provider_channels() -> dict[str, str]:

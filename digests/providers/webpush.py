@@ -127,7 +127,9 @@ class WebPushKind(ShortKind):
         return _read_private_key(self.private_key)
 
     @property
-    def public_key(self) -> str:
+    def public_key(self) -> str | None:
+        if not self.private_key:  # It was forgotten with a lost key, and the next `apply` makes one.
+            return None
         point = self.signing_key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
         return base64url_encode(point).decode()
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -16,6 +15,7 @@ from messages_project.core import clock
 from messages_project.core.database.sql import Prepared, fetch
 from messages_project.core.problems import Unauthenticated
 from messages_project.core.web.callers import PersonCaller
+from messages_project.core.web.session_store import SessionStore, stored_key
 
 CHANGES_PER_READ = 50
 BYTES_PER_WRITE = 32 * 1024
@@ -49,9 +49,9 @@ def _markers(people: Collection[int]) -> dict[int, Marker]:
 def need_attention(positions: Collection[StreamPosition]) -> list[bool]:
     """For each, whether its feed has moved or its right to it has ended. Two queries, however many there are."""
     markers = _markers({each.person.id for each in positions})
-    keys = {each.session_key for each in positions if each.session_key}
+    keys = {stored_key(each.session_key): each.session_key for each in positions if each.session_key}
     lasting = Session.objects.filter(pk__in=keys, expire_date__gt=clock.now())
-    ended = keys - set(lasting.values_list("pk", flat=True))
+    ended = {keys[stored] for stored in keys.keys() - lasting.values_list("pk", flat=True)}
     return [markers.get(each.person.id, ()) != each.caught_up_at or each.session_key in ended for each in positions]
 
 

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
@@ -68,6 +68,20 @@ def _server_of(folder: DataFolder) -> Iterator[Postgres]:
             postgres = Postgres(folder)
             cleanup.enter_context(postgres.running())
         yield postgres
+
+
+@contextmanager
+def database_of_stopped_up() -> Iterator[None]:
+    """Starts it, and names it in the environment, for a command that mends what keeps `up` from starting."""
+    folder = DataFolder.from_environment()
+    with ExitStack() as cleanup:
+        if not os.environ.get("DATABASE_URL") and Postgres(folder).version:
+            with suppress(AlreadyRunning):
+                cleanup.enter_context(folder.locked())
+                cleanup.enter_context((postgres := Postgres(folder)).running())
+                os.environ["DATABASE_URL"] = postgres.url(RUNTIME)
+                os.environ.setdefault("MESSAGES_SECRET_KEY", folder.secret("secret_key"))
+        yield
 
 
 def backup(arguments: Sequence[str]) -> None:

@@ -27,6 +27,10 @@ def _is_origin(text: str) -> bool:
 
 
 _A_SECRET = f"at least {SHORTEST_SECRET} characters long. `openssl rand -hex 32` makes a good one"
+_SOME_KEYS = (
+    lambda text: all(len(key) >= SHORTEST_SECRET and key == key.strip() for key in text.split(",")),
+    f"keys with only commas between them, each {_A_SECRET}",
+)
 _A_DATABASE = (
     lambda text: _url(text, "postgresql", "postgres", "psql", "pgsql"),
     "like postgresql://user:password@host:5432/database, with the password percent-encoded",
@@ -38,10 +42,7 @@ _RULES: dict[str, tuple[Callable[[str], object], str]] = {
         "like amqp://user:password@host:5672//, with the password percent-encoded",
     ),
     "MESSAGES_SECRET_KEY": (lambda text: len(text) >= SHORTEST_SECRET, _A_SECRET),
-    "MESSAGES_SIGNING_KEYS": (
-        lambda text: all(len(key) >= SHORTEST_SECRET and key == key.strip() for key in text.split(",")),
-        f"keys with only commas between them, each {_A_SECRET}",
-    ),
+    **dict.fromkeys(("MESSAGES_SIGNING_KEYS", "MESSAGES_ENCRYPTION_KEYS"), _SOME_KEYS),
     "MESSAGES_BASE_URL": (_is_origin, "like https://messages.example.org, with no path"),
     "MESSAGES_MAIL_CONNECTIONS": (lambda text: int(text) > 0, "a whole number, 1 or more"),
     "MESSAGES_AUDIT_LOG_DAYS": (lambda text: 0 < int(text) <= 36_500, "a whole number of days, from 1 to 36500"),

@@ -81,7 +81,7 @@ def _run(folder: DataFolder, is_stopping: threading.Event, *, port: int, demo: b
             supplied |= postgres.settings()
         elif not os.environ.get("CELERY_BROKER_URL"):
             raise CannotStart("With an outside DATABASE_URL, set CELERY_BROKER_URL too.")
-        names = {*supplied, "DATABASE_URL", "CELERY_BROKER_URL", *PRIVILEGED_URLS}
+        names = {*supplied, "DATABASE_URL", "CELERY_BROKER_URL", "MESSAGES_ENCRYPTION_KEYS", *PRIVILEGED_URLS}
         settings = supplied | {name: os.environ[name] for name in names if os.environ.get(name)}
 
         environment = {**os.environ, **settings, "PYTHONPATH": import_path()}

@@ -9,7 +9,9 @@ import inbox.audit
 import publications.audit
 from audiences.routing.channels import INBOX
 from digests.models import Entry
+from messages_project.core.database.encryption import encryption_keys
 from messages_project.core.database.sql import snapshot
+from messages_project.core.database.stored_secrets import cells
 from messages_project.monitoring.recounting import MISCOUNTED
 
 MOST_ROWS_SHOWN = 20
@@ -72,4 +74,16 @@ def audit() -> dict[str, list[dict[str, Any]]]:
             cursor.execute(offenders)
             names = [column.name for column in cursor.description]
             findings[promise] = [dict(zip(names, row, strict=True)) for row in cursor.fetchmany(MOST_ROWS_SHOWN)]
-    return findings
+    return findings | _secret_findings()
+
+
+def _secret_findings() -> dict[str, list[dict[str, Any]]]:
+    """Given no key, the audit can tell only the first."""
+    stored, keys = list(cells()), encryption_keys()
+    offenders = {"every secret is encrypted": [cell for cell in stored if cell.is_plain]}
+    if keys:
+        offenders["every secret can be read with these keys"] = [cell for cell in stored if not cell.opens_with(keys)]
+    return {
+        promise: [{"column": str(cell.field), "row": cell.pk} for cell in found[:MOST_ROWS_SHOWN]]
+        for promise, found in offenders.items()
+    }

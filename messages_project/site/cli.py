@@ -23,6 +23,7 @@ class Command(NamedTuple):
     purpose: str
     needs: tuple[str, ...] = ("DATABASE_URL",)  # The first gives its database role.
     launcher_module: str = ""  # It is this module's function of the same name, and needs no Django.
+    starts_database: bool = False  # That of a data folder whose `up` is not running.
 
 
 COMMANDS = {
@@ -40,6 +41,7 @@ COMMANDS = {
     "beat": Command("Run the clock that wakes the workers", _SERVICE),
     "consume": Command("Accept publications from RabbitMQ", _SERVICE),
     "migrate": Command("Bring the database up to date, as its owner", ("MIGRATION_DATABASE_URL",)),
+    "rekey": Command("Encrypt every stored secret with the first key", _KEYS, starts_database=True),
     "maintain": Command("Keep removing sensitive content; --prune also prunes daily", ("MAINTENANCE_DATABASE_URL",)),
     "prune": Command("Remove what is past its tenant's retention", ("MAINTENANCE_DATABASE_URL",)),
     "erase": Command("Forget a person or a tenant", ("MAINTENANCE_DATABASE_URL",)),
@@ -136,5 +138,8 @@ def main() -> None:
         read_environment()
         if command.launcher_module:
             getattr(import_module(f"messages_project.launcher.{command.launcher_module}"), name)(arguments)
+        elif command.starts_database:
+            with import_module("messages_project.launcher.backups").database_of_stopped_up():
+                _run_django(name, arguments, command.needs)
         else:
             _run_django(name, arguments, command.needs)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from standardwebhooks import Webhook
 
 from messages_project.core import outbound
+from messages_project.core.database.encryption import UNREADABLE, is_unreadable
 from publications.outbox.messages import CONTENT_TYPE, AskedToWait, Message, Results
 
 CALLS_AT_ONCE = 8
@@ -67,6 +68,10 @@ class _Endpoint:
 
     def call(self, message: Message) -> str | None:
         """Returns why the message was not taken, or None if it was."""
+        if not self._url or not self._secrets:
+            return "The subscriber's `url` or `secret` was forgotten with a lost key. Set both again."
+        if any(map(is_unreadable, (self._url, *self._secrets))):
+            return UNREADABLE
         headers = signed_headers(message.id, message.body, *self._secrets, content_type=message.content_type)
         try:
             answer = self._client.call("POST", self._url, headers=headers, body=message.body)

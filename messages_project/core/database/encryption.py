@@ -6,9 +6,10 @@ A secret is stored as `PREFIX` and a Fernet token of its JSON. An empty one stay
 import base64
 import hmac
 import json
+import logging
 import os
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -17,12 +18,18 @@ from django.db import models
 
 from messages_project.core.startup import CannotStart
 
+logger = logging.getLogger(__name__)
+
 PREFIX = "encrypted:"
 UNREADABLE = "A secret was encrypted with a key that is not in this process's MESSAGES_ENCRYPTION_KEYS."
 
 
 class Unreadable(str):
     """A secret as it is stored, for a process without its key, such as `maintain`. Saving it changes nothing."""
+
+
+def is_unreadable(value: Any) -> bool:
+    return any(map(is_unreadable, value.values())) if isinstance(value, dict) else isinstance(value, Unreadable)
 
 
 def encryption_keys() -> tuple[str, ...]:
@@ -36,7 +43,8 @@ def _cipher(keys: Sequence[str]) -> MultiFernet:
 
 
 def is_encrypted(stored: object) -> bool:
-    return isinstance(stored, str) and stored.startswith(PREFIX)
+    """Every Fernet token begins alike, so a plain secret of an earlier release is not mistaken for one."""
+    return isinstance(stored, str) and stored.startswith(f"{PREFIX}gAAAA")
 
 
 def encrypt(secret: Any) -> str:
@@ -63,23 +71,26 @@ def decrypt(stored: Any, keys: tuple[str, ...]) -> Any:
 
 
 def with_secrets(value: Any, paths: Collection[Sequence[str]], change: Callable[[Any], Any]) -> Any:
-    """A copy of the value, in which each secret is what `change` makes of it."""
+    """A copy of the value, in which each secret is what `change` makes of it. None removes the member."""
     if not value or not paths:
         return value
     if not all(paths):
         return change(value)
     if not isinstance(value, dict):
         return value
-    return {
-        key: with_secrets(member, [path[1:] for path in paths if path[0] == key], change)
-        for key, member in value.items()
-    }
+    changed = {key: with_secrets(value[key], [path[1:] for path in paths if path[0] == key], change) for key in value}
+    return {key: member for key, member in changed.items() if member is not None or value[key] is None}
 
 
 def secrets_in(value: Any, paths: Collection[Sequence[str]]) -> list[Any]:
     found: list[Any] = []
     with_secrets(value, paths, found.append)
     return found
+
+
+@cache
+def _say_unreadable(column: str) -> None:
+    logger.error("%s It is in %s.", UNREADABLE, column)
 
 
 class EncryptedField(models.Field[Any, Any]):
@@ -92,7 +103,13 @@ class EncryptedField(models.Field[Any, Any]):
         return super().get_db_prep_save(value, connection)
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
-        return with_secrets(value, self.secret_paths, lambda stored: decrypt(stored, encryption_keys()))
+        return with_secrets(value, self.secret_paths, self._read)
+
+    def _read(self, stored: Any) -> Any:
+        secret = decrypt(stored, keys := encryption_keys())
+        if keys and isinstance(secret, Unreadable):
+            _say_unreadable(str(self))
+        return secret
 
 
 class EncryptedTextField(EncryptedField, models.TextField[str, str]):

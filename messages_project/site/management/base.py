@@ -6,6 +6,8 @@ from django.core.management.base import BaseCommand, CommandError
 
 from digests.providers.registry import make_mail_adapter
 from messages_project.core.audit_log.recording import acting
+from messages_project.core.database.encryption import encryption_keys
+from messages_project.core.database.stored_secrets import encrypt_plain, key_fault
 from messages_project.core.problems import Problem
 from messages_project.monitoring.health import schema_fault
 
@@ -45,7 +47,16 @@ class DatabaseCommand(BaseCommand):
             raise CommandError(problem.detail) from None
 
 
-class ServiceCommand(DatabaseCommand):
+class SecretsCommand(DatabaseCommand):
+    """A command that reads or stores secrets."""
+
+    def check_ready(self) -> None:
+        super().check_ready()
+        if fault := key_fault(encryption_keys()):
+            raise CommandError(fault)
+
+
+class ServiceCommand(SecretsCommand):
     """A long-running process."""
 
     def acting(self) -> AbstractContextManager[None]:
@@ -53,6 +64,7 @@ class ServiceCommand(DatabaseCommand):
 
     def check_ready(self) -> None:
         super().check_ready()
+        encrypt_plain()  # If `migrate` had no key.
         try:
             make_mail_adapter()
         except (ImportError, ValueError) as error:

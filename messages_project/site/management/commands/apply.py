@@ -8,10 +8,10 @@ from digests.composing.layouts import layout_faults
 from messages_project.core.problems import Invalid
 from messages_project.setup.applying import apply_setup
 from messages_project.setup.reading import SetupFile, UnreadableSetup
-from messages_project.site.management.base import DatabaseCommand
+from messages_project.site.management.base import SecretsCommand
 
 
-class Command(DatabaseCommand):
+class Command(SecretsCommand):
     help = "Make the configuration match a set-up file, all or nothing, and print what changed."
 
     def add_arguments(self, parser: CommandParser) -> None:

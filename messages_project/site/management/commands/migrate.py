@@ -7,6 +7,7 @@ from django.core.management.commands import migrate
 from messages_project.core import clock
 from messages_project.core.database.restores import mark_restored
 from messages_project.core.database.sql import execute, fetch
+from messages_project.core.database.stored_secrets import cells
 from messages_project.setup import grants
 
 
@@ -32,6 +33,8 @@ class Command(migrate.Command):
         super().handle(*args, **options)
         if is_partial:
             return
+        if options["verbosity"] and any(cell.is_plain for cell in cells()):
+            self.stderr.write("Some secrets are not encrypted yet. The first server or worker that starts does that.")
         if options["restored"]:
             mark_restored(now=clock.now())
         [(owner,)] = fetch("SELECT current_user")
