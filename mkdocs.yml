@@ -62,6 +62,7 @@ nav:
       - concepts/sending.md
       - concepts/languages.md
       - concepts/guarantees.md
+      - concepts/security.md
   - Reference:
       - reference/publishing.md
       - reference/markdown.md

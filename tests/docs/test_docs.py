@@ -19,7 +19,7 @@ def anchors(page):
 
 
 def test_every_link_that_mkdocs_does_not_check_leads_somewhere():
-    outside = [ROOT / "README.md", ROOT / "CHANGELOG.md"]
+    outside = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "SECURITY.md"]
     links = [(page, link) for page in outside for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())]
     links += [(page, link) for page in MANUAL for link in re.findall(r'<img src="([^"]+)"', page.read_text())]
     broken = []

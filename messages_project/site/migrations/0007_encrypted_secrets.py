@@ -1,3 +1,4 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 from messages_project.core.database.encryption import encryption_keys
@@ -10,7 +11,7 @@ HASH_SESSION_KEYS = """
 """
 
 
-def encrypt_secrets(apps, schema_editor):
+def encrypt_secrets(apps: Apps, schema_editor: object) -> None:
     """`migrate` need not have the key. The first process that starts then does this."""
     if encryption_keys():
         encrypt_plain(apps)

@@ -1,7 +1,6 @@
 from datetime import timedelta
 
 import pytest
-from django.contrib.sessions.backends.db import SessionStore
 from django.test import Client
 
 from audiences.identity.tokens import issue_person_token
@@ -9,6 +8,7 @@ from audiences.queries import person_named, tenant_named
 from inbox.sign_in import sessions
 from inbox.stream import handler, hub
 from messages_project.core.web import cursors
+from messages_project.core.web.session_store import SessionStore
 from tests.support.clients import API, Caller, Person, event, ok, pointers, problem
 from tests.support.stream import listen, refusal
 from tests.support.workers import eventually
