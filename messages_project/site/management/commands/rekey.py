@@ -3,6 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
+from messages_project.core.audit_log.recording import record
 from messages_project.core.database.encryption import encryption_keys
 from messages_project.core.database.stored_secrets import cells, key_fault, rekey
 from messages_project.site.management.base import DatabaseCommand
@@ -23,7 +24,10 @@ class Command(DatabaseCommand):
         keys = (*encryption_keys(), *filter(None, [settings.SECRET_KEY]))
         if not forget_unreadable and (fault := key_fault(keys)):
             raise CommandError(f"Nothing was changed. {fault}")
-        lost = [f"forgot {cell}" for cell in cells() if not cell.opens_with(keys)]
+        lost = [str(cell) for cell in cells() if not cell.opens_with(keys)]
         moved = rekey(keys, forget_unreadable=forget_unreadable) - len(lost)
-        lines = [*lost, "Set them again, with `messages apply` or in the console."] if lost else []
+        if moved or lost:
+            record("secrets.rekeyed", "the secrets", {"encrypted": moved, "forgotten": lost})
+        lines = [f"forgot {each}" for each in lost]
+        lines += ["Set them again, with `messages apply` or in the console."] if lost else []
         return "\n".join([*lines, f"Values encrypted again: {moved:,}. Only the first key is needed now."])

@@ -17,6 +17,8 @@ from audiences.configuration import IssuerSetup
 from audiences.models import Provider, Tenant
 from digests.providers.kinds import KINDS
 from digests.providers.registry import provider_named
+from messages_project.core.audit_log.models import AuditRecord
+from messages_project.core.audit_log.recording import acting
 from messages_project.core.caching import forget_configuration
 from messages_project.core.database.encryption import UNREADABLE, EncryptedField, secrets_in
 from messages_project.core.database.stored_secrets import cells
@@ -103,7 +105,8 @@ def refusal(*command):
 
 @pytest.fixture
 def setup(world):
-    apply_setup(setup := setup_with_secrets())
+    with acting("user ada", "command"):  # So that the audit log has its records.
+        apply_setup(setup := setup_with_secrets())
     return setup
 
 
@@ -145,7 +148,8 @@ def test_a_dump_holds_no_secret_of_any_kind(setup):
     assert [member for member, values in marked(setup).items() if not values] == [], "Plant one in each."
     ok(Publisher("signup").put("/tenants/made", {"template": "plan"}), 201)
     ok(Publisher("signup").put("/tenants/own", {"template": "plan"}), 201)
-    apply_setup({"tenants": {"own": setup["tenants"]["pulled"]}})
+    with acting("user ada", "command"):
+        apply_setup({"tenants": {"own": setup["tenants"]["pulled"]}})
     cookies = [Visitor().sign_in("ada").session.session_key, operator("olive").session.session_key]
     keys = [Provider.objects.get(name=name).settings["private_key"] for name in ("webpush", "webpush.generated")]
     pem = setup["providers"]["fcm"]["credentials"]["private_key"].splitlines()[1:-1]
@@ -153,7 +157,7 @@ def test_a_dump_holds_no_secret_of_any_kind(setup):
 
     text = dump()
 
-    assert "webpush.generated" in text and "127.0.0.1:9/scim" in text
+    assert "webpush.generated" in text and "127.0.0.1:9/scim" in text and "provider.created" in text
     assert [secret for secret in ["Planted", *cookies, *keys, *pem] if secret in text] == []
     for values in marked(setup).values():
         assert not any(value in text for value in values if isinstance(value, str))
@@ -176,6 +180,7 @@ def test_rekey_moves_every_secret_to_the_first_key(setup, settings, use_keys):
 
     assert f"again: {len(list(cells()))}." in rekey() and "again: 0." in rekey()
 
+    assert AuditRecord.objects.filter(action="secrets.rekeyed").count() == 1
     use_keys(NEW)
     assert not any(audit().values()) and apply_setup(setup) == []
     assert not any(cell.opens_with((old,)) for cell in cells())

@@ -19,7 +19,7 @@ def encrypt_secrets(apps: Apps, schema_editor: object) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("messages_site", "0006_activity"),
+        ("messages_site", "0008_earlier_history"),
         ("audiences", "0021_encrypted_columns"),
         ("publications", "0028_encrypted_columns"),
         ("sessions", "0001_initial"),
