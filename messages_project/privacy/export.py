@@ -8,7 +8,9 @@ from audiences.queries import people_of, person_named
 from audiences.schemas import PersonView
 from audiences.suppressions import suppressions_about
 from digests.addresses.queries import views_of
-from digests.models import Digest
+from digests.addresses.schemas import AddressView
+from digests.admin.timeline import without_secrets
+from digests.models import Digest, Render
 from digests.queries import detail_of
 from inbox.items.presentation import present
 from inbox.items.schemas import ItemView
@@ -63,19 +65,31 @@ def _items(items: list[Item]) -> list[ExportedItem]:
     return list(map(exported, items, present(items)))
 
 
-def _mails(digest: Digest) -> list[dict[str, str]]:
+def _mails(digest: Digest, hides_secrets: bool) -> list[dict[str, str]]:
+    def part(render: Render, name: str) -> str:
+        text: str = getattr(render, name)
+        return without_secrets(text, render) if hides_secrets else text
+
     renders = (render.for_operators() for render in digest.renders.order_by("pk"))
-    return [{"subject": each.subject, "text": each.text, "html": each.html} for each in renders if each.text]
+    return [{name: part(each, name) for name in ("subject", "text", "html")} for each in renders if each.text]
 
 
-def dossier(tenant: Tenant, external_id: str) -> PersonExport:
-    """Owns its transactions."""
+def _addresses(person: Person, hides_secrets: bool) -> list[AddressView]:
+    views = views_of(person.addresses.all())
+    for view in views:
+        if hides_secrets and isinstance(view.address, dict):
+            view.address.pop("keys", None)
+    return views
+
+
+def dossier(tenant: Tenant, external_id: str, *, hides_secrets: bool = False) -> PersonExport:
+    """Owns its transactions. The secrets are their unsubscribe links and their browsers' keys."""
     record("person.exported", person_named(tenant, external_id))
-    return _dossier(tenant, external_id)
+    return _dossier(tenant, external_id, hides_secrets)
 
 
 @snapshot()
-def _dossier(tenant: Tenant, external_id: str) -> PersonExport:
+def _dossier(tenant: Tenant, external_id: str, hides_secrets: bool) -> PersonExport:
     person = person_named(tenant, external_id)
     items = Item.objects.filter(person=person, removed_at=None, publication__delivery__withdrawn_at=None)
     with speaking(person.own_language, person.tenant.language, name=person.name):
@@ -89,10 +103,10 @@ def _dossier(tenant: Tenant, external_id: str) -> PersonExport:
         modes_before_unsubscribe=person.modes_before_unsubscribe,
         watching=list(person.watching.order_by("pk").values("subject", "since")),
         mutes=list(person.mutes.order_by("pk").values("subject", "since")),
-        addresses=views_of(person.addresses.all()),
+        addresses=_addresses(person, hides_secrets),
         directory_record=ScimUser.objects.filter(person=person).values_list("document", flat=True).first(),
         items=shown,
-        digests=[ExportedDigest(**dict(detail_of(digest)), mails=_mails(digest)) for digest in digests],
+        digests=[ExportedDigest(**dict(detail_of(digest)), mails=_mails(digest, hides_secrets)) for digest in digests],
         activity=records_of(person.pk),
         suppressions=list(suppressions.values("address", "channel", "provider", "reason", "detail", "since")),
         sign_in_links=list(SignInLink.objects.filter(person=person).values("next", "expires_at")),

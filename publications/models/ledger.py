@@ -9,7 +9,7 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Func, Q
 from django.db.models.fields.json import KT
 
 from audiences.models import Tenant
@@ -352,8 +352,14 @@ class Amended(models.Model):
         indexes = [models.Index(fields=["resolution", "publication"], name="amended_by_resolution")]
 
 
+FIRST_PERSON = Func("people", template="%(expressions)s[1]", output_field=models.BigIntegerField())
+LAST_PERSON = Func(
+    "people", template="%(expressions)s[cardinality(%(expressions)s)]", output_field=models.BigIntegerField()
+)
+
+
 class Batch(models.Model):
-    """Part of a frozen audience: the record of who was meant."""
+    """Part of a frozen audience: the record of who was meant. Its people are in the order of their ids."""
 
     delivery = models.ForeignKey(Delivery, models.PROTECT, db_index=False, related_name="batches")
     number = models.IntegerField()
@@ -365,7 +371,10 @@ class Batch(models.Model):
     class Meta:
         verbose_name_plural = "batches"
         constraints = [models.UniqueConstraint(fields=["delivery", "number"], name="a_batch_is_made_once")]
-        indexes = [models.Index(fields=["delivery"], condition=Q(processed_at=None), name="batch_unprocessed")]
+        indexes = [
+            models.Index(fields=["delivery"], condition=Q(processed_at=None), name="batch_unprocessed"),
+            models.Index(F("delivery"), FIRST_PERSON, LAST_PERSON, name="batch_by_person"),
+        ]
 
 
 class Skipped(models.Model):
@@ -382,6 +391,7 @@ class Skipped(models.Model):
         verbose_name_plural = "skipped"
         indexes = [
             models.Index(fields=["delivery"], name="skips_of_delivery"),
+            models.Index(F("delivery"), FIRST_PERSON, name="skips_of_batch"),
             # Everyone else in a processed batch can be found by their item, or by their entry for the inbox.
             GinIndex(fields=["people"], condition=Q(channel=INBOX.name), name="skipped_in_inbox"),
         ]

@@ -106,6 +106,10 @@ def category_page(tenant, name=None, action=""):
     return f"/admin/audiences/tenant/{tenant.pk}/category/{action}" + (f"?{urlencode({'name': name})}" if name else "")
 
 
+def form_of(person, name="edit"):
+    return f"/admin/audiences/person/{person.pk}/{name}/"
+
+
 def words(html):
     return " ".join(re.sub(r"<[^>]+>", " ", html).split())
 

@@ -56,7 +56,6 @@ MENU = [
                 "Everyone who can be sent something.",
                 empty="People are added by your backend, by a directory, or here.",
             ),
-            Page("Trace a person", "why"),
             _list(
                 "Groups",
                 "audiences_group",
@@ -82,6 +81,7 @@ MENU = [
                 empty="Nobody’s erasure has been asked for.",
             ),
         ],
+        also=("why",),
     ),
     Section(
         "Messages",

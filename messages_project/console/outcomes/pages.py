@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any, get_args
 from urllib.parse import urlencode
 
@@ -13,16 +12,15 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
-from audiences.finding import with_any_address, with_id
 from audiences.models import Person
 from audiences.routing.channels import CHANNELS
 from audiences.routing.rules import Skip
 from messages_project.console.outcomes.listing import OUTCOMES, Listed, Listing, Place
+from messages_project.console.people.finding import find_people
 from messages_project.core.admin.base import MOST_COUNTED
 from messages_project.core.admin.display import page_url
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.database.sql import snapshot
-from messages_project.core.search import named_with_words
 from messages_project.explain.trace.explanations import explain_skip
 from publications.models import Delivery, Publication
 from publications.receipts import deliveries_of, outcomes_of
@@ -64,13 +62,6 @@ def _place(text: str) -> Place:
     return Place(*map(int, text.split("-"))) if text else Place()
 
 
-def _people_called(term: str, tenants: list[int]) -> list[int]:
-    """An id or an address beats a name, as in the list of people."""
-    if (found := with_id(tenants, term) | with_any_address(tenants, term)) or "@" in term:
-        return list(found)
-    return list(islice(named_with_words(Person.objects.filter(tenant__in=tenants), term), MOST_COUNTED + 1))
-
-
 def _rows(listed: Sequence[Listed], outcome: str, trace_url: str) -> Iterator[dict[str, Any]]:
     people = Person.objects.select_related("tenant").in_bulk([each.place.person for each in listed])
     for place, rule in listed:
@@ -93,8 +84,10 @@ def people(request: HttpRequest, pk: int, channel: str, outcome: str) -> HttpRes
     with snapshot():
         deliveries = list(reached.only("tenant", "state", "withdrawn_at"))
         listing = Listing(deliveries, channel, outcome, origin.is_resolved)
-        among = _people_called(term, [each.tenant_id for each in deliveries if each.tenant_id]) if term else None
-        is_too_broad = len(among or ()) > MOST_COUNTED
+        tenants = [each.tenant_id for each in deliveries if each.tenant_id]
+        found = find_people(tenants, term, most=MOST_COUNTED) if term else None
+        among = (found.exact or list(found.matched)) if found else None
+        is_too_broad = found and found.has_more and not found.exact
         listed = [] if is_too_broad else listing.page(after, PAGE_SIZE + 1, among)
         rows = list(_rows(listed[:PAGE_SIZE], outcome, trace_url))
         # Counting reads the whole audience, so only the first page does it.

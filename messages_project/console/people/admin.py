@@ -1,33 +1,33 @@
 """People, written through the directory's operations so that their buffers and waiting deliveries follow."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
-from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.views.main import ALL_VAR
-from django.db import transaction
 from django.db.models import Q
-from django.http import HttpRequest
-from django.urls import reverse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import path
 from django.utils.html import format_html
 
 from audiences.directory.writing import lock_directory, write_people
 from audiences.locks import lock_people
 from audiences.models import Person
-from audiences.preferences import patch_preferences
 from audiences.queries import person_named
-from audiences.routing.modes import Preferences
 from audiences.schemas import PersonRecord, PersonView
+from messages_project.console.people.access import access_person, name_of
 from messages_project.console.people.finding import find_people
-from messages_project.console.settings.fields import NamesField, YamlField, as_block
-from messages_project.core import clock
+from messages_project.console.people.page import person_page
+from messages_project.console.people.preferences import edit_preferences
+from messages_project.console.people.privacy import erase, export, finished_erasure
+from messages_project.console.settings.fields import NamesField
 from messages_project.core.admin.base import MOST_COUNTED, LargeAdmin, TenantFilter
-from messages_project.core.admin.display import links, list_url, moment
+from messages_project.core.admin.confirming import done
+from messages_project.core.admin.display import page_url
 from messages_project.core.admin.forms import EditForm, shaped
-from messages_project.core.admin.merging import merge_patch
+from messages_project.core.admin.scope import Permission
+from messages_project.core.web.cursors import parse_id
 
 _PROFILE = ["email", "name", "timezone", "language", "active", "guest"]
 MOST_LISTED = 200
@@ -43,8 +43,6 @@ def _too_many(request: HttpRequest, listed: int) -> str:
 class PersonForm(EditForm[Person]):
     groups = NamesField()
     roles = NamesField()
-    preferences = YamlField(empty={}, example="default: {email: weekly}")
-    patch: Any = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -66,9 +64,6 @@ class PersonForm(EditForm[Person]):
         values["id"] = self.cleaned_data.get("external_id", self.instance.external_id)
         if record := shaped(self, PersonRecord, values, id="external_id"):
             self.record = record
-        if "preferences" in self.changed_data and "preferences" in self.cleaned_data:
-            preferences = shaped(self, Preferences, self.cleaned_data["preferences"], under="preferences")
-            self.patch = preferences and merge_patch(self.instance.preferences, preferences.named())
 
 
 @admin.register(Person)
@@ -82,6 +77,7 @@ class PersonAdmin(LargeAdmin[Person]):
     search_fields = ["external_id"]
     search_help_text = "An id, or any part of a name, an address or a phone number."
     autocomplete_fields = ["tenant"]
+    fields = ["tenant", "external_id", *_PROFILE, "groups", "roles"]
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         tenants = self.scope(request).tenants()
@@ -94,12 +90,7 @@ class PersonAdmin(LargeAdmin[Person]):
         return [Q(pk__in=list(found.matched))]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Person | None = None) -> list[str]:
-        return ["tenant", "external_id", "being_erased", "see_also", "member_of", "chosen"] if obj else []
-
-    def get_fields(self, request: HttpRequest, obj: Person | None = None) -> list[Any]:
-        rest = ["groups", "roles", "preferences"] if self.has_change_permission(request) else ["member_of", "chosen"]
-        about = [*(["being_erased"] if obj.erasure_id else []), "see_also"] if obj else []
-        return ["tenant", "external_id", *about, *_PROFILE, *rest]
+        return ["tenant", "external_id"] if obj else []
 
     def lock(self, row: Person) -> None:
         lock_directory(row.tenant_id)
@@ -108,32 +99,30 @@ class PersonAdmin(LargeAdmin[Person]):
     def save_model(self, request: HttpRequest, obj: Person, form: PersonForm, change: bool) -> None:
         write_people(obj.tenant, [form.record])
         obj.pk = person_named(obj.tenant, form.record.id).pk
-        if form.patch:  # That operation owns its transaction, and the admin's is still open.
-            transaction.on_commit(partial(patch_preferences, obj.pk, form.patch, now=clock.now()))
 
-    def being_erased(self, person: Person) -> str | None:
-        if not (erasure := person.erasure):
-            return None
-        return format_html("Asked for by {} at {}", erasure.requested_by, moment(erasure.requested_at))
+    def get_urls(self) -> list[Any]:
+        """Django's `change` is the person's page, so that every link to a person leads there."""
+        pages = {"edit": self.edit_view, "preferences": edit_preferences, "export": export, "erase": erase}
+        own = [
+            path(f"<int:pk>/{name}/", self.admin_site.admin_view(view), name=f"audiences_person_{name}")
+            for name, view in pages.items()
+        ]
+        return [*own, *super().get_urls()]
 
-    def member_of(self, person: Person) -> str | None:
-        return as_block(PersonView.of(person).model_dump(include={"groups", "roles"}))
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        pk = parse_id(object_id) or 0
+        if request.method == "POST":  # From a form that was opened before an upgrade.
+            return self.edit_view(request, pk)
+        return finished_erasure(request) or person_page(request, access_person(request, pk))
 
-    @admin.display(description="preferences")
-    def chosen(self, person: Person) -> str | None:
-        return as_block(person.preferences)
+    def edit_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        person = access_person(request, pk, Permission.OPERATE)
+        only_save = {"show_save_and_continue": False, "show_save_and_add_another": False}
+        context = {"title": f"Edit {name_of(person)}", "subtitle": None, **only_save}
+        return super().change_view(request, str(pk), extra_context=context)
 
-    def see_also(self, person: Person) -> str:
-        question = urlencode({"person": person.external_id, "only": person.pk})
-        whom = urlencode({"tenant": person.tenant.key, "person": person.external_id})
-        return links(
-            {
-                "What they were sent": f"{reverse('admin:why')}?{question}",
-                "Preview an event for them": f"{reverse('admin:preview')}?{whom}",
-                "Addresses": list_url("audiences_address", person=person.pk),
-                "Digests": list_url("digests_digest", person=person.pk),
-                "Inbox": list_url("inbox_item", person=person.pk),
-                "Watching": list_url("publications_watcher", person=person.pk),
-                "Muted": list_url("publications_mute", person=person.pk),
-            }
-        )
+    def response_change(self, request: HttpRequest, obj: Person) -> HttpResponse:
+        return done(request, f"Saved {name_of(obj)}.", page_url(obj))
+
+    def response_post_save_add(self, request: HttpRequest, obj: Person) -> HttpResponseRedirect:
+        return HttpResponseRedirect(page_url(obj))

@@ -1,68 +1,36 @@
-"""Answers "why didn't this person get it?" from an address alone, in every tenant that the operator reaches."""
+"""Answers "why didn't this person get it?" with their page, or with a choice if several people are meant."""
 
-from typing import Any
+from urllib.parse import urlencode
 
-from django import forms
-from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 
-from audiences.admin.search import people_matching
-from audiences.models import Person
-from digests.addresses.finding import NOT_KNOWN, people_known_as
-from messages_project.core.admin.forms import shaped
+from messages_project.console.people.access import access_person
+from messages_project.console.people.finding import Match, People, find_people, local_part
+from messages_project.console.people.page import person_page
+from messages_project.console.people.search import LONGEST, MOST_SHOWN, listed, results
+from messages_project.console.people.sent import Narrowing
+from messages_project.core.admin.display import list_url
 from messages_project.core.admin.scope import scope_of
-from messages_project.core.problems import CursorExpired, Invalid
-from messages_project.explain.trace.schemas import TraceFilter
-from messages_project.explain.trace.tracing import trace
-
-MOST_PEOPLE = 20
-
-
-class Question(forms.Form):
-    person = forms.CharField(label="Address or id", widget=forms.TextInput({"placeholder": "ada@example.org"}))
-    id = forms.CharField(label="Event id", required=False)
-    source = forms.CharField(required=False)
-    type = forms.CharField(required=False)
-    since = forms.DateField(required=False, widget=forms.DateInput({"type": "date"}))
-    # Both are set by the link to one person's older events.
-    only = forms.IntegerField(required=False, widget=forms.HiddenInput)
-    cursor = forms.CharField(required=False, widget=forms.HiddenInput)
-
-    def clean(self) -> None:
-        given = {name: value for name, value in self.cleaned_data.items() if value and name != "only"}
-        if "since" in given:
-            given["since"] = f"{given['since']}T00:00:00Z"
-        self.query = shaped(self, TraceFilter, given)
-
-
-def _answers(request: HttpRequest, question: Question, query: TraceFilter) -> dict[str, Any]:
-    found, current = people_known_as(scope_of(request).ids(), query.person), people_matching(request, query.person)
-    people = Person.objects.filter(pk__in=found).select_related("tenant")
-    if only := question.cleaned_data["only"]:
-        people = people.filter(pk=only)
-    return {
-        "people_found": people.count(),
-        "former": found.difference(current),
-        "not_known": NOT_KNOWN,
-        "answers": [
-            (person, trace(person.tenant, query.model_copy(update={"person": person.external_id})))
-            for person in people.order_by("tenant__key", "external_id")[:MOST_PEOPLE]
-        ],
-    }
+from messages_project.core.web.cursors import parse_id
 
 
 def why(request: HttpRequest) -> HttpResponse:
-    if not scope_of(request).covers("tenant"):
+    scope, typed = scope_of(request), request.GET.get("person", "").strip()[:LONGEST]
+    if not scope.covers("tenant"):
         raise PermissionDenied
-    question = Question(request.GET or None, label_suffix="")
-    context = admin.site.each_context(request) | {"title": "Why didn’t this person get it?", "form": question}
-    if question.is_valid() and question.query:
-        try:
-            context |= _answers(request, question, question.query)
-        except CursorExpired:
-            question.add_error(None, "This link is from before Messages was restored from a backup. Search again.")
-        except Invalid as invalid:
-            question.add_error(None, invalid.faults[0].detail)
-    return TemplateResponse(request, "admin/console/why.html", context)
+    if only := parse_id(request.GET.get("only", "")):
+        return person_page(request, access_person(request, only))
+    found = find_people(scope.ids(), typed, most=MOST_SHOWN) if typed else People({})
+    former = [pk for pk, match in found.matched.items() if match is Match.FORMER_ADDRESS]
+    if len(meant := found.exact + former) == 1:
+        return person_page(request, access_person(request, meant[0]), former_address=typed if former else "")
+    filters = Narrowing(request.GET).filters()
+    return results(
+        request,
+        typed,
+        people=listed(found),
+        more_people=found.has_more and list_url("audiences_person", q=typed),
+        local_part=local_part(typed),
+        carried=f"?{urlencode(filters)}" if filters else "",
+    )

@@ -27,11 +27,3 @@ def _merge_keys(*versions: dict[str, Any]) -> dict[str, Any]:
     _, edited, stored = versions
     merged = {name: merge(*(version.get(name, _ABSENT) for version in versions)) for name in stored | edited}
     return {name: value for name, value in merged.items() if value is not _ABSENT}
-
-
-def merge_patch(before: Any, after: Any) -> Any:
-    """The least JSON merge patch that turns one into the other."""
-    if not (isinstance(before, dict) and isinstance(after, dict)):
-        return after
-    differing = [name for name in before | after if before.get(name) != after.get(name)]
-    return {name: merge_patch(before.get(name), after.get(name)) for name in differing}

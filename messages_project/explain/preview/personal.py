@@ -20,7 +20,7 @@ from messages_project.core.validation import format_duration
 from messages_project.core.zones import zone
 from messages_project.explain.preview.drafts import UNSTORED, Draft, entry_of, render_of
 from messages_project.explain.preview.schemas import ChannelPreview
-from messages_project.explain.trace.explanations import in_utc
+from messages_project.explain.trace.explanations import in_zone
 from publications.delivery.sinks import Share
 
 _BECAUSE = {
@@ -55,14 +55,14 @@ def _digest(share: Share, at: datetime) -> Digest:
 
 def _waits(digest: Digest, routed: Route, send_at: datetime) -> Iterator[str]:
     if digest.mode == PAUSED:
-        yield f"Their pause would hold it until {in_utc(digest.cutoff)}."
+        yield f"Their pause would hold it until {in_zone(digest.cutoff)}."
     elif digest.mode != "instant":
         full = "Their daily digest is full. " if digest.mode != routed.mode else ""
-        yield f"{full}It would wait in their {digest.mode} digest, which closes at {in_utc(digest.cutoff)}."
+        yield f"{full}It would wait in their {digest.mode} digest, which closes at {in_zone(digest.cutoff)}."
     elif routed.wait.delay:
         yield f"It would wait {format_duration(routed.wait.delay)}, and not be sent if they read it in their inbox."
     if send_at > digest.cutoff:
-        yield f"Quiet hours would hold it until {in_utc(send_at)}."
+        yield f"Quiet hours would hold it until {in_zone(send_at)}."
 
 
 def _with_message(view: ChannelPreview, draft: Draft, digest: Digest, person: Person, cohort: Cohort) -> ChannelPreview:
@@ -99,7 +99,7 @@ def _on(channel: Channel, draft: Draft, person: Person, cohort: Cohort, *, is_mu
         return view
     view.explanation = " ".join([view.explanation, *_waits(digest, routed, send_at)])
     if draft.has_expired(send_at):
-        view.explanation += f" It would expire at {in_utc(draft.expires_at)}, and so never leave."
+        view.explanation += f" It would expire at {in_zone(draft.expires_at)}, and so never leave."
         return view
     view.send_at = send_at
     return _with_message(view, draft, digest, person, cohort) if channel.composer else view

@@ -19,7 +19,7 @@ from messages_project.explain.trace.explanations import (
     explain_click,
     explain_early_expiry,
     explain_skip,
-    in_utc,
+    in_zone,
     is_urgent,
 )
 from messages_project.explain.trace.providers import explain_feedback, explain_wait
@@ -69,26 +69,26 @@ def _texts(publication: Publication, copies: Sequence[SentCopy]) -> Iterator[str
 
 def _responses(entry: Entry) -> Iterator[str]:
     if entry.opened_at:
-        yield f" It was first opened at {in_utc(entry.opened_at)}."
+        yield f" It was first opened at {in_zone(entry.opened_at)}."
     if entry.clicked_at:
         yield explain_click(entry.clicked_at)
     if entry.unsubscribed_at:
-        yield f" They unsubscribed by its link at {in_utc(entry.unsubscribed_at)}."
+        yield f" They unsubscribed by its link at {in_zone(entry.unsubscribed_at)}."
 
 
 def _wait(entry: Entry, cohort: Cohort) -> str:
     digest, name = entry.digest, _name_of(entry.digest)
     if digest.state == State.BUFFERING:
         moved = " It was spilled or carried over to it." if entry.pinned else ""
-        return f"It waits in {name}, which closes at {in_utc(digest.cutoff)}.{moved}"
+        return f"It waits in {name}, which closes at {in_zone(digest.cutoff)}.{moved}"
     if is_delayed(digest) and digest.state == State.CLOSED:
-        delay = f"The category's `after` holds {name} until {in_utc(digest.cutoff)}."
+        delay = f"The category's `after` holds {name} until {in_zone(digest.cutoff)}."
         return f"{delay} If they have read it in their inbox by then, it is not sent."
     if digest.state == State.DEFERRED:
         if digest.due_at == cohort.preferences.paused_until:
-            return f"Their pause holds {name} until {in_utc(digest.due_at)}."
-        return f"Quiet hours hold {name} until {in_utc(digest.due_at)}."
-    due = f"It is in {name}, which is due to be sent at {in_utc(digest.due_at)}."
+            return f"Their pause holds {name} until {in_zone(digest.due_at)}."
+        return f"Quiet hours hold {name} until {in_zone(digest.due_at)}."
+    due = f"It is in {name}, which is due to be sent at {in_zone(digest.due_at)}."
     return f"{due}{explain_wait(digest)}{_last_words(digest)}"
 
 
@@ -109,8 +109,8 @@ class EntryExplainer:
         copies = copies_in(digest, [publication]).get(publication.pk, [])
         text, texts = last_text(copies), list(_texts(publication, copies))
         if outcome == "sent":
-            left = " ".join([f"It left in {_name_of(digest)} at {in_utc(digest.finished_at)}.", *texts])
-            again = f" Another address is due to be tried at {in_utc(digest.due_at)}." if digest.due_at else ""
+            left = " ".join([f"It left in {_name_of(digest)} at {in_zone(digest.finished_at)}.", *texts])
+            again = f" Another address is due to be tried at {in_zone(digest.due_at)}." if digest.due_at else ""
             explanation = f"{left}{_last_words(digest)}{again}{explain_feedback(digest)}"
         else:
             explanation = " ".join([*texts, self._unsent(entry, outcome, copies)])
@@ -145,7 +145,7 @@ class EntryExplainer:
             return _wait(entry, cohort)
         leaves = max(first_chance(digest, cohort, is_urgent=is_urgent(entry.publication, cohort)), self.now)
         if expiry := explain_early_expiry(entry.publication.delivery, leaves):
-            held = f"It is in {_name_of(digest)}, which cannot leave until {in_utc(leaves)}."
+            held = f"It is in {_name_of(digest)}, which cannot leave until {in_zone(leaves)}."
             return f"It will not be sent. {held} {expiry}{_last_words(digest)}"
         if obstacle := self._obstacles_in(digest).get(entry.pk):
             return f"It is in {_name_of(digest)}, but as things stand it will not be sent. {OBSTACLES[obstacle]}"

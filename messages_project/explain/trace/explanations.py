@@ -1,7 +1,10 @@
 """Each outcome as a sentence for an operator."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
+
+from django.utils import timezone
 
 from audiences.models import Person
 from audiences.routing.cohorts import Cohort, cohort_of
@@ -46,8 +49,11 @@ OFF_BY_RULE: dict[str, str] = {
 }
 
 
-def in_utc(instant: datetime | None) -> str:
-    return f"{instant:%Y-%m-%d %H:%M} UTC"
+def in_zone(instant: datetime | None) -> str:
+    """In UTC, unless the console has activated its operator's zone."""
+    with suppress(OverflowError):  # At the ends of the calendar.
+        instant = instant and timezone.localtime(instant)
+    return f"{instant:%Y-%m-%d %H:%M %Z}"
 
 
 def cause_of(outcome: str, rule: str) -> str:
@@ -57,27 +63,27 @@ def cause_of(outcome: str, rule: str) -> str:
 def explain_withdrawal(delivery: Delivery) -> str:
     """The start of a sentence."""
     if delivery.state == Delivery.State.EXPIRED:
-        return f"It expired at {in_utc(delivery.expires_at)}"
-    return f"The publisher retracted it at {in_utc(delivery.withdrawn_at)}"
+        return f"It expired at {in_zone(delivery.expires_at)}"
+    return f"The publisher retracted it at {in_zone(delivery.withdrawn_at)}"
 
 
 def explain_click(at: datetime | None) -> str:
     """With a space before it, or empty."""
-    return f" A link was followed at {in_utc(at)}." if at else ""
+    return f" A link was followed at {in_zone(at)}." if at else ""
 
 
 def explain_item(item: Item, delivery: Delivery) -> str:
     if not delivery.withdrawn_at:
         return SENTENCES[item.status]
-    read = f"They had read it at {in_utc(item.read_at)}" if item.read_at else "It was unread"
+    read = f"They had read it at {in_zone(item.read_at)}" if item.read_at else "It was unread"
     archived = ", and they had archived it" if item.archived_at else ""
-    return f"It reached their inbox at {in_utc(item.created_at)}. {explain_withdrawal(delivery)}. {read}{archived}."
+    return f"It reached their inbox at {in_zone(item.created_at)}. {explain_withdrawal(delivery)}. {read}{archived}."
 
 
 def explain_early_expiry(delivery: Delivery, leaves_at: datetime) -> str | None:
     """If it expires before it can leave."""
     if delivery.expires_at and delivery.expires_at <= leaves_at:
-        return f"Its expiry, at {in_utc(delivery.expires_at)}, comes first."
+        return f"Its expiry, at {in_zone(delivery.expires_at)}, comes first."
     return None
 
 
@@ -133,10 +139,10 @@ def _forecast(publication: Publication, mention: Mention, person: Person) -> str
             continue
         elif delivery.expires_at and (expiry := explain_early_expiry(delivery, leaves := _soonest(share, at))):
             sentences.append(
-                f"{channel.label} will not be sent, as it could not leave until {in_utc(leaves)}. {expiry}"
+                f"{channel.label} will not be sent, as it could not leave until {in_zone(leaves)}. {expiry}"
             )
         elif ends := share.pause_at(at):
-            sentences.append(f"{channel.label} will wait for their pause to end, at {in_utc(ends)}.")
+            sentences.append(f"{channel.label} will wait for their pause to end, at {in_zone(ends)}.")
         elif wait.delay:
             sentences.append(f"{channel.label} will wait {format_duration(wait.delay)} for them to read it.")
     return " ".join(sentences)
@@ -159,7 +165,7 @@ def explain_absence(absence: Absence, publication: Publication, mention: Mention
     delivery = publication.delivery
     match absence:
         case Absence.SCHEDULED:
-            return f"It is scheduled for {in_utc(publication.effective_at)}. {_forecast(publication, mention, person)}"
+            return f"It is scheduled for {in_zone(publication.effective_at)}. {_forecast(publication, mention, person)}"
         case Absence.PENDING:
             return f"Its audience has not been worked out yet. {_forecast(publication, mention, person)}"
         case Absence.RETRACTED:
@@ -169,11 +175,11 @@ def explain_absence(absence: Absence, publication: Publication, mention: Mention
         case Absence.RESOLVED:
             return "The publisher reported its business as done while it was scheduled. Nobody got it."
         case Absence.EXPIRED:
-            return f"It expired at {in_utc(delivery.expires_at)}, before its audience was worked out. Nobody got it."
+            return f"It expired at {in_zone(delivery.expires_at)}, before its audience was worked out. Nobody got it."
         case Absence.AWAITING_DIRECTORY:
             return "They were missing from its audience at first. The directory has them now, and it will look again."
         case Absence.PRUNED:
-            why = f"Whom it named was pruned at {in_utc(publication.pruned_at)}, so the cause is no longer known."
+            why = f"Whom it named was pruned at {in_zone(publication.pruned_at)}, so the cause is no longer known."
         case Absence.TOO_LARGE:
             why = "The audience was too large to be delivered."
         case Absence.TOO_LATE:
@@ -196,10 +202,10 @@ def explain_reach(reach: SearchExtent) -> str:
     if reach.back_to is None:
         return "The tenant has no events."
     if reach.is_complete:
-        sentence = f"The search looked at all of the tenant's events, back to {in_utc(reach.back_to)}."
+        sentence = f"The search looked at all of the tenant's events, back to {in_zone(reach.back_to)}."
     else:
         sentence = (
-            f"The search looked at {reach.publications:,} events, back to {in_utc(reach.back_to)}. Of older ones, it "
+            f"The search looked at {reach.publications:,} events, back to {in_zone(reach.back_to)}. Of older ones, it "
             "lists only what reached them and has not been pruned. To look further back, give `since` or an event's id."
         )
     if reach.pruned:

@@ -10,7 +10,7 @@ from digests.models import Digest, Feedback
 from digests.providers.registry import provider_named
 from digests.sending.admission import Admission, limits_of, scope_of
 from messages_project.core import clock
-from messages_project.explain.trace.explanations import in_utc
+from messages_project.explain.trace.explanations import in_zone
 
 _REPORTS: dict[str, str] = {
     Feedback.Kind.DELIVERED: "The provider reported that it was delivered to {to}.",
@@ -54,7 +54,7 @@ def explain_wait(digest: Digest) -> str:
 def _holding(digest: Digest, destination: Destination, admission: Admission) -> str:
     name, now = destination.provider, admission.now
     if destination.held_until and destination.held_until > now:
-        return f" The provider {name} asked for no more to this address until {in_utc(destination.held_until)}."
+        return f" The provider {name} asked for no more to this address until {in_zone(destination.held_until)}."
     for scope in reversed(scope_of(digest, destination, name).with_wider()):
         if (circuit := admission[scope]).is_open(now):
             where = f" at {scope.host}" if scope.for_any_sender.host else ""

@@ -6,9 +6,9 @@ the rest the search reads the tenant's latest publications, and says how far bac
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from audiences.directory.settings import DirectorySettings
 from audiences.models import Person, Tenant
@@ -16,11 +16,14 @@ from audiences.routing.channels import INBOX
 from digests.models import Entry
 from inbox.models import Item
 from messages_project.core.database.sql import fetch
+from messages_project.core.web import cursors
 from messages_project.explain.trace.absence import Mention
+from messages_project.explain.trace.schemas import TraceFilter
 from publications.models import Batch, Delivery, Publication, Skipped
 
 # How many are read: as a rule, and when the caller says since when.
 LATEST, LATEST_SINCE = 500, 20_000
+CURSOR_SCOPE = "trace"
 
 # The last column says whether it names these people or everyone, has one of them as its actor or a watcher,
 # or has had rows pruned and had them in its audience.
@@ -58,18 +61,22 @@ def publications_for(tenant: Tenant) -> QuerySet[Publication]:
     )
 
 
-def _reached(people: Sequence[Person]) -> list[int]:
+def _reached(people: Sequence[Person], query: TraceFilter) -> list[int]:
+    """Enough for the query's page. Where it has a filter, that may be all of them."""
     ids = [person.pk for person in people]
-    rows = (
-        Item.objects.filter(person__in=ids)
-        .values_list("publication", flat=True)
-        .union(
-            Entry.objects.filter(digest__person__in=ids).values("publication"),
-            Skipped.objects.filter(channel=INBOX.name, people__overlap=ids).values("delivery"),  # skipped_in_inbox
-            Batch.objects.filter(processed_at=None, people__overlap=ids).values("delivery"),
-        )
+    before = cursors.decode(CURSOR_SCOPE, query.cursor) if query.cursor else 2**63 - 1
+    sources: list[tuple[QuerySet[Any], str]] = [
+        (Item.objects.filter(person__in=ids), "publication"),
+        (Entry.objects.filter(digest__person__in=ids), "publication"),
+        (Skipped.objects.filter(channel=INBOX.name, people__overlap=ids), "delivery"),  # skipped_in_inbox
+        (Batch.objects.filter(processed_at=None, people__overlap=ids), "delivery"),
+    ]
+    # As an expression, so that the planner cannot choose to walk an index of everyone's rows in this order.
+    first, *others = (
+        rows.annotate(key=F(name) + 0).filter(key__lt=before).values_list("key") for rows, name in sources
     )
-    return list(filter(None, rows))
+    newest = first.union(*others).order_by("-key")
+    return [key for (key,) in (newest if query.type or query.source or query.since else newest[: query.limit + 1])]
 
 
 def _latest(tenant: Tenant, since: datetime | None) -> tuple[list[int], bool]:
@@ -91,10 +98,10 @@ def _waiting(tenant: Tenant, before: int | None) -> list[int]:
 
 
 def search(
-    tenant: Tenant, people: Sequence[Person], directory: DirectorySettings, since: datetime | None
+    tenant: Tenant, people: Sequence[Person], directory: DirectorySettings, query: TraceFilter
 ) -> tuple[set[int], SearchExtent]:
     """Takes people whose memberships were prefetched."""
-    latest, is_all = _latest(tenant, since)
+    latest, is_all = _latest(tenant, since := query.since)
     names = [name for person in people for name in (person.external_id, person.email) if name]
     ids = latest + _waiting(tenant, None if is_all else latest[-1])
     found, pruned, accepted = [], 0, {}
@@ -113,4 +120,4 @@ def search(
     if since and (back_to is None or back_to < since):
         back_to, is_all = since, True
     read = sum(not since or at >= since for at in accepted.values())
-    return {*found, *_reached(people)}, SearchExtent(read, pruned, back_to, is_all)
+    return {*found, *_reached(people, query)}, SearchExtent(read, pruned, back_to, is_all)

@@ -1,6 +1,7 @@
 """What was meant for a person, and what became of it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -39,12 +40,12 @@ from messages_project.explain.trace.schemas import (
     TraceItem,
     TracePage,
 )
-from messages_project.explain.trace.search import publications_for, search
+from messages_project.explain.trace.search import CURSOR_SCOPE, publications_for, search
 from publications.content import latest_revision, load_amendments
 from publications.content.templates.versions import template_use
 from publications.content.translations import language_for
 from publications.models import Amended, Batch, Publication
-from publications.models.ledger import PLACEHOLDER
+from publications.models.ledger import FIRST_PERSON, LAST_PERSON, PLACEHOLDER
 
 
 def _with_id(event_id: str) -> set[int]:
@@ -74,8 +75,15 @@ def _on_every_channel(tenant: Tenant, said: ChannelTrace) -> dict[str, ChannelTr
     return {channel.name: said for channel in tenant.choices.channels}
 
 
+def _batch_with(person: Person, publication: Publication) -> Any:
+    """With its `first` and `last` person. Relies on batch_by_person."""
+    batches = Batch.objects.annotate(first=FIRST_PERSON, last=LAST_PERSON).filter(delivery=publication.pk)
+    around = batches.filter(first__lte=person.pk, last__gte=person.pk, people__contains=[person.pk])
+    return next(iter(around.defer("people")), None)
+
+
 def _channels(
-    publication: Publication, person: Person, batch: Batch, explainer: EntryExplainer
+    publication: Publication, person: Person, batch: Any, explainer: EntryExplainer
 ) -> dict[str, ChannelTrace]:
     delivery = publication.delivery
     if batch.processed_at is None:
@@ -83,7 +91,8 @@ def _channels(
             return _on_every_channel(person.tenant, _said("pending"))
         why = f"{explain_withdrawal(delivery)}, before delivery had reached them."
         return _on_every_channel(person.tenant, _said(delivery.state, why))
-    skips = delivery.skips.filter(people__contains=[person.pk]).values_list("channel", "reason", "rule")
+    of_batch = delivery.skips.alias(first=FIRST_PERSON).filter(first__range=(batch.first, batch.last))  # skips_of_batch
+    skips = of_batch.filter(people__contains=[person.pk]).values_list("channel", "reason", "rule")
     channels = {
         channel: ChannelTrace(outcome=reason, cause=cause_of(reason, rule), explanation=explain_skip(reason, rule))
         for channel, reason, rule in skips
@@ -122,7 +131,7 @@ def _items(
 ) -> Iterator[TraceItem]:
     for person in people:
         latest = latest_revision(publication, person.tenant_id)
-        batch = Batch.objects.filter(delivery=publication.pk, people__contains=[person.pk]).defer("people").first()
+        batch = _batch_with(person, publication)
         if batch:
             channels = _channels(publication, person, batch, explainer)
         else:
@@ -160,10 +169,10 @@ def trace(tenant: Tenant, query: TraceFilter) -> TracePage:
     if query.id:
         ids, searched = _with_id(query.id), None
     else:
-        ids, reach = search(tenant, people, directory, query.since)
+        ids, reach = search(tenant, people, directory, query)
         searched = Searched(back_to=reach.back_to, complete=reach.is_complete, explanation=explain_reach(reach))
     publications = _narrowed(publications_for(tenant).filter(pk__in=ids), query)
-    page, following = cursors.page_of(publications, query, "trace", newest_first=True)
+    page, following = cursors.page_of(publications, query, CURSOR_SCOPE, newest_first=True)
     load_amendments(page)
     items = [item for each in page for item in _items(each, people, directory, explainer, by_id=bool(query.id))]
     return TracePage(items=items, next=following, searched=searched)

@@ -7,7 +7,7 @@ from audiences.directory import people_file
 from audiences.models import Person, Tenant
 from audiences.queries import all_people
 from tests.support.clients import ok
-from tests.support.console import page_of
+from tests.support.console import form_of
 
 
 def test_a_guest_is_reached_only_by_name_or_as_a_watcher(backend, billing, workers, grace):
@@ -34,7 +34,7 @@ def test_guests_survive_an_export_and_an_empty_cell_changes_nothing(backend):
 
 def test_the_console_sets_it_and_lists_guests(root, backend):
     grace = Person.objects.get(external_id="grace")
-    root.save(page_of(grace), guest="on")
+    root.save(form_of(grace), guest="on")
 
     assert ok(backend.get("/tenants/acme/people/grace"))["guest"] is True
     assert root.rows("/admin/audiences/person/", guest__exact=1) == [grace]

@@ -95,9 +95,9 @@ def test_the_overview_and_a_trace_keep_to_the_operators_tenants(ledger, olive, r
         return [*totals, context["charts"][1].total]
 
     assert (figures(olive), figures(root)) == ([2, 1, 1, 2], [4, 2, 2, 4])
-    assert "Failed in globex" in root.read("/admin/why/", person="ada")
+    assert "Failed in globex" in root.read("/admin/why/", person="ada@globex.example")
     assert not THEIRS.search(olive.read("/admin/why/", person="ada"))
-    assert "Nobody in your tenants" in olive.read("/admin/why/", person="ada@globex.example")
+    assert "Nothing in your tenants" in olive.read("/admin/why/", person="ada@globex.example")
 
 
 def test_an_action_leaves_another_tenants_rows_alone(ledger, olive):

@@ -12,7 +12,7 @@ from messages_project.core.audit_log.models import AuditRecord
 from messages_project.privacy.erasure_requests import request_erasure
 from tests.support.addresses import offer
 from tests.support.clients import event, ok
-from tests.support.console import DIGESTS, page_of, words
+from tests.support.console import DIGESTS, form_of, page_of, words
 from tests.support.maintenance import maintain
 
 ACTIONS = [
@@ -77,12 +77,12 @@ def test_what_bounces_after_the_question_stays_suppressed(person, olive, clock):
 
 
 def test_someone_who_is_being_erased_gets_nothing_back(person, olive, clock):
-    stale = olive.get(page_of(person))
+    stale = olive.get(form_of(person))
     request_erasure(person.tenant, "ada", by="backend", now=clock.now)
     given = {"tenant": person.tenant_id, "person_id": "ada", "provider": "twilio", "address": "+447700900124"}
 
     assert "Asked for by backend" in olive.read(page_of(person))
-    assert "being erased" in olive.refusals(page_of(person), active="on")["active"][0]
+    assert "being erased" in olive.refusals(form_of(person), active="on")["active"][0]
     assert "being erased" in olive.refusals("/admin/audiences/address/add/", **given)["person_id"][0]
     assert olive.submit(stale, name="Ada L").status_code == 302
     assert not Person.objects.get(pk=person.pk).active

@@ -222,14 +222,14 @@ def test_an_address_alone_says_why(outage, olive, ada, billing, workers):
 
 
 def test_a_trace_pages_back_through_older_events(olive, billing, workers):
-    billing.send_all([event(f"Note {number}.", id=f"{number:02}") for number in range(21)])
+    billing.send_all([event(f"Note {number}.", id=f"{number:02}") for number in range(11)])
     workers.drain()
 
     first = olive.read("/admin/why/", person="ada")
     [older] = re.findall(r'href="([^"]+)">Older events', first)
 
     assert "Note 0." not in first
-    assert re.findall(r"Note \d+", olive.read("/admin/why/" + older.replace("&amp;", "&"))) == ["Note 0"]
+    assert re.findall(r"Note \d+", olive.read(older.replace("&amp;", "&"))) == ["Note 0"]
 
 
 def test_the_list_of_entries_offers_those_that_a_mute_ended(olive, billing, ada, workers):

@@ -6,7 +6,7 @@ from messages_project.core.caching import forget_configuration
 from publications.events import CHILD_SOURCE
 from publications.models import Enrollment, Publisher
 from tests.support.clients import event, ok
-from tests.support.console import PASSWORD, Console, page_of
+from tests.support.console import PASSWORD, Console, form_of, page_of
 
 PEOPLE, ENROLLMENTS = "/admin/audiences/person/", "/admin/publications/enrollment/"
 
@@ -15,8 +15,8 @@ def acme():
     return Tenant.objects.get(key="acme")
 
 
-def adas_page():
-    return page_of(Person.objects.get(tenant=acme(), external_id="ada"))
+def adas_page(name="edit"):
+    return form_of(Person.objects.get(tenant=acme(), external_id="ada"), name)
 
 
 def test_a_tenants_new_settings_move_what_is_buffered(olive, billing, backend, workers):
@@ -70,29 +70,29 @@ def test_adding_a_person_completes_a_delivery_that_waited_for_them(clock, olive,
     workers.drain()
     assert billing.delivery(sent)["state"] == "incomplete"
 
-    fields = {"email": "linus@example.org", "groups": "Eng\r\nSales, EU", "preferences": "default: {email: off}"}
+    fields = {"email": "linus@example.org", "groups": "Eng\r\nSales, EU"}
     olive.save(f"{PEOPLE}add/", tenant=acme().pk, external_id="linus", **fields)
     clock.advance(minutes=1)
     workers.drain()
 
     assert ok(backend.get("/tenants/acme/people/linus"))["groups"] == ["eng", "Sales, EU"]
-    assert billing.outcomes(sent) == {"inbox": {"unread": 1}, "email": {"off": 1}}
+    assert billing.outcomes(sent) == {"inbox": {"unread": 1}, "email": {"buffered": 1}}
 
 
 def test_a_bad_person_is_refused_and_an_id_is_never_taken_over(olive):
-    refused = olive.refusals(adas_page(), email="ada", timezone="Nowhere", preferences="digest_at: noon")
-    assert refused.keys() == {"email", "timezone", "preferences"}
+    refused = olive.refusals(adas_page(), email="ada", timezone="Nowhere")
+    assert refused.keys() == {"email", "timezone"}
     assert olive.refusals(f"{PEOPLE}add/", tenant=acme().pk, external_id="ada", name="Impostor")
     assert olive.refusals(f"{PEOPLE}add/").keys() == {"tenant", "external_id"}
     assert Person.objects.get(tenant=acme(), external_id="ada").name == "Ada"
 
 
-def test_editing_preferences_replaces_them_and_settles_the_buffer(olive, ada, billing, workers):
+def test_editing_preferences_settles_the_buffer(olive, ada, billing, workers):
     ada.prefer(digest_at="07:00", default={"inbox": "instant"})
     sent = billing.send()
     workers.drain()
 
-    olive.save(adas_page(), preferences="default: {email: off}")
+    olive.save(adas_page("preferences"), digest_at="", **{"email:": "off", "inbox:": ""})
 
     assert ok(ada.get("/preferences")) == {"default": {"email": "off"}}
     assert billing.outcomes(sent)["email"] == {"off": 1}

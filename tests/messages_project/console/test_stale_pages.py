@@ -5,7 +5,7 @@ from audiences.models import Operator, Person, Tenant
 from messages_project.core.admin.merging import merge
 from publications.models import Enrollment, Publisher
 from tests.support.clients import ok
-from tests.support.console import Console, page_of
+from tests.support.console import Console, form_of, page_of
 from tests.support.world import configure
 
 
@@ -24,41 +24,39 @@ def test_saving_an_old_page_changes_only_what_was_edited(olive, backend):
     assert (tenant.name, tenant.allowed_origins) == ("Edited", [])
 
 
-def adas_page():
-    return page_of(Person.objects.get(tenant__key="acme", external_id="ada"))
+def adas_page(name="edit"):
+    return form_of(Person.objects.get(tenant__key="acme", external_id="ada"), name)
 
 
 def test_a_new_digest_time_keeps_an_unsubscribe_and_a_new_group_keeps_another(olive, ada, backend):
     ada.prefer(digest_at="07:00", default={"email": "weekly"})
-    page = olive.get(adas_page())
+    page, preferences = olive.get(adas_page()), olive.get(adas_page("preferences"))
     ada.prefer(unsubscribed=True, default={"inbox": "daily"})
     backend.put_person("ada", groups=["eng", "legal"])
 
-    assert olive.submit(page, preferences="digest_at: 9:30", groups="finance\r\nsales").status_code == 302
+    assert olive.submit(preferences, digest_at="09:30", **{"email:": ""}).status_code == 302
+    assert olive.submit(page, groups="finance\r\nsales").status_code == 302
 
     assert ok(ada.get("/preferences")) == {"digest_at": "09:30", "unsubscribed": True, "default": {"inbox": "daily"}}
     assert ok(backend.get("/tenants/acme/people/ada"))["groups"] == ["legal", "sales"]
 
 
 def test_a_page_that_was_refused_still_knows_what_it_first_showed(olive, ada):
-    page = olive.get(adas_page())
+    page = olive.get(adas_page("preferences"))
     ada.prefer(unsubscribed=True)
 
-    refused = olive.submit(page, preferences="digest_at: noon")
-    assert olive.submit(refused, preferences="digest_at: 12:00").status_code == 302
+    refused = olive.submit(page, digest_at="noon")
+    assert "Give a time of day" in refused.text
+    assert olive.submit(refused, digest_at="12:00").status_code == 302
 
     assert ok(ada.get("/preferences")) == {"digest_at": "12:00", "unsubscribed": True}
 
 
-def test_an_edit_that_no_longer_fits_says_that_the_record_has_changed(olive, ada):
-    ada.prefer(quiet_hours={"from": "22:00", "until": "07:00"})
+def test_an_edit_that_is_refused_says_that_the_record_has_changed(olive, backend):
     page = olive.get(adas_page())
-    ada.prefer(quiet_hours=None)
+    backend.put_person("ada", groups=["legal"])
 
-    refused = olive.submit(page, preferences="quiet_hours: {from: 23:00, until: 07:00}")
-
-    assert "Someone else has changed this" in refused.text
-    assert ok(ada.get("/preferences")) == {}
+    assert "Someone else has changed this" in olive.submit(page, groups="sales", email="ada").text
 
 
 def test_an_old_page_brings_back_no_publisher_token_or_capability(clock, root):

@@ -33,7 +33,7 @@ def test_a_number_is_found_as_people_type_it_even_once_it_is_removed(serve, bill
             page = olive.read("/admin/why/", person=typed)
             assert ("By SMS" in page, "no longer have the address" in page) == (True, is_former), typed
         problem(rival.get(f"{rival.tenant}/trace", person=NUMBER), 404)
-        assert "Nobody in your tenants" in oscar.read("/admin/why/", person=NUMBER)
+        assert "Nothing in your tenants" in oscar.read("/admin/why/", person=NUMBER)
 
         billing.send()
         workers.drain()

@@ -61,14 +61,13 @@ def test_a_count_leads_to_its_people_their_rules_and_their_traces(olive, billing
     assert "<b>Bob" not in page and "<i>" not in page
     assert "ada@example.org person default The person had switched this channel off" in words(page)
     assert "bob@example.org unsubscribed The person had unsubscribed" in words(page)
-    traces = [
-        olive.get(unescape(url)).context_data["answers"] for url in re.findall(r'href="([^"]+&amp;only=\d+)', page)
-    ]
-    assert [(str(person), [item.id for item in traced.items]) for [(person, traced)] in traces] == [
+    shown = [olive.get(unescape(url)).context_data for url in re.findall(r'href="([^"]+&amp;only=\d+)', page)]
+    traces = [(each["person"], each["traced"]) for each in shown]
+    assert [(str(person), [item.id for item in traced.items]) for person, traced in traces] == [
         ("ada", ["7&8"]),
         ("a&b #1", ["7&8"]),
     ]
-    assert all(page_of(person) in page for [(person, _)] in traces)
+    assert all(page_of(person) in page for person, _ in traces)
 
 
 def test_pages_go_through_skips_of_many_batches_and_then_entries(olive, billing, backend, workers, monkeypatch):
