@@ -67,7 +67,7 @@ def _traced(person: Person, narrowing: Narrowing) -> TracePage | None:
 
 
 def _actions(digests: dict[int, Digest]) -> dict[int, str]:
-    actions, now = {}, clock.now()
+    actions, now = dict[int, str](), clock.now()
     if failed := [pk for pk, digest in digests.items() if digest.state == State.FAILED]:
         actions |= dict.fromkeys(foresee_carry_over(Digest.objects.filter(pk__in=failed), now).digests, "carry_over")
     if pending := [pk for pk, digest in digests.items() if digest.state == State.SEND_PENDING]:

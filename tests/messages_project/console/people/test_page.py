@@ -73,6 +73,7 @@ def test_support_lifts_and_sends_again_and_comes_back(her, billing, workers, smt
     smtp.answer = "451 Not now"
     billing.send("An invoice")
     workers.drain()
+    clock.advance(minutes=1)
     suppress(her, her.email, "550 <No> such user", now=clock.now)
     sam, path = operator("sam", role="support", tenants=["acme"]), page_of(her)
 
