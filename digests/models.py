@@ -103,7 +103,7 @@ class Digest(Work):
         ]
 
     def __str__(self) -> str:
-        return f"digest {self.pk}"
+        return f"message {self.pk}"
 
     @property
     def channel_record(self) -> Channel:
@@ -274,7 +274,7 @@ class Attempt(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"attempt {self.number} of digest {self.digest_id}"
+        return f"attempt {self.number} of message {self.digest_id}"
 
 
 class Feedback(models.Model):

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import Q
@@ -7,8 +8,9 @@ from django.http import HttpRequest
 from audiences.admin.search import people_matching
 from inbox.models import Item
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.display import badge_column, link_column, time_column
-from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, WITH_TITLES, publications_called
+from messages_project.core.admin.display import badge_column, link_column, text_column, time_column
+from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publications_called
+from publications.admin.titles import WITH_TITLES
 
 
 @admin.register(Item)
@@ -17,17 +19,22 @@ class ItemAdmin(LedgerAdmin[Item]):
     reader_path = "person"
     tenant_path = "person__tenant"
     list_display = [
-        "id",
+        text_column("pk", "item"),
         badge_column("status", "status"),
         PUBLICATION_COLUMN,
         link_column("person", "person"),
         link_column("person.tenant", "tenant"),
         time_column("created_at", "arrived"),
     ]
-    fields = [
-        *("person", "publication", "status"),
-        *("created_at", "seen_at", "read_at", "archived_at", "snoozed_until", "removed_at"),
+    readonly_fields: ClassVar[Any] = [
+        "person",
+        PUBLICATION_COLUMN,
+        badge_column("status", "status"),
+        time_column("created_at", "arrived"),
+        *(time_column(f"{what}_at", what) for what in ("seen", "read", "archived", "removed")),
+        time_column("snoozed_until", "snoozed until"),
     ]
+    fields = readonly_fields
     prefetched = ["person__tenant", WITH_TITLES]
     list_filter = [TenantFilter]
     link_lookups = ("person", "publication")

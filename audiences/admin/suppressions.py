@@ -12,8 +12,15 @@ from audiences.lifting import lift_suppression
 from audiences.models import Provider, Suppression
 from audiences.routing.channels import EMAIL
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.confirming import answer_to, ask, counted, done
-from messages_project.core.admin.display import link_column, text_column, time_column
+from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
+from messages_project.core.admin.display import (
+    badge_column,
+    cause_column,
+    link_column,
+    quoted,
+    text_column,
+    time_column,
+)
 from messages_project.core.admin.scope import scope_of
 
 
@@ -40,13 +47,12 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
     tenant_path = "tenant"
     list_display = [
         text_column("address", "address"),
-        text_column("channel", "channel"),
-        text_column("provider", "provider"),
-        text_column("reason", "reason"),
+        "through",
+        badge_column("reason", "reason"),
         link_column("person", "person"),
         text_column("tenant", "tenant"),
         time_column("since", "since"),
-        text_column("detail", "the provider’s words"),
+        cause_column("detail", "the provider’s words"),
     ]
     fields = ["address", "channel", "provider", "person", "tenant", "reason", "since", "detail"]
     list_select_related = ["person", "tenant"]
@@ -55,13 +61,20 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
     search_help_text = "A whole address."
     actions = ["lift"]
 
+    def name_of(self, row: Suppression) -> str:
+        return f"the suppression of {quoted(row.address)}"
+
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         return [suppressions_matching(term)]
+
+    @admin.display(description="channel")
+    def through(self, suppression: Suppression) -> str:
+        return f"{suppression.channel}, at {suppression.provider}" if suppression.provider else suppression.channel
 
     @admin.action(description="Lift, so that the address is tried again", permissions=["support"])
     def lift(self, request: HttpRequest, suppressions: QuerySet[Suppression]) -> HttpResponse:
         if (answer := answer_to(request)) is None:
-            title = f"Lift {counted(suppressions.count(), 'suppression', 'suppressions')}?"
+            title = f"Lift {named(self, suppressions)}?"
             return ask(self, request, title, suppressions, suppressions, is_personal=True)
         lifted = sum(map(lift_suppression, suppressions.filter(pk__lte=answer["newest"])))
         words = f"Lifted {counted(lifted, 'suppression', 'suppressions')}."

@@ -9,7 +9,8 @@ from audiences.names import fold
 from audiences.scim.pull.pulling import pull_soon, pulled_directories
 from messages_project.core import clock
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.confirming import answer_to, ask, counted, done
+from messages_project.core.admin.confirming import answer_to, ask, counted, done, listed
+from messages_project.core.admin.display import badge_column, time_column
 from messages_project.core.audit_log.recording import record_each
 
 
@@ -17,7 +18,15 @@ from messages_project.core.audit_log.recording import record_each
 class ObservationAdmin(LedgerAdmin[Observation]):
     singular, plural = "directory pull", "directory pulls"
     tenant_path = "tenant"
-    list_display = ["started_at", "tenant", "outcome", "detail", "users", "groups", "left_something_out"]
+    list_display = [
+        time_column("started_at", "started"),
+        "tenant",
+        badge_column("outcome", "outcome"),
+        "detail",
+        "users",
+        "groups",
+        "left_something_out",
+    ]
     list_filter = [TenantFilter, "outcome"]
     list_select_related = ["tenant"]
     fields = ["tenant", "url", "outcome", "detail", "notes", "started_at", "ended_at", "pages", "users", "groups"]
@@ -33,7 +42,9 @@ class ObservationAdmin(LedgerAdmin[Observation]):
         tenants = list(Tenant.objects.filter(pk__in=pulled.values("tenant")))
         directories = counted(len(tenants), "directory", "directories")
         if answer_to(request) is None:
-            return ask(self, request, f"Pull {directories} now?", observations, pulled)
+            keys = sorted({tenant.key for tenant in tenants} or set(observations.values_list("tenant__key", flat=True)))
+            title = f"Pull the directory of {listed(keys, len(keys), 'tenants') or 'no tenant'} now?"
+            return ask(self, request, title, observations, pulled)
         pull_soon([tenant.pk for tenant in tenants], now=clock.now())
         record_each("directory.pull_requested", tenants)
         return done(request, f"{directories} will be pulled now.")
@@ -42,7 +53,15 @@ class ObservationAdmin(LedgerAdmin[Observation]):
 @admin.register(ScimUser)
 class ScimUserAdmin(LedgerAdmin[ScimUser]):
     tenant_path = "tenant"
-    list_display = ["__str__", "tenant", "person", "external_id", "deleted", "modified_at", "notes"]
+    list_display = [
+        "__str__",
+        "tenant",
+        "person",
+        "external_id",
+        "deleted",
+        time_column("modified_at", "modified"),
+        "notes",
+    ]
     list_filter = [TenantFilter, "deleted", ("notes", admin.EmptyFieldListFilter)]
     list_select_related = ["tenant", "person"]
     search_fields = ["scim_id", "external_id", "claim"]
@@ -56,7 +75,7 @@ class ScimUserAdmin(LedgerAdmin[ScimUser]):
 @admin.register(ScimGroup)
 class ScimGroupAdmin(LedgerAdmin[ScimGroup]):
     tenant_path = "tenant"
-    list_display = ["group", "tenant", "external_id", "modified_at", "notes"]
+    list_display = ["group", "tenant", "external_id", time_column("modified_at", "modified"), "notes"]
     list_filter = [TenantFilter, ("notes", admin.EmptyFieldListFilter)]
     list_select_related = ["tenant", "group"]
     search_fields = ["scim_id", "external_id", "key"]

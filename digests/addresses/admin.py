@@ -17,7 +17,7 @@ from audiences.suppressions import is_suppressed
 from digests.addresses.operations import checked_address, register_address, remove_address
 from messages_project.core import clock
 from messages_project.core.admin.base import LargeAdmin, TenantFilter
-from messages_project.core.admin.confirming import answer_to, ask, counted, done
+from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
 from messages_project.core.admin.display import link_column, text_column, time_column
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid
@@ -95,7 +95,7 @@ class AddressAdmin(LargeAdmin[Address]):
     @admin.action(description="Remove", permissions=["operate"])
     def remove(self, request: HttpRequest, addresses: QuerySet[Address]) -> HttpResponse:
         if (answer := answer_to(request)) is None:
-            title = f"Remove {counted(addresses.count(), 'address', 'addresses')}?"
+            title = f"Remove {named(self, addresses)}?"
             return ask(self, request, title, addresses, addresses, is_personal=True)
         removed = 0
         for address in addresses.filter(pk__lte=answer["newest"]).select_related("person"):

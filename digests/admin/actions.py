@@ -11,7 +11,7 @@ from digests.models import Digest, Entry
 from digests.sending import operations as sending
 from digests.states import State
 from messages_project.core import clock
-from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done
+from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done, named
 from messages_project.core.admin.display import page_url
 
 
@@ -39,18 +39,18 @@ def _done(request: HttpRequest, words: str, effect: operations.Effect, page: str
 def close_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         effect = operations.foresee_closing(digests, clock.now())
-        title = f"Close {counted(len(effect.digests), 'buffer', 'buffers')} now?"
+        title = f"Close {named(model_admin, digests.filter(pk__in=effect.digests), otherwise=digests)} now?"
         return ask(model_admin, request, title, digests, digests.filter(state=State.BUFFERING), **_told(effect))
     page = _page_of_only(digests)
     closed = operations.close_now(digests.filter(opened_at__lte=answer["asked_at"]), **_by(request))
-    return _done(request, f"Closed {counted(len(closed.digests), 'buffer', 'buffers')}.", closed, page)
+    return _done(request, f"Closed {counted(len(closed.digests), 'digest', 'digests')}.", closed, page)
 
 
 @admin.action(description="Carry over", permissions=["support"])
 def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         failed, effect = operations.can_be_carried_over(digests), operations.foresee_carry_over(digests, clock.now())
-        title = f"Carry over {counted(len(effect.digests), 'failed digest', 'failed digests')}?"
+        title = f"Carry over {named(model_admin, digests.filter(pk__in=effect.digests), otherwise=digests)}?"
         holding = effect.digests.union(*(map(int, each.digests) for each in effect.left_out.listed()))
         told = _told(effect) | {"uncertain": effect.may_have_arrived, "sends": operations.sends_of(effect)}
         return ask(model_admin, request, title, digests, failed.filter(pk__in=holding), **told)
@@ -60,9 +60,9 @@ def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]
         failed = failed.exclude(pk__in=operations.may_have_arrived(failed))
     carried = operations.carry_over(failed, close=answer["send_now"], **_by(request))
     entries = counted(len(carried.entries), "entry", "entries")
-    words = f"Carried over {counted(len(carried.digests), 'digest', 'digests')}, with {entries}."
+    words = f"Carried over {counted(len(carried.digests), 'message', 'messages')}, with {entries}."
     if carried.may_have_arrived:
-        words += f" {carried.may_have_arrived:,} of those digests may already have arrived."
+        words += f" {carried.may_have_arrived:,} of those messages may already have arrived."
     return _done(request, words, carried, page)
 
 
@@ -70,18 +70,20 @@ def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]
 def retry_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         waiting = sending.waiting_to_retry(digests, clock.now())
-        title = f"Retry {counted(waiting.count(), 'digest', 'digests')} now?"
+        title = f"Retry {named(model_admin, waiting, otherwise=digests)} now?"
         return ask(model_admin, request, title, digests, waiting)
     page = _page_of_only(digests)
     retried = sending.retry_now(digests.filter(pk__lte=answer["newest"]), **_by(request))
-    return done(request, f"Ended the wait of {counted(retried, 'digest', 'digests')}.", page)
+    return done(request, f"Ended the wait of {counted(retried, 'message', 'messages')}.", page)
 
 
 @admin.action(description="Release from quarantine", permissions=["support"])
 def release(model_admin: Any, request: HttpRequest, entries: QuerySet[Entry]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         effect = operations.foresee_release(entries, clock.now())
-        title = f"Release {counted(len(effect.entries), 'entry', 'entries')} from quarantine?"
+        title = (
+            f"Release {named(model_admin, entries.filter(pk__in=effect.entries), otherwise=entries)} from quarantine?"
+        )
         told = _told(effect) | {"eligible": len(effect.entries), "sends": operations.sends_of(effect)}
         return ask(model_admin, request, title, entries, entries.filter(outcome=Entry.Outcome.QUARANTINED), **told)
     shown = entries.filter(pk__lte=answer["newest"])

@@ -7,11 +7,13 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
+from django.utils.html import format_html
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 
 from audiences.routing.channels import CHANNELS, MODES, PAUSED
 from digests.addresses.finding import people_known_as
 from digests.admin.actions import carry_over, close_now, release, retry_now
+from digests.admin.names import in_a_sentence, message_name, noun_of, with_subjects
 from digests.admin.timeline import page_of_entries, timeline, without_secrets
 from digests.composing.short import read_short
 from digests.models import Attempt, Digest, Entry
@@ -19,15 +21,24 @@ from digests.operations import can_be_carried_over, foresee_carry_over, foresee_
 from digests.states import TERMINAL, State
 from messages_project.core import clock
 from messages_project.core.admin.base import RecordAdmin, TenantFilter
-from messages_project.core.admin.display import badge_column, link_column, text_column, time_column
+from messages_project.core.admin.display import (
+    badge_column,
+    cause_column,
+    link_column,
+    person_name,
+    quoted,
+    shortened,
+    text_column,
+    time_column,
+)
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.web.cursors import parse_id
 from publications.admin.ledger import (
     PERSON_OR_EVENT,
     PUBLICATION_COLUMN,
-    WITH_TITLES,
     publications_called,
 )
+from publications.admin.titles import WITH_TITLES, title_of
 from publications.content.files.storage import attached_to
 
 # A mail keeps its inline styles, and can run nothing and fetch nothing, even if it is opened outside its frame.
@@ -55,6 +66,9 @@ class ChannelFilter(_FixedFilter):
     title = parameter_name = "channel"
     values = CHANNELS
 
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, channel.label) for name, channel in CHANNELS.items()]
+
 
 class ModeFilter(_FixedFilter):
     title = parameter_name = "mode"
@@ -71,7 +85,7 @@ class DigestStateFilter(_FixedFilter):
 
 
 class AttentionFilter(_FixedFilter):
-    title = parameter_name = "attention"
+    title, parameter_name = "problem", "attention"
     values = ["not_carried_over", "may_have_arrived", "keeps_raising"]
 
     def narrow(self, rows: QuerySet[Digest], value: str) -> QuerySet[Digest]:
@@ -113,7 +127,8 @@ class _ByDigest(RecordAdmin[Any]):
         render = digest.renders.order_by("pk").last() if digest.channel_record.composer else None
         render = render and render.for_operators()
         return {
-            "title": f"Digest {digest.pk}",
+            "title": message_name(digest),
+            "noun": noun_of(digest),
             "digest": digest,
             "timeline": timeline(digest),
             "render": render,
@@ -131,32 +146,35 @@ class DigestAdmin(_ByDigest):
     singular, plural = "message", "messages"
     tenant_path = "tenant"
     list_display = [
-        text_column("pk", "digest"),
+        "message",
         badge_column("state", "state"),
         link_column("person", "person"),
         text_column("tenant", "tenant"),
-        "kind",
-        time_column("cutoff", "cutoff"),
-        text_column("attempts_made", "attempts"),
+        time_column("cutoff", "due"),
+        text_column("attempts_made", "tries"),
         "note",
     ]
-    prefetched = ["person", "tenant"]
+    prefetched = ["person", *with_subjects()]
     list_filter = [AttentionFilter, DigestStateFilter, FinishedFilter, ModeFilter, ChannelFilter, TenantFilter]
     link_lookups = ("person", "cause")
-    search_help_text = "A person’s id or address, a digest’s number, a send token or a Message-ID."
+    search_help_text = "A person’s id or address, a message’s number, a send token or a Message-ID."
     actions = [carry_over, close_now, retry_now]
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         token = term.removeprefix("<").partition("@")[0]
         return [Q(person__in=_people(request, term)), Q(send_token=token), Q(pk=parse_id(term) or 0)]
 
-    def kind(self, digest: Digest) -> str:
-        return f"{digest.mode} {digest.channel_record.noun}"
+    def name_of(self, row: Digest) -> str:
+        return in_a_sentence(row)
 
+    def message(self, digest: Digest) -> str:
+        return format_html("<bdi>{}</bdi>", shortened(message_name(digest)))
+
+    @admin.display(description="cause")
     def note(self, digest: Digest) -> str:
         if digest.carried_over_at:
-            return f"Carried over by {digest.carried_over_by}."
-        return (digest.cause or digest.error)[:120]
+            return f"{digest.cause} Carried over by {digest.carried_over_by}."
+        return digest.cause or digest.error
 
     def get_urls(self) -> list[Any]:
         view = self.admin_site.admin_view(xframe_options_sameorigin(self.mail))
@@ -172,19 +190,22 @@ class DigestAdmin(_ByDigest):
 @admin.register(Entry)
 class EntryAdmin(_ByDigest):
     list_display = [
-        text_column("pk", "entry"),
-        badge_column("outcome", "outcome"),
         PUBLICATION_COLUMN,
+        badge_column("outcome", "outcome"),
         link_column("person", "person"),
-        link_column("digest", "digest", lambda digest: f"{digest.pk} ({digest.state})"),
-        "channel",
-        text_column("detail", "detail"),
+        link_column("digest", "message", message_name),
+        badge_column("digest.state", "its state"),
+        cause_column("detail", "detail"),
     ]
-    prefetched = ["person", "digest", WITH_TITLES]
+    list_display_links = None
+    prefetched = ["person", *with_subjects("digest__"), WITH_TITLES]
     list_filter = ["outcome", TenantFilter]
     link_lookups = ("detail", "publication")
     search_help_text = PERSON_OR_EVENT
     actions = [release]
+
+    def name_of(self, row: Entry) -> str:
+        return f"the entry {quoted(title_of(row.publication))} for {person_name(row.person)}"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
         entries = super().get_queryset(request)
@@ -203,13 +224,15 @@ class EntryAdmin(_ByDigest):
 class AttemptAdmin(_ByDigest):
     reader_path = "digest.person"
     list_display = [
-        time_column("started_at", "started"),
+        link_column("digest", "message", message_name),
         badge_column("outcome", "outcome"),
-        text_column("digest_id", "digest"),
-        "number",
+        text_column("number", "try"),
         text_column("to", "to"),
-        text_column("detail", "the provider’s words", 120),
+        time_column("started_at", "started"),
+        cause_column("detail", "the provider’s words"),
     ]
+    list_display_links = None
+    prefetched = with_subjects("digest__")
     list_filter = ["outcome", TenantFilter]
     search_help_text = "A person’s id or address."
 

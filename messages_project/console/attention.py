@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from digests.models import Digest
 from messages_project.core import clock
-from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done
+from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done, named
 from messages_project.monitoring import backlog, dismissals
 
 
@@ -26,14 +26,14 @@ class NeedsAttentionFilter(admin.SimpleListFilter):
 
 
 def _counted(number: int, model_admin: Any) -> str:
-    return counted(number, model_admin.opts.verbose_name, model_admin.opts.verbose_name_plural)
+    return counted(number, model_admin.singular, model_admin.plural)
 
 
 @admin.action(description="Dismiss", permissions=["operate"])
 def dismiss(model_admin: Any, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse:
     listed = backlog.needing_attention(rows)
     if (answer := answer_to(request)) is None:
-        return ask(model_admin, request, f"Dismiss {_counted(listed.count(), model_admin)}?", rows, listed)
+        return ask(model_admin, request, f"Dismiss {named(model_admin, listed, otherwise=rows)}?", rows, listed)
     listed = listed.filter(pk__lte=answer["newest"])
     if rows.model is Digest:
         listed = listed.filter(finished_at__lte=answer["asked_at"])
@@ -45,7 +45,7 @@ def dismiss(model_admin: Any, request: HttpRequest, rows: QuerySet[Any]) -> Http
 def undo_dismissal(model_admin: Any, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse:
     dismissed = dismissals.dismissed(rows)
     if (answer := answer_to(request)) is None:
-        title = f"Undo the dismissal of {_counted(dismissed.count(), model_admin)}?"
+        title = f"Undo the dismissal of {named(model_admin, dismissed, otherwise=rows)}?"
         return ask(model_admin, request, title, rows, dismissed)
     count = dismissals.undo(dismissed.filter(pk__lte=answer["newest"]))
     return done(request, f"Undid the dismissal of {_counted(count, model_admin)}.")

@@ -124,7 +124,6 @@ def retry_provider(request: HttpRequest, provider: LoadedProvider, now: datetime
     if answer["skip_uncertain"]:
         failed = failed.exclude(pk__in=operations.may_have_arrived(failed))
     carried = len(operations.carry_over(failed, close=answer["send_now"], actor=by, now=now).digests)
-    words = (
-        f"The provider {provider.name} is being tried again now, with {counted(count, 'digest', 'digests')} that waited"
-    )
+    waited = counted(count, "message", "messages")
+    words = f"The provider {provider.name} is being tried again now, with {waited} that waited"
     return done(request, f"{words} and {carried:,} that had failed." if carried else f"{words}.", back)

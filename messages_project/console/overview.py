@@ -4,13 +4,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, Exists, Max, OuterRef, Q
-from django.utils.timesince import timesince
 
 from audiences.routing.channels import PAUSED
 from digests.models import Digest, Entry
 from digests.states import State
 from messages_project.console.charts import Chart
 from messages_project.console.outages import outages
+from messages_project.core.admin.display import age
 from messages_project.core.admin.scope import OperatorScope
 from messages_project.monitoring import backlog, counters
 from publications.content.templates.versions import failing_templates
@@ -23,9 +23,9 @@ MOST_LISTED = 8
 LATE_AFTER = timedelta(minutes=5)
 FALLBACKS_SHOWN = timedelta(days=7)
 _CHARTS = [
-    ("digests", "sent", "Digests sent"),
-    ("digests", "failed", "Digests failed"),
-    ("entries", "spilled", "Entries spilled"),
+    ("digests", "sent", "Messages sent"),
+    ("digests", "failed", "Messages failed"),
+    ("entries", "spilled", "Spilled to weekly digests"),
 ]
 
 
@@ -95,7 +95,7 @@ def overview(scope: OperatorScope, now: datetime) -> dict[str, Any]:
     waiting = _waiting(scope, now)
     return attention | {
         "oldest_buffer": oldest,
-        "oldest_buffer_age": oldest and timesince(oldest.opened_at, now, depth=1),
+        "oldest_buffer_age": oldest and age(oldest.opened_at, now, depth=1),
         "waiting": waiting,
         "all_is_well": not any(waiting.values()) and not any(each["total"] for each in attention.values()),
         **_charts(scope, now),

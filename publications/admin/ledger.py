@@ -6,15 +6,25 @@ from operator import attrgetter
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
 
 from messages_project.core import clock
 from messages_project.core.admin.base import MOST_COUNTED, M, RecordAdmin, TenantFilter
-from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done
-from messages_project.core.admin.display import badge_column, link_column, page_url, text_column, time_column
+from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done, named
+from messages_project.core.admin.display import (
+    badge_column,
+    cause_column,
+    page_url,
+    quoted,
+    shortened,
+    text_column,
+    time_column,
+)
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.search import has_words
+from publications.admin.titles import WITH_TITLES, event_column, title_of, with_originals
 from publications.content import content_of
 from publications.content.sensitive import conceal
 from publications.content.templates.versions import template_use
@@ -27,11 +37,7 @@ from publications.receipts import deliveries_of, outcomes_of, read_receipt
 MOST_LISTED = 50
 
 PERSON_OR_EVENT = "A person’s id or address, or an event’s id."
-PUBLICATION_COLUMN = link_column("publication", "publication", attrgetter("title_for_operators"))
-# A list fetches what its rows point at afterwards, since joins can lead the planner away from its index.
-WITH_TITLES = Prefetch(
-    "publication", Publication.objects.only("title", "personal", "sensitive_on", "source", "event_id")
-)
+PUBLICATION_COLUMN = event_column(attrgetter("publication"))
 
 
 def publications_called(event_id: str) -> list[int]:
@@ -44,13 +50,13 @@ def publications_called(event_id: str) -> list[int]:
 def retract(model_admin: Any, request: HttpRequest, publications: QuerySet[Publication]) -> HttpResponse:
     standing = publications.filter(delivery__withdrawn_at=None)
     if (answer := answer_to(request)) is None:
-        title = f"Retract {counted(standing.count(), 'publication', 'publications')}?"
+        title = f"Retract {named(model_admin, standing, otherwise=publications)}?"
         return ask(model_admin, request, title, publications, standing)
     ids = list(standing.filter(pk__lte=answer["newest"]).values_list("pk", flat=True))
     for pk in ids:
         retraction.retract(pk, now=clock.now(), by=actor_of(request))
     page = page_url(Publication(pk=ids[0])) if len(ids) == 1 else None
-    return done(request, f"Retracted {counted(len(ids), 'publication', 'publications')}.", page)
+    return done(request, f"Retracted {counted(len(ids), 'event', 'events')}.", page)
 
 
 def _amendments_of(publication: Publication) -> dict[str, Any]:
@@ -82,6 +88,7 @@ def _translations_of(publication: Publication) -> QuerySet[Translation]:
 class _ByPublication(RecordAdmin[M]):
     record_template = "admin/console/publication.html"
     search_fields = ["pk"]
+    list_display_links = None
     search_help_text = (
         f"An event’s id. Among the newest {MOST_COUNTED:,}, also a source, a type, a subject or words of the text."
     )
@@ -97,9 +104,10 @@ class _ByPublication(RecordAdmin[M]):
         publication = Publication.objects.defer("canonical", "search_text").get(pk=row.pk)
         use, has_fallen_back = template_use(publication), publication.template_fallback is not None
         conceal(publication)
+        text = text_in(publication, publication)
         has_people = not (publication.replaces or publication.resolves)
         return {
-            "title": (text := text_in(publication, publication))["title"],
+            "title": title_of(publication) if publication.is_sensitive else text["title"] or publication.type,
             "text": text,
             "publication": publication,
             **_amendments_of(publication),
@@ -118,12 +126,11 @@ class PublicationAdmin(_ByPublication[Publication]):
     singular, plural = "event", "events"
     tenant_path = "tenant"
     list_display = [
-        text_column("title_for_operators", "title"),
+        event_column(lambda publication: publication),
         badge_column("delivery.state", "delivery"),
         text_column("tenant", "tenant"),
-        text_column("origin.source", "source", 40),
-        text_column("origin.event_id", "id", 40),
         text_column("type", "type", 40),
+        "identity",
         time_column("receipt.accepted_at", "accepted"),
     ]
     prefetched = ["tenant", "delivery", "receipt", "parent"]
@@ -132,15 +139,25 @@ class PublicationAdmin(_ByPublication[Publication]):
     actions = [retract]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Publication]:
-        return super().get_queryset(request).defer(*Publication.BULKY, "body", "attributes_json")
+        return with_originals(super().get_queryset(request).defer(*Publication.BULKY, "body", "attributes_json"))
+
+    def name_of(self, row: Publication) -> str:
+        return (
+            f"the {'correction' if row.replaces else 'resolution' if row.resolves else 'event'} {quoted(title_of(row))}"
+        )
+
+    @admin.display(description="id and source")
+    def identity(self, publication: Publication) -> str:
+        names = (shortened(name, 40) for name in (publication.origin.event_id, publication.origin.source))
+        return format_html('<bdi>{}</bdi><div class="quiet"><bdi>{}</bdi></div>', *names)
 
 
 @admin.register(Receipt)
 class ReceiptAdmin(_ByPublication[Receipt]):
     tenant_path = "publication__tenant"
     list_display = [
-        "receipt_id",
         PUBLICATION_COLUMN,
+        "receipt_id",
         "publisher",
         text_column("hash_for_operators", "content hash", 24),
         time_column("accepted_at", "accepted"),
@@ -153,16 +170,19 @@ class ReceiptAdmin(_ByPublication[Receipt]):
 class DeliveryAdmin(_ByPublication[Delivery]):
     tenant_path = "tenant"
     list_display = [
-        text_column("publication.title_for_operators", "publication"),
+        PUBLICATION_COLUMN,
         badge_column("state", "state"),
         text_column("reason", "reason"),
         text_column("tenant", "tenant"),
         "reached",
         text_column("step", "next step"),
-        text_column("error", "error"),
+        cause_column("error", "error"),
     ]
     prefetched = ["tenant", WITH_TITLES]
     list_filter = [TenantFilter, "state", "reason"]
+
+    def name_of(self, row: Delivery) -> str:
+        return f"the delivery of {quoted(title_of(row.publication))}"
 
     def reached(self, delivery: Delivery) -> str:
         return f"{delivery.processed:,} of {delivery.audience:,}"

@@ -1,7 +1,7 @@
 from django.contrib import admin
-from django.utils.text import Truncator
 
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.display import text_column, time_column
 from publications.models import Refusal
 
 
@@ -9,7 +9,16 @@ from publications.models import Refusal
 class RefusalAdmin(LedgerAdmin[Refusal]):
     tenant_path = "tenant"
     ordering = ("-last_refused_at",)
-    list_display = ("last_refused_at", "sender", "tenant_key", "source", "event_id", "code", "detail", "times")
+    list_display = (
+        time_column("last_refused_at", "last refused"),
+        text_column("sender", "sender", 40),
+        text_column("tenant_key", "tenant", 40),
+        text_column("source", "source", 40),
+        text_column("event_id", "id", 40),
+        "code",
+        "detail",
+        "times",
+    )
     list_filter = (TenantFilter,)
     search_fields = ("sender", "event_id")
     search_help_text = "A RabbitMQ user, or an event's id, in full."
@@ -20,4 +29,4 @@ class RefusalAdmin(LedgerAdmin[Refusal]):
     )
 
     def detail(self, refusal: Refusal) -> str:
-        return Truncator(refusal.problem["detail"]).chars(300)
+        return str(refusal.problem["detail"])

@@ -7,11 +7,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
-from django.utils.timesince import timesince
 
 from messages_project.core import clock
 from messages_project.core.admin.base import LedgerAdmin
-from messages_project.core.admin.confirming import answer_to, ask, counted, done
+from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
+from messages_project.core.admin.display import age, moment, time_column
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.audit_log.recording import record
 from publications.models import Notification, Publication, Subscriber
@@ -49,7 +49,7 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
 
     @admin.display(description="age of the oldest")
     def oldest(self, subscriber: Any) -> str | None:
-        return timesince(subscriber.oldest, clock.now()) if subscriber.oldest else None
+        return age(subscriber.oldest, clock.now()) if subscriber.oldest else None
 
     def paused_until(self, subscriber: Subscriber) -> datetime | None:
         return subscriber.due_at if subscriber.failures else None
@@ -68,7 +68,7 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
         if not subscriber.oldest_record:
             return subscriber.activity and "up to date"
         records = counted(subscriber.records_behind, "record", "records")
-        return f"{records} and {timesince(subscriber.oldest_record, clock.now())} behind"
+        return f"{records} and {age(subscriber.oldest_record, clock.now())} behind"
 
     @admin.display(description="failures")
     def activity_failures(self, subscriber: Subscriber) -> int:
@@ -89,7 +89,7 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
     @admin.action(description="Retry now", permissions=["operate"])
     def retry(self, request: HttpRequest, subscribers: QuerySet[Subscriber]) -> HttpResponse:
         if answer_to(request) is None:
-            title = f"Retry {counted(subscribers.count(), 'subscriber', 'subscribers')} now?"
+            title = f"Retry {named(self, subscribers)} now?"
             return ask(self, request, title, subscribers, subscribers)
         for subscriber in subscribers:
             retry_now(subscriber)
@@ -112,8 +112,18 @@ class NotificationStateFilter(admin.SimpleListFilter):
 class NotificationAdmin(LedgerAdmin[Notification]):
     tenant_path = "publication__tenant"
     link_lookups = ("subscriber",)
-    list_display = ("event_id", "tells_of", "subscriber", "armed_at", "settled_at", "failures", "retry_at", "error")
-    fields = (*list_display, "generation")
+    list_display = ("tells_of", "subscriber", time_column("armed_at", "armed"), "progress", "failures", "error")
+    fields = (
+        "event_id",
+        "tells_of",
+        "subscriber",
+        "armed_at",
+        "settled_at",
+        "failures",
+        "retry_at",
+        "error",
+        "generation",
+    )
     list_filter = (NotificationStateFilter,)
     search_fields = ("publication__event_id", "refusal__event_id")
     search_help_text = "The id of the published event, in full."
@@ -125,6 +135,11 @@ class NotificationAdmin(LedgerAdmin[Notification]):
             .select_related("publication", "refusal", "subscriber")
             .defer(*(f"publication__{column}" for column in Publication.BULKY), "refusal__problem")
         )
+
+    def progress(self, notification: Notification) -> str:
+        if notification.settled_at:
+            return format_html("Settled at {}", moment(notification.settled_at))
+        return format_html("Next try at {}", moment(notification.retry_at)) if notification.retry_at else "Pending"
 
     def tells_of(self, notification: Notification) -> str:
         if refusal := notification.refusal:

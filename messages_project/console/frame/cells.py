@@ -19,9 +19,11 @@ _TAG = re.compile("<[^>]*>")
 
 def labelled(cells: Iterable[str], headers: list[dict[str, Any]]) -> str:
     """Takes the cells as Django has rendered them, each of which begins with `<td` or `<th`."""
-    return mark_safe(
-        "".join(cell[:3] + _marks(cell, header) + cell[3:] for cell, header in zip(cells, headers, strict=True))
-    )
+    marked = [cell[:3] + _marks(cell, header) + cell[3:] for cell, header in zip(cells, headers, strict=True)]
+    # Django makes the first cell the row's heading only if it has made that a link.
+    first = next(place for place, cell in enumerate(marked) if cell.startswith(" data-label", 3))
+    marked[first] = f"<th{marked[first][3:-5]}</th>"
+    return mark_safe("".join(marked))
 
 
 def _marks(cell: str, header: dict[str, Any]) -> str:

@@ -59,7 +59,7 @@ def _entries(request: HttpRequest) -> list[Entry]:
 
     def may_open(page: Page) -> bool:
         if page.name in lists:
-            return lists[page.name].has_module_permission(request) and lists[page.name].has_view_permission(request)
+            return bool(lists[page.name].has_module_permission(request))
         return scope_of(request, page.permission).covers(None if page.needs_all_tenants else "tenant")
 
     entries = []

@@ -111,8 +111,8 @@ class TenantAdmin(SettingsAdmin[Tenant]):
         lists = {
             "People": "audiences_person",
             "Enrollments": "publications_enrollment",
-            "Publications": "publications_publication",
-            "Digests": "digests_digest",
+            "Events": "publications_publication",
+            "Messages": "digests_digest",
         }
         return links({label: list_url(name, **{"in": tenant.key}) for label, name in lists.items()})
 

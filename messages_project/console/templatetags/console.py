@@ -5,6 +5,7 @@ from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
 from audiences.routing.channels import CHANNELS
+from digests.admin.names import message_name
 from messages_project.console.frame.cells import labelled
 from messages_project.core.admin import display
 from messages_project.core.admin.history import changes_in
@@ -16,6 +17,7 @@ register = template.Library()
 register.filter("badge", display.badge)
 register.filter("dismissal", dismissal_of)
 register.filter("labelled", labelled)
+register.filter("message_name", message_name)
 register.filter("changes_in", changes_in)
 register.filter("history", history_of)
 register.filter("moment", display.moment)

@@ -216,6 +216,9 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         """After Back, a browser would restore ticks by their places, which other rows may have taken."""
         return mark_safe(super().action_checkbox(obj).replace("<input ", '<input autocomplete="off" ', 1))
 
+    def get_action_choices(self, request: HttpRequest, default_choices: Any = None) -> Any:
+        return super().get_action_choices(request, [("", "Choose one")])
+
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         """Each is given only the rows of the tenants in which the operator may do it."""
 

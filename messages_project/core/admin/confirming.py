@@ -42,6 +42,18 @@ def counted(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
+def listed(names: list[str], total: int, many: str) -> str:
+    """Both of two, or else the first and how many more."""
+    return " and ".join(names) if total <= 2 else f"{names[0]} and {total - 1:,} more {many}"
+
+
+def named(page: ScopedAdmin[Any], rows: QuerySet[Any], *, otherwise: QuerySet[Any] | None = None) -> str:
+    """For a heading: the rows that will be acted on, or if there are none, those that were chosen."""
+    if names := [page.name_of(row) for row in rows[:2]]:
+        return listed(names, rows.count(), page.plural)
+    return f"0 {page.plural}" if otherwise is None else named(page, otherwise)
+
+
 def _naming(page: ScopedAdmin[Any], chosen: QuerySet[Any]) -> dict[str, Any]:
     columns: Any = page.list_display[:NAMING_COLUMNS]
     return {

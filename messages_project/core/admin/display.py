@@ -1,7 +1,7 @@
 """Columns and links that the admin's lists share. All of them escape what they are given."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any
 from urllib.parse import urlencode
@@ -11,6 +11,7 @@ from django.db.models import Model
 from django.template.defaultfilters import truncatechars
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
+from django.utils.timesince import timesince
 
 Column = Callable[[Any], str]
 
@@ -30,8 +31,24 @@ def links(urls: dict[str, str]) -> str:
     return format_html_join(" ", '<a class="pill" href="{1}">{0}</a>', urls.items())
 
 
+def shortened(text: object, most: int = 80) -> str:
+    return truncatechars(str(text), most)
+
+
 def quoted(name: object) -> str:
-    return f"“{truncatechars(str(name), 60)}”"
+    return f"“{shortened(name, 60)}”"
+
+
+def person_name(person: Any) -> str:
+    return shortened(person.name or person.external_id, 40)
+
+
+def link(url: str, text: object) -> str:
+    return format_html('<a href="{}"><bdi>{}</bdi></a>', url, shortened(text))
+
+
+def age(since: datetime, now: datetime, depth: int = 2) -> str:
+    return timesince(since, now, depth=depth) if now - since >= timedelta(minutes=1) else "under a minute"
 
 
 def badge(word: str) -> str:
@@ -60,12 +77,13 @@ def time_column(path: str, heading: str) -> Column:
 
 
 def text_column(path: str, heading: str, most: int = 80) -> Column:
-    return _column(path, heading, lambda text: format_html("<bdi>{}</bdi>", truncatechars(str(text), most)))
+    return _column(path, heading, lambda text: format_html("<bdi>{}</bdi>", shortened(text, most)))
+
+
+def cause_column(path: str, heading: str) -> Column:
+    """Why something failed is never cut short."""
+    return _column(path, heading, lambda text: format_html("<bdi>{}</bdi>", text))
 
 
 def link_column(path: str, heading: str, label: Callable[[Any], object] = str) -> Column:
-    def link(row: Model) -> str:
-        text = truncatechars(str(label(row)), 60)
-        return format_html('<a href="{}"><bdi>{}</bdi></a>', page_url(row), text)
-
-    return _column(path, heading, link)
+    return _column(path, heading, lambda row: link(page_url(row), label(row)))

@@ -33,11 +33,11 @@ def test_an_operator_retracts_one_under_their_name(olive, billing, backend, ada,
     workers.drain()
 
     asked = olive.choose(PUBLICATIONS, "retract", [row_of(fix)])
-    assert "Retract 1 publication?" in asked.text and ada.items()
+    assert "Retract the correction “Corrected”?" in asked.text and ada.items()
     assert "by operator olive" in words(olive.confirm(asked))
 
     assert ada.items() == [] and billing.delivery(original)["state"] == "retracted"
-    assert "Retracted 0 publications" in olive.confirm(asked)
+    assert "Retracted 0 events" in olive.confirm(asked)
     [traced] = backend.all(f"{backend.tenant}/trace", person="ada")
     assert "The operator olive retracted it at" in traced["channels"]["inbox"]["explanation"]
 

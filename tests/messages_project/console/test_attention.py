@@ -87,7 +87,7 @@ def test_the_banner_does_not_land_on_the_digest_that_was_left_out(outage, olive)
 
 def test_instant_mail_is_said_to_go_at_once(outage, olive):
     asked = olive.choose(DIGESTS, "carry_over", Digest.objects.all())
-    assert "2 instant digests will be sent again at once" in asked.text
+    assert "2 instant messages will be sent again at once" in asked.text
     assert "send_now" not in asked.text
 
 
@@ -105,8 +105,8 @@ def test_other_entries_are_sent_early_only_if_the_operator_asks(clock, olive, bi
     workers.drain()
 
     asked = olive.choose(DIGESTS, "carry_over", Digest.objects.filter(state="failed"))
-    assert "also sends 1 other entry early, from 1 open buffer" in words(asked.text)
-    assert "Carried over 1 digest" in olive.confirm(asked, **answer)
+    assert "also sends 1 other entry early, from 1 open digest" in words(asked.text)
+    assert "Carried over 1 message" in olive.confirm(asked, **answer)
     workers.drain()
 
     assert [mail.to for mail in smtp.accepted] == ["ada@example.org"] * mails
@@ -121,5 +121,5 @@ def test_links_tell_apart_two_events_with_one_id(root, billing, workers):
     workers.drain()
 
     for publication in Publication.objects.all():
-        [link] = re.findall(r'href="([^"]+)">Digest entries', root.read(page_of(publication)))
+        [link] = re.findall(r'href="([^"]+)">Entries in messages', root.read(page_of(publication)))
         assert [entry.publication for entry in root.rows(link)] == [publication]

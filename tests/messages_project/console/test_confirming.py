@@ -62,8 +62,10 @@ def test_a_confirmation_shows_what_was_selected(olive, billing, workers):
 
     one, every = (olive.choose(path, "retract", rows[:1], across=across).text for across in (False, True))
 
-    assert re.findall(r"&lt;b&gt;Note (\d+)", one) == ["11"] and "also selected" not in one
-    assert every.count("&lt;b&gt;Note") == 10 and "You also selected 2 more." in every
+    assert "<h1>Retract the event “&lt;b&gt;Note 11.”?" in one and "also selected" not in one
+    assert "<h1>Retract the event “&lt;b&gt;Note 11.” and 11 more events?" in every
+    assert [len(set(re.findall(r"&lt;b&gt;Note (\d+)", page))) for page in (one, every)] == [1, 10]
+    assert "You also selected 2 more." in every
     assert "ada acme" in words(olive.choose(DIGESTS, "close_now", olive.rows(DIGESTS)).text)
 
 

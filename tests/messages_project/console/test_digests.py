@@ -41,8 +41,8 @@ def test_the_overview_shows_late_work_and_steps_that_keep_raising(clock, olive, 
 
     overview = words(olive.read("/admin/"))
 
-    assert "Oldest buffer 2 days" in overview
-    assert "1 digest and 1 delivery have waited over five minutes" in overview
+    assert "Oldest open digest 2 days" in overview
+    assert "1 message and 1 event have waited over five minutes" in overview
     assert re.search("&lt;delivery&gt; 1.*&lt;digest&gt; 3", overview)
     assert "has raised 3 times" in olive.read(page_of(Digest.objects.get()))
 
@@ -52,7 +52,7 @@ def test_an_outage_shows_before_any_digest_has_failed(clock, olive, billing, wor
     smtp.answer = "451 Not now"
     billing.send(groups=["finance"])
     workers.drain()
-    assert "2 digests are waiting to be tried again" in words(olive.read("/admin/"))
+    assert "2 messages are waiting to be tried again" in words(olive.read("/admin/"))
 
 
 def test_the_overview_counts_the_operators_own_unsent_notifications(olive, root, billing, rival):
@@ -73,11 +73,11 @@ def test_a_digests_page_tells_its_story_in_order(clock, olive, billing, workers,
         clock.advance(minutes=2)
     daily, weekly = Digest.objects.order_by("pk")
 
-    story = ["Opened", f"Spilled 1 entry to weekly digest {weekly.pk}", "closed cutoff", daily.render_hash]
+    story = ["Opened", "Spilled 1 entry to their weekly digest", "closed cutoff", daily.render_hash]
     story += ["Attempt 1 of 8 to ada@example.org failed 451 Try &lt;later&gt;", "Attempt 2", "Queued as 42", "accepted"]
-    story += ["3 entries", "Note 0", "sent", "Note 2", f"spilled now in digest {weekly.pk}"]
+    story += ["3 events", "Note 0", "sent", "Note 2", "spilled now in another message"]
     assert re.search(".*".join(map(re.escape, story)), words(olive.read(page_of(daily))))
-    assert f"Took 1 entry spilled from digest {daily.pk}" in words(olive.read(page_of(weekly)))
+    assert f'spilled from <a href="{page_of(daily)}">' in " ".join(olive.read(page_of(weekly)).split())
     assert olive.rows(DIGESTS, q=smtp.only()["Message-ID"]) == [daily]
 
 
@@ -131,7 +131,7 @@ def test_a_list_costs_the_same_queries_however_long_and_stops_counting(
     assert queries() == for_one
 
     monkeypatch.setattr(base, "MOST_COUNTED", 55)
-    assert "More than 55 digests" in olive.read(DIGESTS)
+    assert "More than 55 messages" in olive.read(DIGESTS)
     assert olive.choose(DIGESTS, "close_now", Digest.objects.all()[:1], across=True).context_data["eligible"] == 61
 
 
@@ -164,8 +164,8 @@ def test_what_fails_after_the_question_is_not_carried_over_by_its_answer(outage,
     billing.send()
     workers.drain()
 
-    assert "Carried over 2 digests" in olive.confirm(asked)
-    assert "Carried over 0 digests" in olive.confirm(asked)
+    assert "Carried over 2 messages" in olive.confirm(asked)
+    assert "Carried over 0 messages" in olive.confirm(asked)
     assert len(olive.rows(FAILED)) == 1
 
 
@@ -186,9 +186,9 @@ def test_four_thousand_failed_digests_are_sent_again_in_one_action(olive, billin
     """)
 
     asked = olive.choose(FAILED, "carry_over", olive.rows(FAILED), across=True)
-    assert "Carry over 4,000 failed digests?" in asked.text
+    assert " and 3,999 more messages?" in asked.text
     assert "25 may have arrived already" in asked.text
-    assert "Carried over 4,000 digests, with 4,000 entries. 25 of those" in olive.confirm(asked)
+    assert "Carried over 4,000 messages, with 4,000 entries. 25 of those" in olive.confirm(asked)
 
     assert Digest.objects.filter(state="failed", carried_over_by="operator olive").count() == 4000
     assert Digest.objects.filter(state="closed").count() == 4000

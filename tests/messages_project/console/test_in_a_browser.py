@@ -41,7 +41,7 @@ def test_an_outage_is_mended_from_the_first_page(console, live, billing, backend
     console.get_by_role("button", name="Go", exact=True).click()
     expect(console.get_by_role("alert")).to_contain_text("5 may have arrived already")
     console.get_by_role("button", name="Confirm").click()
-    expect(console.get_by_text("Carried over 5 digests")).to_be_visible()
+    expect(console.get_by_text("Carried over 5 messages")).to_be_visible()
     workers.drain()
 
     assert len({mail.to for mail in smtp.accepted}) == len(smtp.accepted) == 5
@@ -57,7 +57,7 @@ def test_an_address_leads_to_a_buffer_that_is_closed_and_its_mail_read(console, 
     console.get_by_label("Address or id").fill("ada@example.org")
     console.get_by_role("button", name="Trace").click()
     expect(console.get_by_text("It waits in their daily digest")).to_be_visible()
-    console.get_by_role("link", name=f"Digest {Digest.objects.get().pk}").click()
+    console.get_by_role("link", name="See the message").click()
     console.get_by_role("button", name="Close now").click()
     console.get_by_role("button", name="Confirm").click()
     expect(console.get_by_text("closed early, by operator olive")).to_be_visible()
@@ -164,7 +164,7 @@ def test_a_double_click_sends_a_form_once(console, live, billing, workers, smtp)
         for (const detail of [1, 2]) button.dispatchEvent(click(detail));
     }""")
 
-    expect(console.get_by_text("Closed 1 buffer")).to_be_visible()
+    expect(console.get_by_text("Closed 1 digest")).to_be_visible()
     assert (console.evaluate("sessionStorage.getItem('sent')"), len(posts)) == ("1", 1)
 
 

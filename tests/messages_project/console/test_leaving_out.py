@@ -58,7 +58,7 @@ def test_a_bounced_digest_waits_for_its_suppression_to_be_lifted(fail, carry, ol
 
     olive.confirm(olive.choose("/admin/audiences/suppression/", "lift", Suppression.objects.all()))
     assert "It can be carried over" in explanation(backend, sent)
-    assert "Carried over 1 digest" in olive.confirm(olive.choose(DIGESTS, "carry_over", [digest]))
+    assert "Carried over 1 message" in olive.confirm(olive.choose(DIGESTS, "carry_over", [digest]))
     workers.drain()
     assert smtp.only()["Subject"] == "Bounced"
 
@@ -116,7 +116,7 @@ def test_what_would_expire_before_the_next_cutoff_goes_only_if_it_is_sent_now(fa
     asked = olive.choose(DIGESTS, "carry_over", [digest])
     assert "1 entry would expire before that cutoff" in asked.text
     assert "Left out 1 entry. The event expires before" in olive.confirm(asked, send_now=None)
-    assert "Carried over 1 digest" in olive.confirm(asked)
+    assert "Carried over 1 message" in olive.confirm(asked)
     workers.drain()
 
     assert smtp.only()["Subject"] == "Soon over"
@@ -139,8 +139,8 @@ def test_what_is_carried_over_during_a_pause_is_said_to_wait(outage, olive, ada)
 
     asked = words(olive.choose(DIGESTS, "carry_over", Digest.objects.all()).text)
 
-    assert "1 instant digest will be sent again at once" in asked
-    assert "1 digest will wait for the person’s pause to end" in asked
+    assert "1 instant message will be sent again at once" in asked
+    assert "1 message will wait for the person’s pause to end" in asked
 
 
 def test_sending_at_once_does_not_close_a_catch_up(fail, carry, ada):
@@ -157,8 +157,8 @@ def test_close_now_leaves_a_catch_up_open(olive, billing, ada, workers, smtp):
     workers.drain()
 
     asked = olive.choose(DIGESTS, "close_now", Digest.objects.all())
-    assert "Close 1 buffer now?" in asked.text and "has paused" in asked.text
-    assert "Closed 1 buffer" in olive.confirm(asked)
+    assert "Close the daily digest by mail for Grace now?" in asked.text and "has paused" in asked.text
+    assert "Closed 1 digest" in olive.confirm(asked)
     workers.drain()
 
     assert smtp.only().to == "grace@example.org"
@@ -186,7 +186,7 @@ def test_a_quarantined_entry_stays_until_it_can_be_sent(olive, billing, ada, wor
     ada.prefer(unsubscribed=True)
 
     asked = olive.choose(ENTRIES, "release", Entry.objects.all())
-    assert "Release 0 entries" in asked.text and "switched off" in asked.text
+    assert "This would do nothing" in asked.text and "switched off" in asked.text
     olive.confirm(asked)
     ada.prefer(unsubscribed=False)
     assert "Released 1 entry" in olive.confirm(olive.choose(ENTRIES, "release", Entry.objects.all()))

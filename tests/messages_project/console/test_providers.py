@@ -41,7 +41,7 @@ def test_an_outage_shows_and_retry_now_ends_the_wait(root, billing, backend, wor
     with MailServer(port):
         asked = root.post(PAGE, {"action": "retry", "provider": "relay"})
         assert "Retry relay now?" in asked.text and "relay paused" in words(root.read(PAGE))
-        assert "with 3 digests that waited" in (page := words(root.confirm(asked)))
+        assert "with 3 messages that waited" in (page := words(root.confirm(asked)))
         assert "Operator root: Retried now." in page
         workers.drain()
     assert states() == {"sent": 3} and "relay sending" in words(root.read(PAGE))
@@ -64,13 +64,13 @@ def test_a_tenants_operator_sees_an_outage_and_sends_all_that_it_held_or_failed(
 
     olive = operator("olive", tenants=["acme"])
     page = words(olive.read("/admin/"))
-    assert "The provider default is paused. 12 digests wait for it. 2 digests failed at it." in page
+    assert "The provider default is paused. 12 messages wait for it. 2 messages failed at it." in page
     assert "Check that the workers" not in page
 
     settings.EMAIL_URL = smtp.url
     asked = olive.post(PAGE, {"action": "retry", "provider": "default"})
-    assert "12 digests wait for it" in words(asked.text) and "2 may have arrived already" in words(asked.text)
-    assert "with 12 digests that waited and 2 that had failed" in words(olive.confirm(asked))
+    assert "12 messages wait for it" in words(asked.text) and "2 may have arrived already" in words(asked.text)
+    assert "with 12 messages that waited and 2 that had failed" in words(olive.confirm(asked))
     assert "that had failed" not in words(olive.confirm(asked))
     workers.drain()
     assert len(smtp.accepted) == 12 + 2 + 1 and "The provider" not in words(olive.read("/admin/"))
@@ -89,7 +89,7 @@ def test_the_overview_blames_a_slow_provider_while_it_sends_and_otherwise_the_wo
     billing.send(people=backend.add_people(4))
     run_for(800, workers, clock, step=400)
     page = words(root.read("/admin/"))
-    assert "3 digests have waited over five minutes for a turn at the provider default" in page
+    assert "3 messages have waited over five minutes for a turn at the provider default" in page
     assert "Check that the workers" not in page
 
     clock.advance(hours=1)
