@@ -80,7 +80,7 @@ def samples(providers, backend, billing, ada, workers):
     apply_setup(
         {
             "publishers": {
-                "backend": {"grants": [{"tenant": "acme", "capabilities": ALL_GRANTS}]},
+                "backend": {"grants": [{"tenant": "acme", "capabilities": ALL_GRANTS}], "audit_log": True},
                 "status": {"broadcast": {"sources": ["/status"], "tenants": ["acme"]}},
             },
             "tenant_templates": {"plan": {"provisioners": ["backend"]}},
@@ -137,6 +137,7 @@ def samples(providers, backend, billing, ada, workers):
         "listTenants": Sample(backend, query=page),
         "statistics": Sample(backend, query={"from": "2027-02-01", "to": "2027-03-01", "by": "day,channel"}),
         "getActivity": Sample(backend, query={"tenant": "acme", "type": "messages.sent", "cursors": "true"} | page),
+        "getAuditLog": Sample(backend, query=page),
         "exportPerson": Sample(backend, query=her),
         "erasePerson": Sample(backend, body={"person": "p1"}),
         "getErasure": Sample(backend, {"id": erasure["id"]}),

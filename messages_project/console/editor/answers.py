@@ -20,7 +20,7 @@ from digests.providers.registry import provider_named
 from digests.sending.trying import send_test
 from messages_project.console.editor.advice import advice_on, cautions
 from messages_project.console.editor.drafts import Draft, Mistakes, sample_text
-from messages_project.console.editor.events import usable_events
+from messages_project.console.editor.events import usable_events, values_shown
 from messages_project.console.editor.languages import standings, tag_named
 from messages_project.console.editor.places import Place, live_version, url_of
 from messages_project.console.editor.previews import Preview, filled_event, mistakes_with, why_unrendered
@@ -126,7 +126,7 @@ def _examine(place: Place, question: Question) -> tuple[Answer, Preview | None]:
     event = usable_events(place).filter(pk=question.event).first() if question.event else None
     tenant = (event and event.tenant) or place.reading_tenant(question.tenant)
     template, sample = Template(definition), sample_values(definition, TenantFacts.of(tenant).variables)
-    values = (event and values_of(event)) or sample
+    values = (event and values_shown(place, event)) or sample
     mistakes = with_sample = [*draft.gaps(), *mistakes_with(template, sample, place.link_schemes)]
     variables = variables_in(values, question.name)
     answer: Answer = {"variables": variables, "is_event_gone": bool(question.event and not event)}

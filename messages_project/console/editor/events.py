@@ -1,5 +1,6 @@
 """The real events that a template is previewed with and tried on."""
 
+from messages_project.core.admin.scope import Permission
 import re
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -14,13 +15,14 @@ from messages_project.console.editor.places import Place
 from messages_project.console.editor.previews import mistakes_with
 from messages_project.core.database.sql import fetch
 from publications.content.templates.definitions import Definition
-from publications.content.templates.engine import Template
+from publications.content.templates.engine import SAMPLE_ACTOR, Template, Values
 from publications.content.templates.versions import Fallback, recent_fallbacks, values_of
 from publications.models import Delivery, Publication
 
 MOST_TRIED = 20
 # No index finds events that brought their own title by type, so they are sought among this many of the newest.
 MOST_SEARCHED = 10_000
+_ADDRESS = re.compile(r"[\w.+'-]{1,64}(@|%40)[\w-]{1,63}\.[\w.-]{0,189}\w")
 
 # Relies on publication_templated and publication_in_order. Only the tenants with the newest events are read beyond
 # their first. With `= tenant`, the planner would walk the primary key through every other tenant's rows.
@@ -61,6 +63,23 @@ def usable_events(place: Place) -> QuerySet[Publication]:
         events = events.filter(parent=None)
     retracted = Q(delivery__state=Delivery.State.RETRACTED) | Q(parent__delivery__state=Delivery.State.RETRACTED)
     return events.exclude(retracted).select_related("tenant").defer(*Publication.BULKY)
+
+
+def values_shown(place: Place, event: Publication) -> Values | None:
+    """Someone who may not look people up gets stand-ins for the actor and for mail addresses."""
+    values = values_of(event)
+    if not values or place.scope.to(Permission.VIEW).includes(event.tenant_id):
+        return values
+    attributes, subject = _without_addresses([values.attributes, values.subject])
+    return values._replace(attributes=attributes, subject=subject, actor=values.actor and SAMPLE_ACTOR)
+
+
+def _without_addresses(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_without_addresses(name): _without_addresses(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_addresses, value))
+    return _ADDRESS.sub("someone@example.org", value) if isinstance(value, str) else value
 
 
 def recent_events(place: Place) -> list[Publication]:

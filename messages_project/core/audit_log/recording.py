@@ -6,10 +6,11 @@ as in a worker or on a person's own routes, nothing is recorded.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import psutil
 from django.db.models import Model
 from pydantic_core import to_jsonable_python
 
@@ -33,6 +34,11 @@ def acting(actor: str, via: str) -> Iterator[None]:
         yield
     finally:
         _acting.reset(token)
+
+
+def as_this_user() -> AbstractContextManager[None]:
+    """For a command: the system's user who runs it."""
+    return acting(f"user {psutil.Process().username()}", AuditRecord.Via.COMMAND)
 
 
 def is_recording() -> bool:

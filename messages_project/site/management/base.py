@@ -5,16 +5,13 @@ import psutil
 from django.core.management.base import BaseCommand, CommandError
 
 from digests.providers.registry import make_mail_adapter
-from messages_project.core.audit_log.recording import acting
 from messages_project.core.database.encryption import encryption_keys
 from messages_project.core.database.stored_secrets import encrypt_plain, key_fault
+from messages_project.core.audit_log.recording import as_this_user
 from messages_project.core.problems import Problem
 from messages_project.monitoring.health import schema_fault
 
 
-def as_this_user() -> AbstractContextManager[None]:
-    """The audit log names the system's user who runs a command."""
-    return acting(f"user {psutil.Process().username()}", "command")
 
 
 class DatabaseCommand(BaseCommand):

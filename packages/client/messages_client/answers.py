@@ -150,6 +150,24 @@ class Erasure:
 
 
 @dataclass(frozen=True)
+class AuditRecord:
+    at: datetime
+    actor: str
+    via: str
+    action: str
+    tenant: str | None
+    object: str
+    changes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class AuditLogPage:
+    items: list[AuditRecord]
+    cursor: str
+    more: bool
+
+
+@dataclass(frozen=True)
 class Mute:
     subject: str
     since: datetime

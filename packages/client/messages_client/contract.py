@@ -66,6 +66,7 @@ class Route(Enum):
     GET_ERASURE = "GET", "/tenants/{tenant}/erasures/{id}"
     EXPORT = "GET", "/tenants/{tenant}/export"
     ACTIVITY = "GET", "/activity"
+    AUDIT_LOG = "GET", "/audit-log"
     STATISTICS = "GET", "/tenants/{tenant}/statistics"
 
     def __init__(self, method: str, path: str) -> None:

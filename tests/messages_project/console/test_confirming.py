@@ -38,7 +38,7 @@ def test_every_action_asks_first(root):
 
 @pytest.mark.parametrize(
     ("model", "action", "recorded"),
-    [("address", "remove", "Removed an address for twilio."), ("suppression", "lift", "Lifted the suppression")],
+    [("address", "remove", "Address removed"), ("suppression", "lift", "Suppression lifted")],
 )
 def test_removing_and_lifting_are_in_the_persons_history_until_they_are_erased(person, olive, model, action, recorded):
     path = f"/admin/audiences/{model}/"
@@ -49,9 +49,9 @@ def test_removing_and_lifting_are_in_the_persons_history_until_they_are_erased(p
     olive.confirm(asked)
 
     assert olive.rows(path) == []
-    assert f"olive {recorded}" in words(olive.read(f"/admin/audiences/person/{person.pk}/history/"))
+    assert f"{recorded} by operator olive" in words(olive.read(f"/admin/audiences/person/{person.pk}/history/"))
     maintain("erase", "--tenant=acme", "--person=ada")
-    assert not AuditRecord.objects.exclude(action="person.opened").exists()
+    assert not AuditRecord.objects.filter(person__isnull=False).exists()
 
 
 def test_a_confirmation_shows_what_was_selected(olive, billing, workers):

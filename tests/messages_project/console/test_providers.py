@@ -117,7 +117,7 @@ def test_a_test_mail_shows_the_servers_words_and_suppresses_nobody(root, backend
     smtp.answer = "550 5.1.1 Nobody"
     assert "550 5.1.1 Nobody" in act(root, "test", address="me@example.org", tenant="acme")
     assert "Nothing was sent" in act(root, "test", address="me@example.org\r\nDATA", tenant="acme")
-    assert "Operator root: Sent a test from acme." in words(root.read(PAGE))
+    assert "Provider tested by operator root" in words(root.read(PAGE))
     assert (len(smtp.calls), suppressed(backend), states()) == (2, [], {})
 
 

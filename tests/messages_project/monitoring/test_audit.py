@@ -42,6 +42,8 @@ DAMAGE = {
     """INSERT INTO publications_subscriber (name, url, secret, queue, activity)
        VALUES ('lost', '', '', 'lost', '{"tenants": "all"}')""": "a subscriber has a cursor",
     "UPDATE publications_record SET person_id = 0": "the activity lies within",
+    """INSERT INTO messages_site_auditrecord (at, actor, via, action, person_id, kind, row_id, label, changes)
+       VALUES (now(), '', 'api', 'person.changed', 0, 'person', '', '', '{"name": "Ada"}')""": "the audit log holds",
     "DELETE FROM publications_translation": "each of its languages",
     "DELETE FROM publications_file": "keeps the files",
     "UPDATE publications_publication SET attachments = NULL": "keeps the files",

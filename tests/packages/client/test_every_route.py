@@ -1,5 +1,6 @@
 """One tour of the whole API, taken by each client. The OpenAPI file says what it must have visited."""
 
+from publications import models
 import asyncio
 import inspect
 import json
@@ -154,6 +155,10 @@ def tour_observing(messages, workers):
     rows = messages.statistics("acme", from_=today - timedelta(days=1), to=today, by=["channel", "day"])
     [mail] = [row for row in rows if row.channel == "email"]
     assert (mail.sent, mail.bounced, mail.category) == (1, 1, None) and mail.day <= today
+    models.Publisher.objects.update(audit_log=True)
+    first = messages.audit_log(limit=1)
+    assert (first.items[0].via, first.more) == ("api", True)
+    assert first.items[0] not in messages.audit_log(cursor=first.cursor).items
 
 
 def tour_broadcasts(messages, workers):

@@ -1,4 +1,4 @@
-"""The routes that need the `observe` grant."""
+"""The routes that tell what happened: the activity, the statistics and the audit log."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from messages_client.activity import ActivityPage, Record, Statistics, StatisticsRow
-from messages_client.answers import Page
+from messages_client.answers import AuditLogPage, Page
 from messages_client.calls.base import Call, Calls, Listing, Pages
 from messages_client.contract import MOST_RECORDS_IN_A_PAGE, Route
 from messages_client.transport import Steps, read
@@ -115,3 +115,8 @@ class Observing(Calls):
         keys = _listed("by", by)
         query = {"from": from_, "to": to, "by": keys and ",".join(keys)}
         return (yield from self._ask(Route.STATISTICS, Statistics, query=query, tenant=tenant)).items
+
+    @Call
+    def audit_log(self, *, cursor: str | None = None, limit: int = 100) -> Steps[AuditLogPage]:
+        """One page, oldest first. Store its `cursor`, and pass it to get what follows."""
+        return self._ask(Route.AUDIT_LOG, AuditLogPage, query={"cursor": cursor or None, "limit": limit})

@@ -250,7 +250,7 @@ def test_another_tenants_template_is_like_none(world):
 
 
 def test_an_editor_reaches_nothing_but_templates(template, root):
-    reach = {"roles-0-editor": "on", "roles-0-all_tenants": "on"}
+    reach = {"roles-0-role": "editor", "roles-0-all_tenants": "on"}
     root.save("/admin/auth/user/add/", username="wendy", password1=PASSWORD, password2=PASSWORD, **reach)
     assert "editor in all tenants" in root.read("/admin/auth/user/")
     (console := Console()).login(username="wendy", password=PASSWORD)

@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.contrib.auth.management.commands import changepassword
+from django.contrib.auth.models import User
+
+from messages_project.core.audit_log.recording import as_this_user, record
+
+
+class Command(changepassword.Command):
+    def handle(self, *args: Any, **options: Any) -> str:
+        """Django's command does not say whose it changed."""
+        before = list(User.objects.values_list("password", flat=True))
+        answer = super().handle(*args, **options)
+        with as_this_user():
+            for user in User.objects.exclude(password__in=before):
+                record("password.changed", user)
+        return answer
