@@ -43,6 +43,7 @@ nav:
       - how-to/operators/clicks.md
       - how-to/operators/directories.md
       - how-to/operators/retention.md
+      - how-to/operators/access.md
   - How-to for support staff:
       - how-to/support/console.md
       - how-to/support/trace.md
@@ -71,6 +72,7 @@ nav:
       - reference/inbox-api.md
       - reference/activity.md
       - reference/statistics.md
+      - reference/audit-log.md
       - reference/problems.md
       - reference/contracts.md
       - reference/python-client.md

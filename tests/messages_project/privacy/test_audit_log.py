@@ -140,12 +140,12 @@ def test_a_write_of_one_person_has_their_values_and_an_import_is_one_record(news
 
 
 def test_a_directory_that_pushes_is_recorded(news, backend):
-    scim = Scim(backend)
-    user = scim.create("Users", user_body("kim"))
-    ok(scim.send("PUT", f"Users/{user['id']}", user_body("kim", title="Chef")))
-    group = scim.create("Groups", {"displayName": "Cooks", "members": members(user)})
-    ok(scim.send("PUT", f"Groups/{group['id']}", {"displayName": "Chefs"}))
-    scim.send("DELETE", f"Groups/{group['id']}")
+    scim = Scim(backend.token)
+    scim.change(user := scim.user("kim"), "add", "title", "Chef")
+    group = scim.group("Cooks", user)
+    scim.change(group, "remove", "members")
+    scim.change(group, "replace", "displayName", "Chefs")
+    scim.delete(group)
 
     assert actions(news()) == [
         *("person.created", "scim_user.changed", "group.members_changed", "group.pushed"),
@@ -180,7 +180,7 @@ def test_the_consoles_forms_are_recorded(news, root):
     assert {(each["actor"], each["via"]) for each in records} == {("operator root", "console")}
     assert actions(records) == [
         *("enrollment.changed", "enrollment.removed", "user.created", "user.changed", "user.changed"),
-        "password.changed",
+        "user.password_changed",
     ]
     assert records[0]["changes"] == {"capabilities": change(["publish", "receipt", "retract"], ["publish"])}
     assert records[2]["changes"]["password"] == change(None, "[secret]")
@@ -193,7 +193,7 @@ def test_the_commands_for_users_are_recorded(news, monkeypatch):
     call_command("changepassword", "kim", stdout=StringIO())
     assert [(each["action"], each["object"], each["via"]) for each in news()] == [
         ("user.created", "user kim", "command"),
-        ("password.changed", "user kim", "command"),
+        ("user.password_changed", "user kim", "command"),
     ]
 
 

@@ -13,5 +13,5 @@ class Command(changepassword.Command):
         answer = super().handle(*args, **options)
         with as_this_user():
             for user in User.objects.exclude(password__in=before):
-                record("password.changed", user)
+                record("user.password_changed", user)
         return answer
