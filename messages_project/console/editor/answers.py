@@ -35,7 +35,6 @@ from messages_project.core.validation import Shape, validate
 from publications.content.templates.definitions import Definition
 from publications.content.templates.engine import Mistake, Template, Values, sample_values
 from publications.content.templates.filling import TenantFacts
-from publications.content.templates.versions import values_of
 from publications.models import MessageTemplate, TemplateVersion
 
 Answer = dict[str, Any]

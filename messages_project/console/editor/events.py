@@ -1,6 +1,5 @@
 """The real events that a template is previewed with and tried on."""
 
-from messages_project.core.admin.scope import Permission
 import re
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from messages_project.console.editor.drafts import LABELS
 from messages_project.console.editor.languages import english_name
 from messages_project.console.editor.places import Place
 from messages_project.console.editor.previews import mistakes_with
+from messages_project.core.admin.scope import Permission
 from messages_project.core.database.sql import fetch
 from publications.content.templates.definitions import Definition
 from publications.content.templates.engine import SAMPLE_ACTOR, Template, Values

@@ -1,17 +1,14 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import psutil
 from django.core.management.base import BaseCommand, CommandError
 
 from digests.providers.registry import make_mail_adapter
+from messages_project.core.audit_log.recording import as_this_user
 from messages_project.core.database.encryption import encryption_keys
 from messages_project.core.database.stored_secrets import encrypt_plain, key_fault
-from messages_project.core.audit_log.recording import as_this_user
 from messages_project.core.problems import Problem
 from messages_project.monitoring.health import schema_fault
-
-
 
 
 class DatabaseCommand(BaseCommand):

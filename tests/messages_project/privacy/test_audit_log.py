@@ -18,7 +18,7 @@ from messages_project.core.audit_log.recording import acting, record, record_eac
 from messages_project.privacy import audit_log
 from messages_project.setup.applying import apply_setup
 from publications.models import Enrollment, Publisher
-from tests.audiences.scim.support import Scim, members, user_body
+from tests.audiences.scim.support import Scim
 from tests.support.clients import ok, problem
 from tests.support.console import DIGESTS, PASSWORD, mail_at_once, operator, page_of, words
 from tests.support.maintenance import as_maintenance, maintain
@@ -120,7 +120,11 @@ def test_differences(before, after, found):
 
 
 def test_a_write_of_one_person_has_their_values_and_an_import_is_one_record(news, backend, tmp_path):
-    backend.put_person("ada", name="Ada L", groups=["eng"], preferences={"language": "de"})
+    ok(
+        backend.post(
+            f"{T}/people", [{"id": "ada", "name": "Ada L", "groups": ["eng"], "preferences": {"language": "de"}}]
+        )
+    )
     backend.put_person("ada", name="Ada L")
     backend.add_people(30)
     (file := tmp_path / "people.csv").write_text("id,name\nx,X\ny,Y\n")
@@ -277,7 +281,11 @@ def test_a_follower_misses_no_record_that_commits_late(news, backend, monkeypatc
 def test_pages_follow_each_other(news, backend):
     for number in range(5):
         backend.put_person(f"p{number}")
-    assert [each["object"] for each in news.caller.all("/audit-log", limit=2)] == [f"person p{n}" for n in range(5)]
+    first = ok(news.caller.get("/audit-log", limit=3))
+    last = ok(news.caller.get("/audit-log", cursor=first["next"]))
+
+    assert [each["object"] for each in first["items"] + last["items"]] == [f"person p{n}" for n in range(5)]
+    assert (first["more"], first["cursor"], last["more"], last["next"]) == (True, first["next"], False, None)
 
 
 def test_an_action_on_many_rows_is_one_record_for_each_tenant(news):

@@ -1,6 +1,5 @@
 """One tour of the whole API, taken by each client. The OpenAPI file says what it must have visited."""
 
-from publications import models
 import asyncio
 import inspect
 import json
@@ -28,6 +27,7 @@ from messages_client import (
     contract,
 )
 from messages_project.setup.applying import apply_setup
+from publications import models
 from publications.contract import contract_named
 from tests.contracts.compatibility import operations
 from tests.packages.client.proxy import lose_the_answer, lose_the_request, refuse

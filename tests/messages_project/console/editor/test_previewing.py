@@ -5,10 +5,8 @@ import pytest
 from messages_project.console.editor import events
 from messages_project.setup.applying import apply_setup
 from publications.models import MessageTemplate, Publication
-from publications.models import Publication
-from tests.support.console import operator
 from tests.support.clients import Publisher, event, ok
-from tests.support.console import mail_at_once, words
+from tests.support.console import mail_at_once, operator, words
 from tests.support.mail import HANG_UP
 from tests.support.world import configure
 from tests.support.writing import INVOICE, TEMPLATES, TYPE, Editing, invoice, set_template, writer
