@@ -7,7 +7,7 @@ from messages_project.core.audit_log.recording import as_this_user, record
 
 
 class Command(changepassword.Command):
-    def handle(self, *args: Any, **options: Any) -> str:
+    def handle(self, *args: Any, **options: Any) -> str | None:
         """Django's command does not say whose it changed."""
         before = list(User.objects.values_list("password", flat=True))
         answer = super().handle(*args, **options)
