@@ -42,7 +42,7 @@ def test_an_outage_shows_and_retry_now_ends_the_wait(root, billing, backend, wor
         asked = root.post(PAGE, {"action": "retry", "provider": "relay"})
         assert "Retry relay now?" in asked.text and "relay paused" in words(root.read(PAGE))
         assert "with 3 messages that waited" in (page := words(root.confirm(asked)))
-        assert "Operator root: Retried now." in page
+        assert "Provider retried by operator root" in page
         workers.drain()
     assert states() == {"sent": 3} and "relay sending" in words(root.read(PAGE))
 
