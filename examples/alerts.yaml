@@ -117,6 +117,15 @@ groups:
         annotations:
           summary: Daily buffers are overflowing into weekly ones. Look for a noisy publisher, or raise max_buffer_events.
 
+      # A publisher that uses two tokens shows each in turn, so this takes the earlier end of the past hour.
+      - alert: ATokenIsEnding
+        expr: >
+          min_over_time(messages_publisher_token_expiry_timestamp_seconds[1h]) - time() < 7 * 86400
+          and max_over_time(messages_publisher_token_renews[1h]) == 0
+        labels: {severity: ticket}
+        annotations:
+          summary: The token that {{ $labels.publisher }} uses ends within a week, or has ended. Make a new one on its page in the console.
+
       - alert: ASubscriberIsBehind
         expr: messages_outbox_oldest_age_seconds > 900
         labels: {severity: ticket}

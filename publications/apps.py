@@ -41,6 +41,8 @@ class PublicationsConfig(AppConfig):
             "publications_subscriber": Table(MANAGE),
             "publications_templateversion": Table(APPEND, MANAGE, tenant="template__tenant"),
             "publications_tenanttemplate": Table(CHANGE),
+            "publications_token": Table(f"{APPEND}, UPDATE (revoked_at), DELETE"),
+            "publications_tokenuse": Table(CHANGE),
             "publications_translation": Table(APPEND, "SELECT, UPDATE, DELETE"),
             "publications_watcher": Table(MANAGE, MANAGE, person="person"),
             "publications_wording": Table(APPEND, MANAGE, tenant="tenant"),

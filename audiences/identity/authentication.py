@@ -1,7 +1,6 @@
 """From a token to a person who is an active member now."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from django.db.models import F, QuerySet
 from rest_framework.request import Request
@@ -12,8 +11,6 @@ from audiences.models import Issuer, Person
 from messages_project.core.problems import Unauthenticated
 from messages_project.core.web.callers import PersonCaller, bearer_token
 from messages_project.core.web.openapi import Authentication
-
-_END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 def _tenant_key(verified: VerifiedToken) -> str:
@@ -65,8 +62,7 @@ def person_for_claims(verified: VerifiedToken) -> PersonCaller:
     if version is not None:
         signed_in = members.filter(token_version=version, pk=verified.claims.get("row", F("pk")))
     if caller := caller_among(signed_in):
-        expires_at = datetime.fromtimestamp(min(float(verified.claims["exp"]), _END_OF_TIME), UTC)
-        return replace(caller, expires_at=expires_at, token_version=version)
+        return replace(caller, expires_at=verified.expires_at, token_version=version)
     if version is not None and members.exists():
         raise Unauthenticated("The token's person has signed out since it was given. Get a new one.")
     raise Unauthenticated("The token's person is not an active member of its tenant.")

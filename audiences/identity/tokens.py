@@ -3,8 +3,10 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 import jwt
 from django.conf import settings
@@ -25,6 +27,11 @@ BUILT_IN_ALGORITHM = "HS256"
 CLOCK_SKEW_SECONDS = 60
 REQUIRED_CLAIMS = ("exp", "sub")
 _SIGN_IN_SECONDS_OF_0_2_0 = 3600
+_END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+
+def _instant(seconds: Any) -> datetime:
+    return datetime.fromtimestamp(max(0, min(float(seconds), _END_OF_TIME)), UTC)
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,19 @@ class VerifiedToken:
         if not isinstance(value, str) or CONTROL_CHARACTERS.search(value):
             raise Unauthenticated(f"The token needs the claim `{claim}`, as text.")
         return value
+
+    @cached_property
+    def id(self) -> UUID | None:
+        """Only a listed token of the built-in issuer has one."""
+        return UUID(self.claims["jti"]) if self.issuer is None and "jti" in self.claims else None
+
+    @property
+    def made_at(self) -> datetime | None:
+        return _instant(self.claims["iat"]) if "iat" in self.claims else None
+
+    @cached_property
+    def expires_at(self) -> datetime:
+        return _instant(self.claims["exp"])
 
     @property
     def version(self) -> int | None:
@@ -70,8 +90,13 @@ def _issue(kind: Issuer.Kind, lifetime: timedelta, **claims: str | int | None) -
     return backend.encode({"iat": now, "exp": round(now + lifetime.total_seconds()), **claims})
 
 
-def issue_publisher_token(name: str, lifetime: timedelta) -> str:
-    return _issue(Issuer.Kind.PUBLISHERS, lifetime, sub=name)
+def read_own(token: str) -> VerifiedToken:
+    """The claims of a token that has just been issued here. It checks nothing."""
+    return VerifiedToken(None, jwt.decode(token, options={"verify_signature": False}))
+
+
+def issue_publisher_token(name: str, lifetime: timedelta, **claims: str) -> str:
+    return _issue(Issuer.Kind.PUBLISHERS, lifetime, sub=name, **claims)
 
 
 def issue_person_token(tenant_key: str, external_id: str, lifetime: timedelta) -> str:
@@ -89,6 +114,11 @@ def _issuers(kind: Issuer.Kind) -> list[Issuer]:
     return list(Issuer.objects.filter(kind=kind).order_by("pk"))
 
 
+def _expired(claims: dict[str, Any]) -> jwt.PyJWTError:
+    """A publisher's outbox shows these words as the reason why it has stopped."""
+    return jwt.ExpiredSignatureError(f"This one expired at {_instant(claims['exp']):%Y-%m-%d %H:%M} UTC. Get a new one")
+
+
 def _decode(token: Any, keys: Iterable[Any], algorithm: str, audience: str) -> dict[str, Any]:
     for key in keys:
         try:
@@ -98,6 +128,8 @@ def _decode(token: Any, keys: Iterable[Any], algorithm: str, audience: str) -> d
         except TokenBackendError as error:
             if isinstance(error.__cause__, jwt.InvalidSignatureError):
                 continue
+            if isinstance(error.__cause__, jwt.ExpiredSignatureError):
+                raise _expired(jwt.decode(token, options={"verify_signature": False})) from error
             # The backend says only that the token is invalid. Its cause says why.
             raise jwt.InvalidTokenError(str(error.__cause__ or error)) from error
         for claim in REQUIRED_CLAIMS:
@@ -137,7 +169,7 @@ def verify(token: str, kind: Issuer.Kind) -> VerifiedToken:
     try:
         verified = _verify(token, kind)
         if float(verified.claims["exp"]) <= time.time():
-            raise jwt.ExpiredSignatureError("Signature has expired")
+            raise _expired(verified.claims)
         return verified
     except (jwt.PyJWTError, ValueError, OverflowError, RecursionError) as error:
         cause = str(error)[:200].encode("ascii", "replace").decode()

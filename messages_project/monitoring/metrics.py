@@ -28,6 +28,7 @@ from messages_project.monitoring import backlog, counters
 from messages_project.monitoring.models import StepTotal
 from publications.models import Delivery
 from publications.outbox import metrics as outbox_metrics
+from publications.tokens import uses as token_metrics
 
 # By the values of their labels.
 Samples = dict[tuple[str, ...], float]
@@ -155,6 +156,7 @@ COLLECTORS: list[Callable[[datetime], Iterable[Metric]]] = [
     provider_metrics.collect,
     outbox_metrics.collect,
     directory_metrics.collect,
+    token_metrics.collect,
 ]
 
 

@@ -22,6 +22,7 @@ from publications.models.outbox import ActivityCursor, Notification, Subscriber
 from publications.models.refusals import Refusal
 from publications.models.subjects import Mute, Watcher
 from publications.models.templates import MessageTemplate, TemplateVersion
+from publications.models.tokens import Token, TokenUse
 
 __all__ = [
     "ActivityCursor",
@@ -51,6 +52,8 @@ __all__ = [
     "Subscriber",
     "TemplateVersion",
     "TenantTemplate",
+    "Token",
+    "TokenUse",
     "Translation",
     "Watcher",
     "Wording",

@@ -10,7 +10,6 @@ from django.conf import settings
 from django.contrib.auth.models import User
 
 from audiences.directory.writing import write_people
-from audiences.identity.tokens import issue_publisher_token
 from audiences.queries import person_named, tenant_named
 from audiences.schemas import PersonRecord
 from digests.addresses.operations import register_address
@@ -22,7 +21,8 @@ from messages_project.launcher.demo.history import READER, TENANT, envelope, pla
 from messages_project.launcher.demo.readership import Readership
 from messages_project.setup.applying import apply_setup
 from messages_project.setup.reading import SetupFile
-from publications.models import Publication
+from publications.models import Publication, Publisher
+from publications.tokens.operations import make_token
 
 OPERATOR = "admin"
 
@@ -59,7 +59,7 @@ def invitation(password: str) -> str:
         "audience": {"people": [READER]},
     }
     event = envelope(f"hello-{secrets.token_hex(4)}", "comment.created", data)
-    token = issue_publisher_token(TENANT, timedelta(days=30))
+    _, token = make_token(Publisher.objects.get(name=TENANT), timedelta(days=30), by="messages up --demo")
     curl = (
         f"curl -i {settings.BASE_URL}/{API_PREFIX}publications -H 'Authorization: Bearer {token}' "
         f"-H 'Content-Type: application/cloudevents+json' -d {shlex.quote(json.dumps(event))}"
