@@ -1,82 +1,94 @@
-"""Shows who would get an event, and what one of them would see. It changes nothing, so any operator may use it."""
+"""Shows who would get an event, and what one of them would see. An administrator can then send it."""
 
-import json
 from typing import Any
 
-from django import forms
-from django.contrib import admin
-from django.core.exceptions import PermissionDenied
+from django.contrib import admin, messages
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
-from audiences.models import Person, Tenant
-from audiences.queries import with_address
 from audiences.routing.channels import CHANNELS
-from messages_project.core import clock, strict_json
+from messages_project.console.preview.forms import EventForm, FieldsForm, JsonForm, as_fields, as_json
+from messages_project.console.preview.sending import Sending
+from messages_project.core import clock
 from messages_project.core.admin.base import POLICY_FOR_FRAMES
-from messages_project.core.admin.scope import scope_of
-from messages_project.core.problems import Invalid, Problem
-from messages_project.explain.preview.forecast import preview as preview_of
-from publications.events import check_size
-
-_HEADERS = {"Content-Security-Policy": POLICY_FOR_FRAMES}
-_EXAMPLE = {
-    "specversion": "1.0",
-    "source": "/billing",
-    "id": "invoice-1042",
-    "type": "invoice.paid",
-    "data": {"title": "Invoice 1042 was paid", "body": "Thank you.", "audience": {"everyone": True}},
-}
+from messages_project.core.admin.confirming import counted, done
+from messages_project.core.admin.display import page_url
+from messages_project.core.admin.scope import Permission, scope_of
+from messages_project.core.problems import Problem
+from messages_project.explain.preview.forecast import Forecast, forecast
 
 
-class EventForm(forms.Form):
-    tenant = forms.ModelChoiceField(Tenant.objects.none(), to_field_name="key", empty_label=None)
-    person = forms.CharField(label="Address or id, to see their messages", required=False)
-    event = forms.CharField(
-        label="Event, as JSON",
-        initial=json.dumps(_EXAMPLE, indent=2),
-        widget=forms.Textarea({"rows": 13, "spellcheck": "false"}),
-    )
-
-    def __init__(self, request: HttpRequest) -> None:
-        is_sent = request.method == "POST"
-        super().__init__(request.POST if is_sent else None, initial=request.GET.dict(), label_suffix="")
-        tenants: Any = self.fields["tenant"]
-        tenants.queryset = scope_of(request).tenants()
-
-    def clean_person(self) -> Person | None:
-        if not ((given := self.cleaned_data["person"]) and "tenant" in self.cleaned_data):
-            return None
-        people = Person.objects.filter(tenant=self.cleaned_data["tenant"])
-        match list(people.filter(external_id=given)) or list(with_address(people, given)[:2]):
-            case [person]:
-                return person
-            case []:
-                raise forms.ValidationError("Nobody in this tenant has this address or id.")
-        raise forms.ValidationError("Several people have this address. Give the id of one.")
+def _page(request: HttpRequest, name: str, title: str, **context: Any) -> HttpResponse:
+    context |= admin.site.each_context(request) | {"title": title}
+    headers = {"Content-Security-Policy": POLICY_FOR_FRAMES}
+    return TemplateResponse(request, f"preview/{name}.html", context, headers=headers)
 
 
-def _answer(form: EventForm) -> dict[str, Any]:
-    tenant, person, text = (form.cleaned_data[name] for name in ("tenant", "person", "event"))
-    try:
-        check_size(len(body := text.encode()))
-        answer = preview_of(tenant, strict_json.parse_unchecked(body), person and person.external_id, now=clock.now())
-    except Problem as problem:
-        for fault in problem.faults if isinstance(problem, Invalid) else [problem.detail]:
-            form.add_error("event", str(fault))
-        return {}
+def _compose(request: HttpRequest, form: EventForm, **context: Any) -> HttpResponse:
+    return _page(request, "compose", "Preview an event", form=form, is_json=isinstance(form, JsonForm), **context)
+
+
+def _shown(seen: Forecast) -> dict[str, Any]:
     return {
-        "answer": answer,
-        "person": person,
-        "totals": [(CHANNELS[name], list(counts.items())) for name, counts in answer.channels.items()],
-        "theirs": [(CHANNELS[name], said) for name, said in (answer.person or {}).items()],
+        "answer": seen.view,
+        "person": seen.person,
+        "draft": seen.draft.publication,
+        "totals": [(CHANNELS[name], list(counts.items())) for name, counts in seen.view.channels.items()],
+        "theirs": [(CHANNELS[name], said) for name, said in (seen.view.person or {}).items()],
     }
 
 
+def _ask_or_send(request: HttpRequest, form: EventForm, seen: Forecast) -> HttpResponse:
+    tenant, nonce, now = form.cleaned_data["tenant"], form.cleaned_data["nonce"], clock.now()
+    if not scope_of(request, Permission.ADMINISTER).includes(tenant.pk):
+        form.add_error("tenant", f"Only an administrator of {tenant} can send to it.")
+        refusal = _compose(request, form)
+        refusal.status_code = 403
+        return refusal
+    if not nonce:
+        raise BadRequest("Send from the preview's form.")
+    sending = Sending.of(tenant, form.value(), nonce)
+    if sent := sending.already_sent():
+        messages.info(request, "You have sent this already. It was not sent again.")
+        return redirect(page_url(sent))
+    publishers, people = sending.publishers(), counted(seen.view.audience, "person", "people")
+    chosen = next((each for each in publishers if each.name == request.POST.get("publisher")), None)
+    if request.POST["do"] == "send" and chosen:
+        sent = sending.send(chosen, audience=seen.view.audience, now=now)
+        return done(request, f"The event is accepted, for {people} in {tenant.display_name}.", page_url(sent))
+    context = {"form": form, "tenant": tenant, "publishers": publishers, "twin": sending.twin(now), "people": people}
+    is_later = seen.draft.publication.effective_at > now
+    return _page(request, "send", f"Send to {people} in {tenant.display_name}?", later=is_later, **context, **_shown(seen))
+
+
+def _answer(request: HttpRequest, form: EventForm) -> HttpResponse:
+    given, event, wanted = form.cleaned_data, form.value(), request.POST.get("do")
+    if wanted == "switch":
+        other, values = (FieldsForm, as_fields(event)) if isinstance(form, JsonForm) else (JsonForm, as_json(event))
+        common = {name: form.data[name] for name in EventForm.base_fields if form.data.get(name)}
+        return _compose(request, other(form.tenants, initial=common | values))
+    whom = given["person"] and given["person"].external_id
+    seen = forecast(given["tenant"], event, whom, now=clock.now(), or_anyone=True, language=given["language"])
+    if wanted in ("ask", "send"):
+        return _ask_or_send(request, form, seen)
+    form.offer_languages(seen.draft.publication.loaded_translations)
+    return _compose(request, form, **_shown(seen))
+
+
 def preview(request: HttpRequest) -> HttpResponse:
-    if not scope_of(request).covers("tenant"):
+    if not (scope := scope_of(request)).covers("tenant"):
         raise PermissionDenied
-    form = EventForm(request)
-    context = admin.site.each_context(request) | {"title": "Preview an event", "form": form}
-    context |= _answer(form) if form.is_valid() else {}
-    return TemplateResponse(request, "admin/console/preview.html", context, headers=_HEADERS)
+    if request.method != "POST":
+        initial = {"names": request.GET.get("person")} | request.GET.dict()
+        initial.pop("nonce", None)
+        kind = JsonForm if "event" in initial else FieldsForm
+        return _compose(request, kind(scope.tenants(), initial=initial))
+    form = (JsonForm if "event" in request.POST else FieldsForm)(scope.tenants(), request.POST)
+    if form.is_valid():
+        try:
+            return _answer(request, form)
+        except Problem as problem:
+            form.refuse(problem)
+    return _compose(request, form)

@@ -4,7 +4,7 @@ from audiences.views import OperatorView
 from messages_project.core import clock
 from messages_project.core.problems import Invalid
 from messages_project.core.web.api import operation
-from messages_project.explain.preview.forecast import preview
+from messages_project.explain.preview.forecast import forecast
 from messages_project.explain.preview.schemas import PreviewQuery, PreviewView
 from publications.acceptance.http_binding import STRUCTURED, read_submission
 
@@ -21,4 +21,4 @@ class Preview(OperatorView):
         submission = read_submission(request)
         if submission.is_batch:
             raise Invalid.at(detail="A preview takes one event, and not a batch.")
-        return preview(self.tenant, submission.events[0], query.person, now=clock.now())
+        return forecast(self.tenant, submission.events[0], query.person, now=clock.now()).view

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from audiences.directory.settings import DirectorySettings
 from audiences.models import Person, Tenant
@@ -47,14 +47,29 @@ def _left_out(draft: Draft, person: Person) -> ChannelPreview:
     return ChannelPreview(mode="off", cause=cause, explanation=f"They would not be in the audience. {why}")
 
 
+class Forecast(NamedTuple):
+    view: PreviewView
+    draft: Draft
+    person: Person | None
+
+
 @snapshot()
-def preview(tenant: Tenant, event: Any, external_id: str | None, *, now: datetime) -> PreviewView:
-    """Owns its transaction, in which the database refuses any write."""
+def forecast(
+    tenant: Tenant, event: Any, external_id: str | None, *, now: datetime, or_anyone: bool = False, language: str = ""
+) -> Forecast:
+    """Owns its transaction, in which the database refuses any write.
+
+    With `or_anyone`, one of the audience stands in if no person is named. `language` replaces the person's own.
+    """
     draft = draft_of(tenant, event, now=now)
     person = person_named(tenant, external_id) if external_id else None
     delivery, people = look_ahead(draft.publication, now=now)
     if has_expired := draft.has_expired(draft.publication.effective_at):
         people = []
+    if or_anyone and people and not person:
+        person = Person.objects.get(pk=people[0])
+    if person and language:
+        person.preferences = person.preferences | {"language": language}
     view = PreviewView(
         audience=len(people),
         unknown=UnknownNames(**delivery.unknown or {}),
@@ -66,4 +81,4 @@ def preview(tenant: Tenant, event: Any, external_id: str | None, *, now: datetim
         view.person = forecast_for(draft, person)
     elif person:
         view.person = dict.fromkeys(view.channels, _left_out(draft, person))
-    return view
+    return Forecast(view, draft, person)
