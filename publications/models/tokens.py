@@ -6,6 +6,7 @@ from django.db import models
 
 from publications.models.configuration import Publisher
 
+LONGEST_LABEL = 100
 WARNING_BEFORE_THE_END = timedelta(days=7)
 
 
@@ -20,7 +21,7 @@ class Token(models.Model):
 
     id = models.UUIDField(primary_key=True)
     publisher = models.ForeignKey(Publisher, models.PROTECT, related_name="tokens")
-    label = models.CharField(max_length=100, blank=True)
+    label = models.CharField(max_length=LONGEST_LABEL, blank=True)
     made_by = models.TextField()
     made_at = models.DateTimeField()
     expires_at = models.DateTimeField()

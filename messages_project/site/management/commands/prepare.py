@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management import call_command
 from django.core.management.base import CommandParser
 
+from messages_project.console.start import first_administrator
 from messages_project.launcher import demo
 from messages_project.monitoring.health import refuse_if_superseded
 from messages_project.site.management.base import ServiceCommand
@@ -25,4 +26,4 @@ class Command(ServiceCommand):
         if password := os.environ.get("DEMO_PASSWORD"):
             demo.add_sample_data(password)
             return demo.invitation(password)
-        return ""
+        return first_administrator.invitation()
