@@ -36,6 +36,8 @@ nav:
       - how-to/embedders/sign-in.md
       - how-to/embedders/push.md
   - How-to for operators:
+      - how-to/operators/first-message.md
+      - how-to/operators/tokens.md
       - how-to/operators/deploy.md
       - how-to/operators/upgrade.md
       - how-to/operators/mail.md

@@ -16,6 +16,7 @@ from messages_project.monitoring import backlog, counters
 from publications.content.templates.versions import failing_templates
 from publications.models import Delivery, Notification
 from publications.outbox.queries import activity_in_trouble
+from publications.tokens.uses import last_used
 
 DAYS_CHARTED = 14
 MOST_LISTED = 8
@@ -92,11 +93,15 @@ def overview(scope: OperatorScope, now: datetime) -> dict[str, Any]:
     attention = _attention(scope)
     buffers = scope.confine(Digest.objects.filter(state=State.BUFFERING, due_at__isnull=False))
     oldest = buffers.exclude(mode=PAUSED).only("mode", "opened_at", "cutoff").order_by("opened_at").first()
-    waiting = _waiting(scope, now)
+    tokens = sorted(last_used() if scope.all_tenants else [], key=lambda use: (use.renews, use.ends_at))
+    waiting = _waiting(scope, now) | {"ending_tokens": [use for use in tokens if use.needs_replacing(now)]}
     return attention | {
         "oldest_buffer": oldest,
         "oldest_buffer_age": oldest and age(oldest.opened_at, now, depth=1),
         "waiting": waiting,
+        "tokens_in_use": tokens[:MOST_LISTED],
+        "more_tokens": len(tokens[MOST_LISTED:]),
+        "now": now,
         "all_is_well": not any(waiting.values()) and not any(each["total"] for each in attention.values()),
         **_charts(scope, now),
     }

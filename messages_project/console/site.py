@@ -16,6 +16,8 @@ from messages_project.console.people.why import why
 from messages_project.console.preview.page import preview
 from messages_project.console.settings.providers import providers
 from messages_project.console.sign_in import ThrottledSignIn
+from messages_project.console.start.checklist import leading_back, start
+from messages_project.console.start.first_administrator import first_administrator
 from messages_project.console.statistics.page import statistics
 from messages_project.core import clock
 from messages_project.core.admin.base import POLICY
@@ -56,12 +58,14 @@ class Console(admin.AdminSite):
     empty_value_display = EMPTY
 
     def admin_view(self, view: Any, cacheable: bool = False) -> Any:
-        return _guarded(super().admin_view(_recorded(view), cacheable))
+        return _guarded(super().admin_view(leading_back(_recorded(view)), cacheable))
 
     def get_urls(self) -> list[Any]:
         own = {"preview": preview, "why": why, "providers": providers, "statistics": statistics}
         return [
             path("search/", self.admin_view(search), name="search"),
+            path("start/", self.admin_view(start), name="start"),
+            path("welcome/", _guarded(first_administrator), name="first_administrator"),
             *(path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()),
             path("outcomes/<int:pk>/", self.admin_view(outcomes), name="outcomes"),
             path("outcomes/<int:pk>/<channel>/<outcome>/", self.admin_view(people), name="outcome"),

@@ -31,7 +31,7 @@ def _list(label: str, model: str, about: str = "", *, empty: str = "") -> Page:
 
 
 MENU = [
-    Section("Overview", "overview", [Page("Overview", "index")], also=("start",)),
+    Section("Overview", "overview", [Page("Overview", "index")]),
     Section(
         "Events",
         "events",
@@ -145,6 +145,7 @@ MENU = [
             ),
             _list("Users", "auth_user", "Who may use this console, and in which roles."),
             _list("Audit log", "messages_site_auditrecord", "Who changed what, who signed in, and who looked."),
+            Page("Get started", "start", "The steps to a first message.", "", Permission.ADMINISTER, True),
         ],
         directory="settings",
     ),

@@ -31,7 +31,7 @@ class FirstUserForm(BaseUserCreationForm[User]):
 
 
 def _is_wanted() -> bool:
-    return settings.CONSOLE_PASSWORDS and not User.objects.exists()
+    return not User.objects.exists()
 
 
 def invitation() -> str:
@@ -58,7 +58,7 @@ def _make(form: FirstUserForm) -> User | None:
         return None
     form.instance.is_staff = form.instance.is_superuser = True
     user = form.save()
-    with acting(user.username, "console"):
+    with acting(f"operator {user.username}", "console"):
         record("user.created", user, {"is_superuser": True})
     return user
 
