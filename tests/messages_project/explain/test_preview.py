@@ -1,4 +1,5 @@
 import html
+import json
 import re
 from datetime import datetime
 
@@ -198,7 +199,8 @@ def test_it_refuses_what_acceptance_would_and_what_sends_nothing(backend, billin
 
 def test_a_read_only_operator_previews_in_their_own_tenants_alone(world):
     console = operator("reader", tenants=["acme"], role="viewer")
-    form = console.get(PAGE, {"person": "ADA@example.org"})
+    paid = event("Invoice 1042 was paid", groups=["finance"])
+    form = console.get(PAGE, {"person": "ADA@example.org", "event": json.dumps(paid)})
 
     def answer(**changes):
         return console.submit(form, **{"tenant": "acme"} | changes).text
