@@ -37,7 +37,7 @@ def test_a_preview_of_the_last_days_has_an_answer(backend, ada, mode):
 
 def test_the_console_says_what_would_never_leave(world):
     console = operator("reader", tenants=["acme"], role="viewer")
-    form = console.get("/admin/preview/", {"person": "ada"})
+    form = console.get("/admin/preview/", {"person": "ada", "event": ""})
 
     page = console.submit(form, tenant="acme", event=json.dumps(event(deliver_at=LAST))).text
 

@@ -3,11 +3,13 @@ import shutil
 import subprocess
 import sys
 import time
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from audiences.identity.tokens import issue_publisher_token
 from messages_project.core.queue.wakeups import Queue
 from messages_project.launcher.postgres import SUPERUSER
 from messages_project.setup.applying import apply_setup
@@ -46,6 +48,7 @@ def connected_shop(request, shop, live, superuser):
     for name in list(filter(environment.is_setting, shop.variables)):
         del shop.variables[name]
     shop.variables |= {"SHOP_MESSAGES_URL": live, "SHOP_MESSAGES_TOKEN": Publisher("shop").token}
+    shop.variables["SHOP_ENDED_TOKEN"] = issue_publisher_token("shop", timedelta(days=-1))
     if request.param == "postgresql":
         postgres = environment.postgres
         shop.variables |= {"PGHOST": "127.0.0.1", "PGPORT": str(postgres.port), "PGDATABASE": "shop"}

@@ -193,6 +193,20 @@ def test_an_outage_loses_nothing_and_doubles_nothing(ada, proxy, fault):
     assert ada.titles() == ["A", "B"]
 
 
+def test_the_outbox_says_that_its_token_has_ended_and_goes_on_with_a_new_one(ada, settings, admin_client):
+    ada.tell("A")
+    working = settings.MESSAGES
+    settings.MESSAGES = working | {"TOKEN": os.environ["SHOP_ENDED_TOKEN"]}
+
+    with pytest.raises(CommandError, match=r"The outbox waits.*the token ended at 2"):
+        relay_once()
+    assert "the token ended at 2" in admin_client.get(ADMIN).text
+    settings.MESSAGES = working
+    relay_once()
+
+    assert ada.titles() == ["A"]
+
+
 @pytest.mark.parametrize("refusal", [(429, "rate-limited"), (503, "unavailable")])
 def test_every_relay_keeps_the_pause_that_the_server_asked_for(ada, proxy, monkeypatch, refusal):
     ada.tell()
