@@ -117,7 +117,9 @@ def _issuers(kind: Issuer.Kind) -> list[Issuer]:
 def _expired(claims: dict[str, Any]) -> jwt.PyJWTError:
     """A publisher's outbox shows these words as the reason why it has stopped."""
     end = _instant(claims["exp"])
-    return jwt.ExpiredSignatureError(f"Signature has expired: the token ended at {end:%Y-%m-%d %H:%M} UTC. Get a new one")
+    return jwt.ExpiredSignatureError(
+        f"Signature has expired: the token ended at {end:%Y-%m-%d %H:%M} UTC. Get a new one"
+    )
 
 
 def _decode(token: Any, keys: Iterable[Any], algorithm: str, audience: str) -> dict[str, Any]:

@@ -46,7 +46,9 @@ _SOURCE_HELP = "The source that its events carry, such as /billing. An event’s
 
 def _capabilities(words: Any, **options: Any) -> forms.Field:
     choices = [(word, f"{_MAY[word]} ({word})") for word in get_args(words)]
-    return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **{"label": "It may"} | options)
+    return forms.MultipleChoiceField(
+        choices=choices, widget=forms.CheckboxSelectMultiple, **{"label": "It may"} | options
+    )
 
 
 class PublisherForm(EditForm[Publisher]):
@@ -57,9 +59,10 @@ class PublisherForm(EditForm[Publisher]):
             "active": "If not, all its tokens are refused.",
             "issuer": "Only if your identity provider gives it tokens. Otherwise they are made here.",
             "subject": "The “sub” claim of the tokens from that issuer.",
+            "audit_log": "It may read the whole audit log. Only an administrator can allow that, or then change it.",
             "broker_user": "Only if it publishes through RabbitMQ.",
             "tokens_valid_after": "Revokes all the older ones at once, whoever made them.",
-            "broadcast": 'Lets one event go to many tenants. In JSON, such as {"sources": ["/status"], "tenants": "all"}.',
+            "broadcast": 'For events to many tenants. JSON, such as {"sources": ["/status"], "tenants": "all"}.',
         }
         widgets = {"broadcast": forms.Textarea({"class": "yaml", "rows": 3})}
 
@@ -121,10 +124,16 @@ class PublisherAdmin(TokenPages):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Publisher | None = None) -> list[str]:
         """Tokens and receipts carry the name."""
-        return ["name"] if obj else []
+        return ["name"] * bool(obj) + ["audit_log"] * (not self.has_administer_permission(request))
+
+    def has_change_permission(self, request: HttpRequest, obj: Publisher | None = None) -> bool:
+        """Whoever could give it another issuer, or undo a revocation, could read the audit log as it."""
+        if obj and obj.audit_log:
+            return self.has_administer_permission(request)
+        return super().has_change_permission(request, obj)
 
     def get_fieldsets(self, request: HttpRequest, obj: Publisher | None = None) -> Any:
-        rare = ["issuer", "subject", "broker_user", "tokens_valid_after", "rate_limit", "broadcast"]
+        rare = ["issuer", "subject", "broker_user", "tokens_valid_after", "rate_limit", "broadcast", "audit_log"]
         if obj:
             return [("Settings", {"fields": ["name", "active", *rare]})]
         return [

@@ -32,7 +32,10 @@ MOST_ENDED_SHOWN = 5
 
 class TokenForm(forms.Form):
     label = forms.CharField(
-        label="What it is for", max_length=LONGEST_LABEL, required=False, help_text="Such as “production”. It is only a note."
+        label="What it is for",
+        max_length=LONGEST_LABEL,
+        required=False,
+        help_text="Such as “production”. It is only a note.",
     )
     days = forms.TypedChoiceField(label="It lasts", choices=_LIFETIMES, coerce=int, initial=90)
     # The token's id is chosen before it is made, so one form makes one token, however often it is sent.

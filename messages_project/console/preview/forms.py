@@ -113,7 +113,9 @@ class FieldsForm(EventForm):
     names = forms.CharField(
         label="Who, one to a line", required=False, widget=_lines(1, placeholder="Ids, addresses or names of groups")
     )
-    title = forms.CharField(required=False, help_text="Leave the title, body and link empty to use the type’s template.")
+    title = forms.CharField(
+        required=False, help_text="Leave the title, body and link empty to use the type’s template."
+    )
     body = forms.CharField(required=False, widget=_lines(4))
     markdown = forms.BooleanField(label="The body is Markdown", required=False)
     urgent = forms.BooleanField(label="Urgent: it waits for no digest", required=False)

@@ -60,7 +60,9 @@ def _ask_or_send(request: HttpRequest, form: EventForm, seen: Forecast) -> HttpR
         return done(request, f"The event is accepted, for {people} in {tenant.display_name}.", page_url(sent))
     context = {"form": form, "tenant": tenant, "publishers": publishers, "twin": sending.twin(now), "people": people}
     is_later = seen.draft.publication.effective_at > now
-    return _page(request, "send", f"Send to {people} in {tenant.display_name}?", later=is_later, **context, **_shown(seen))
+    return _page(
+        request, "send", f"Send to {people} in {tenant.display_name}?", later=is_later, **context, **_shown(seen)
+    )
 
 
 def _answer(request: HttpRequest, form: EventForm) -> HttpResponse:

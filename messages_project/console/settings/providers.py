@@ -97,8 +97,8 @@ def _test(request: HttpRequest, provider: LoadedProvider) -> None:
         messages.error(request, f"Nothing was sent. {' '.join(faults)}")
         return
     address = form.cleaned_data["address"]
-    record("provider.tested", row_of(provider), {"tenant": form.cleaned_data["tenant"]})
     result = send_test(provider, form.cleaned_data["tenant"], address, now=clock.now())
+    record("provider.tested", row_of(provider), {"tenant": form.cleaned_data["tenant"], "outcome": result.outcome})
     if result.outcome == Attempt.Outcome.SENT:
         messages.success(request, f"The provider {provider.name} took the test for {address}: {result.detail[:500]}")
     else:

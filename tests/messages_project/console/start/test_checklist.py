@@ -1,7 +1,7 @@
 import re
 import shlex
 import subprocess
-import time
+from datetime import timedelta
 from html import unescape
 
 import pytest
@@ -34,7 +34,7 @@ def test_the_printed_link_makes_one_administrator_and_nothing_else_does(db, monk
     for wrong in ("/admin/welcome/", f"{link}x"):
         assert visitor.post(wrong, ACCOUNT).status_code == 403
     with monkeypatch.context() as later:
-        later.setattr(time, "time", lambda now=time.time(): now + 86401)
+        later.setattr(first_administrator, "LINK_LASTS", timedelta(seconds=-1))
         assert visitor.post(link, ACCOUNT).status_code == 403
     assert "too short" in visitor.submit(form, **ACCOUNT | {"password1": "a", "password2": "a"}).text
     assert not User.objects.exists()
@@ -76,6 +76,19 @@ def test_one_form_makes_a_publisher_with_what_it_may_do(root):
     assert saved["Location"] == page_of(shop) and "In acme, from <bdi>/shop" in root.read(page_of(shop))
     assert Enrollment.objects.get(publisher=shop).capabilities == ["publish", "receipt", "retract"]
     assert Grant.objects.get(publisher=shop).capabilities == ["directory"]
+
+
+def test_only_an_administrator_lets_a_publisher_read_the_audit_log_or_changes_one_that_may(root):
+    otto = operator("otto", all_tenants=True)
+    otto.save(NEW_PUBLISHER, name="siem", audit_log="on")
+    siem = Publisher.objects.filter(name="siem")
+    otto.save(page_of(siem.get()), audit_log="on", rate_limit="5/s")
+    assert siem.values_list("audit_log", "rate_limit").get() == (False, "5/s")
+
+    root.save(page_of(siem.get()), audit_log="on")
+
+    assert otto.post(page_of(siem.get()), {"broker_user": "otto"}).status_code == 403
+    assert siem.values_list("audit_log", "broker_user").get() == (True, "")
 
 
 @pytest.mark.parametrize(("email", "audience"), [("", "[]"), ("GRACE@example.org", '["grace"]')])

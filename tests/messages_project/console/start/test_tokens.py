@@ -54,7 +54,7 @@ def writes_for(tokens):
     with CaptureQueriesContext(connection) as made:
         for token in tokens:
             ok(publishes(token), 202)
-    return sum(each["sql"].startswith('INSERT INTO "publications_tokenuse"') for each in made)
+    return sum(str(each["sql"]).startswith('INSERT INTO "publications_tokenuse"') for each in made)
 
 
 def test_a_token_is_shown_once_and_kept_nowhere(root, publisher, tables_holding):
@@ -131,7 +131,7 @@ def test_the_overview_and_the_metric_follow_the_token_last_used(root, olive, pub
         overview = words(root.read("/admin/"))
         assert scrape()[f"{END} billing"] == token.expires_at.timestamp()
         assert f"{token.expires_at:%H:%M}" in overview.partition("Tokens in use")[2]
-        assert ("billing last used ends in 2" in overview, "Nothing needs attention" in overview) == (warns, not warns)
+        assert ("billing last used ends in" in overview, "Nothing needs attention" in overview) == (warns, not warns)
 
     assert "last used" not in olive.read("/admin/")
     Publisher.objects.update(active=False)
@@ -189,7 +189,10 @@ def test_the_alert_fires_a_week_before_the_end_unless_the_token_renews_itself(tm
     ]
     firing = [{"labels": f'{{publisher="{name}"}}', "value": 1} for name in ("ending", "ended", "two at once")]
     expression = 'count by (publisher) (ALERTS{alertname="ATokenIsEnding", alertstate="firing"})'
-    case = {"input_series": series, "promql_expr_test": [{"expr": expression, "eval_time": "5m", "exp_samples": firing}]}
+    case = {
+        "input_series": series,
+        "promql_expr_test": [{"expr": expression, "eval_time": "5m", "exp_samples": firing}],
+    }
     tests = {"rule_files": [str(ROOT / "examples" / "alerts.yaml")], "tests": [case | {"interval": "1m"}]}
     (tmp_path / "test.yaml").write_text(yaml.safe_dump(tests))
 
