@@ -44,11 +44,9 @@ _MAY = {
 _SOURCE_HELP = "The source that its events carry, such as /billing. An event’s id must be unique within its source."
 
 
-def _capabilities(words: Any, **options: Any) -> forms.Field:
+def _capabilities(words: Any, label: str = "It may", **options: Any) -> forms.Field:
     choices = [(word, f"{_MAY[word]} ({word})") for word in get_args(words)]
-    return forms.MultipleChoiceField(
-        choices=choices, widget=forms.CheckboxSelectMultiple, **{"label": "It may"} | options
-    )
+    return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, label=label, **options)
 
 
 class PublisherForm(EditForm[Publisher]):

@@ -24,9 +24,10 @@ def samples():
     return [sample for family in text_string_to_metric_families(response.text) for sample in family.samples]
 
 
-def scrape():
-    """The samples that are not zero, as `name label label`."""
-    return {" ".join([s.name.removeprefix("messages_"), *s.labels.values()]): s.value for s in samples() if s.value}
+def scrape(*, of_tokens=False):
+    """The samples that are not zero, as `name label label`. Any call by a publisher leaves some of its token."""
+    some = (each for each in samples() if each.value and ("publisher_token" in each.name) == of_tokens)
+    return {" ".join([each.name.removeprefix("messages_"), *each.labels.values()]): each.value for each in some}
 
 
 def counters():

@@ -95,8 +95,12 @@ def test_the_form_becomes_json_and_back_unless_that_would_lose_something(adam):
     as_json = adam.submit(adam.get(PAGE), **filled, urgent="on", markdown="on", do="switch")
     first = json.loads(as_json.context_data["form"]["event"].value())
     assert first["data"] == {
-        "title": "Sec<r>et", "body": "A\n**B**", "format": "markdown", "priority": "urgent",
-        "attributes": {"n": 1}, "audience": {"people": ["ada", "nobody"]},
+        "title": "Sec<r>et",
+        "body": "A\n**B**",
+        "format": "markdown",
+        "priority": "urgent",
+        "attributes": {"n": 1},
+        "audience": {"people": ["ada", "nobody"]},
     }
 
     round_trip = adam.submit(adam.submit(as_json, do="switch"), do="switch")

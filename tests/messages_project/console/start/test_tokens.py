@@ -87,7 +87,7 @@ def test_revoking_one_leaves_the_others_and_those_of_the_last_release(root, publ
 
     assert "revoked" in problem(publishes(revoked), 401)["detail"]
     assert "last used was revoked" in words(root.read("/admin/"))
-    assert scrape()[f"{END} billing"] == pytest.approx(time.time(), abs=60)
+    assert scrape(of_tokens=True)[f"{END} billing"] == pytest.approx(time.time(), abs=60)
     assert AuditRecord.objects.filter(action="token.revoked").count() == 1
     ok(publishes(kept), 202), ok(publishes(unlisted), 202)
     # As another process would, which cannot clear this one's cache.
@@ -124,18 +124,18 @@ def test_the_command_says_when_its_token_ends_and_lists_and_records_it(root, pub
 
 def test_the_overview_and_the_metric_follow_the_token_last_used(root, olive, publisher):
     (soon, ending), (late, fresh) = lasting(publisher, days=3), lasting(publisher, days=90)
-    assert f"{END} billing" not in scrape()
+    assert f"{END} billing" not in scrape(of_tokens=True)
 
     for token, text, warns in [(soon, ending, True), (late, fresh, False), (soon, ending, True)]:
         ok(publishes(text), 202)
         overview = words(root.read("/admin/"))
-        assert scrape()[f"{END} billing"] == token.expires_at.timestamp()
+        assert scrape(of_tokens=True)[f"{END} billing"] == token.expires_at.timestamp()
         assert f"{token.expires_at:%H:%M}" in overview.partition("Tokens in use")[2]
         assert ("billing last used ends in" in overview, "Nothing needs attention" in overview) == (warns, not warns)
 
     assert "last used" not in olive.read("/admin/")
     Publisher.objects.update(active=False)
-    assert f"{END} billing" not in scrape() and "last used" not in root.read("/admin/")
+    assert f"{END} billing" not in scrape(of_tokens=True) and "last used" not in root.read("/admin/")
 
 
 def test_one_token_is_noted_once_and_two_that_take_turns_a_few_times(publisher, clock):
@@ -147,7 +147,7 @@ def test_one_token_is_noted_once_and_two_that_take_turns_a_few_times(publisher, 
     assert writes_for([other, one] * 8) == WRITES_AT_ONCE - 1
     clock.advance(seconds=30)
     assert writes_for([other] * 3) == 1
-    assert scrape()[f"{END} billing"] == last.expires_at.timestamp()
+    assert scrape(of_tokens=True)[f"{END} billing"] == last.expires_at.timestamp()
 
 
 def test_an_issuers_brief_token_is_shown_and_raises_no_warning(root):
@@ -155,7 +155,7 @@ def test_an_issuers_brief_token_is_shown_and_raises_no_warning(root):
     now = int(time.time())
 
     assert writes_for(outside.token(exp=now + 300, jti=str(number)) for number in range(3)) == 1
-    assert scrape().items() >= {f"{END} builds": now + 300, "publisher_token_renews builds": 1}.items()
+    assert scrape(of_tokens=True).items() >= {f"{END} builds": now + 300, "publisher_token_renews builds": 1}.items()
     assert "Nothing needs attention" in root.read("/admin/")
 
     ok(publishes(outside.token(iat=now - 29 * 86400, exp=now + 86400)), 202)
