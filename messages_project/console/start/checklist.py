@@ -74,7 +74,7 @@ def _of_the_first_tenant(tenant: Tenant, operator: Any) -> dict[str, Any]:
         "add_person": _link("audiences_person_add", tenant=tenant.pk, **myself),
         "add_publisher": _link("publications_publisher_add", tenant=tenant.pk),
         "add_token": enrollment and _link("make_token", enrollment.publisher_id),
-        "add_provider": _link("providers"),
+        "add_provider": _link("audiences_provider_add", tenants=tenant.key),
         "test_provider": _link("providers"),
         "send": enrollment and person and _link("preview", tenant=tenant.key, person=person.external_id, **event),
     }

@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("publications", "0029_audit_log"),
+        ("publications", "0030_batches_by_person"),
     ]
 
     operations = [
