@@ -69,7 +69,7 @@ def outsiders(rival, grace):
 
 
 def contents(superuser):
-    tables = sorted(runtime_grants().keys() - {"django_session", "messages_site_signintries"})
+    tables = sorted(runtime_grants().keys() - {"django_session", "messages_site_signintries", "publications_tokenuse"})
     return [superuser.execute(f"SELECT row::text FROM {table} row ORDER BY 1").fetchall() for table in tables]
 
 
