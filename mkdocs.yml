@@ -40,6 +40,7 @@ nav:
       - how-to/operators/tokens.md
       - how-to/operators/deploy.md
       - how-to/operators/upgrade.md
+      - how-to/operators/console-settings.md
       - how-to/operators/mail.md
       - how-to/operators/channels.md
       - how-to/operators/clicks.md

@@ -90,7 +90,8 @@ class Lines(Control):
         self._schema, self._between = schema, ", " if in_a_row else "\n"
         self.or_all = bool(schema.get("or_all"))
         attributes = _PLAIN | {"placeholder": self.show(default or None) or False}
-        super().__init__(widget=forms.TextInput(attributes) if in_a_row else forms.Textarea(attributes | {"rows": 2}))
+        rows = {"rows": max(2, len(default or ()))}
+        super().__init__(widget=forms.TextInput(attributes) if in_a_row else forms.Textarea(attributes | rows))
 
     def show(self, value: Any) -> str:
         if value == [] and self._schema.get("nullable"):

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
@@ -29,7 +29,6 @@ from messages_project.core.problems import Fault, Invalid, Location
 from messages_project.core.validation import Name, Shape, validate
 from messages_project.setup.applying import DISCARD_HINT, Setup, apply_sections
 
-_WORDS = yaml.load((files(__package__) / "words.yaml").read_bytes(), yaml.BaseLoader)
 _LONG = {"footer", "public_key", "private_key"}
 # Members that say where the secrets beside them, and below them, are sent.
 _DESTINATION = re.compile(r"(?!jwks_url|sign_in_url)(\w+_)?(url|uri|endpoint|server|host|port|security|issuer)")
@@ -56,10 +55,15 @@ def _texts_in(value: Any) -> Iterator[str]:
             yield from _texts_in(each)
 
 
+@cache
+def _words() -> dict[str, dict[str, str]]:
+    return dict(yaml.safe_load((files(__package__) / "words.yaml").read_bytes()))
+
+
 def words_for(name: str, *topics: str) -> tuple[str, str]:
     """A label and a line of help."""
     last = name.rpartition(".")[2]
-    known = (_WORDS.get(topic, {}).get(key) for key in (name, last) for topic in (*topics, "any"))
+    known = (_words().get(topic, {}).get(key) for key in (name, last) for topic in (*topics, "any"))
     label, _, help = next(filter(None, known), capfirst(last.replace("_", " ").strip())).partition(" | ")
     return label, help
 
@@ -221,6 +225,7 @@ class ShapeForm(forms.Form):
             if is_wanted and value_at(self.values, member.path) is None and name not in self.errors:
                 self.add_error(name, "This is required.")
         self._keep_secrets_where_they_were()
+        self._type_no_secret_for_an_unseen_place()
         if self.is_new:
             self._take_name()
 
@@ -262,6 +267,11 @@ class ShapeForm(forms.Form):
                     name, f"You changed “{self.fields[move.name].label}”, so this would go elsewhere. {cure}"
                 )
 
+    def _type_no_secret_for_an_unseen_place(self) -> None:
+        places = (name for name, member in self.members.items() if _DESTINATION.fullmatch(member.path[-1]))
+        if any(map(self._was_typed, self._secrets)) and any(self._shown[name] != self.initial[name] for name in places):
+            self.add_error(None, "Someone else has changed where its secrets go. Open it again to see how.")
+
     def save(self) -> list[str] | None:
         """Joins the caller's transaction. Returns a line for each change, or None if the form now has errors."""
         if not self.is_valid():
@@ -271,7 +281,8 @@ class ShapeForm(forms.Form):
         try:
             content = self.setup(dict(self.values))
         except Invalid as invalid:
-            self._refuse(in_plain_words(invalid, self.values))
+            # So that a fault is also put beside a field that was left empty.
+            self._refuse(in_plain_words(invalid, dict.fromkeys(self.members) | self.values))
             return None
         try:
             with transaction.atomic():
@@ -323,10 +334,11 @@ class ShapeForm(forms.Form):
         }
 
     def sections(self) -> list[Section]:
-        placed = {name: key for key, names in self.layout.items() for name in names}
-        grouped: dict[str, list[str]] = {key: [] for key in ("", *self.layout)}
+        grouped = {key: [name for name in names if name in self.members] for key, names in self.layout.items()}
+        grouped, placed = {"": []} | grouped, set[str]().union(*self.layout.values())
         for name, member in self.members.items():
-            grouped.setdefault(placed.get(name) or self.section_of(member), []).append(name)
+            if name not in placed:
+                grouped.setdefault(self.section_of(member), []).append(name)
         return [
             Section(key, *words_for(key, *self.topics), self._is_open(key, names), list(map(self._field, names)))
             for key, names in grouped.items()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote, urlsplit
@@ -13,7 +14,6 @@ from pydantic import AfterValidator, Field
 
 from audiences.models import Provider, Tenant
 from audiences.routing.channels import CHANNELS, EMAIL, SMS
-from digests.providers.anymail.adapter import SES, is_secret, services
 from digests.providers.configuration import ProviderName
 from digests.providers.kinds import KINDS
 from digests.providers.registry import provider_channels, provider_named
@@ -26,6 +26,7 @@ from messages_project.core.validation.secrets import SECRET
 from messages_project.core.web.api import API_PREFIX
 from messages_project.setup.tenant_settings import lock_settings
 
+SES = "amazon_ses"
 _TENANTS = Member(("tenants",), {"type": "array"})
 
 
@@ -103,7 +104,9 @@ class ProviderForm(ShapeForm):
         tenant.refresh_from_db()
         channels = {Provider.DEFAULT: EMAIL.name} | tenant.provider_channels
         replaces = is_wanted and channel == EMAIL.name
-        kept = [each for each in tenant.providers if each != self.name and not (replaces and channels[each] == channel)]
+        kept = [
+            each for each in tenant.providers if each != self.name and not (replaces and channels.get(each) == channel)
+        ]
         return [*kept, self.name] if is_wanted else kept
 
     def facts(self) -> dict[str, str]:
@@ -178,6 +181,11 @@ _SERVICE_SETTINGS = {
 }
 
 
+def _anymail() -> Any:
+    """Like every kind, it is imported only when it is used."""
+    return import_module("digests.providers.anymail.adapter")
+
+
 class _ServiceUrl(Shape):
     api_url: HttpUrl | None = None
 
@@ -195,7 +203,7 @@ class AnymailForm(ProviderForm):
         path = ("settings", *listed.removesuffix("?").split("."))
         # A set-up file may have left it out, as for the server's own account at AWS.
         is_required = not listed.endswith("?") and (self.is_new or bool(value_at(self.given, path)))
-        return Member(path, is_required=is_required, is_secret=is_secret(path[-1]))
+        return Member(path, is_required=is_required, is_secret=_anymail().is_secret(path[-1]))
 
     def section_of(self, member: Member) -> str:
         return ""
@@ -279,7 +287,9 @@ _FORMS = {
 def new_providers() -> dict[str, dict[str, str]]:
     """What a new one begins with, by the name of the choice. Each mail service is a choice of its own."""
     kinds = {kind: {"kind": kind} for kind in KINDS if kind != "anymail"}
-    return kinds | {name: {"kind": "anymail", "service": name} for name in services() if name != "sendinblue"}
+    return kinds | {
+        name: {"kind": "anymail", "service": name} for name in _anymail().services() if name != "sendinblue"
+    }
 
 
 def provider_form(data: QueryDict | None, name: str | None, given: Mapping[str, Any]) -> ProviderForm:

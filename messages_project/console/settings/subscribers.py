@@ -31,9 +31,10 @@ class SubscriberForm(ShapeForm):
 
     def offered(self) -> Iterator[Member]:
         for member in super().offered():
-            yield member
-            if member.name == "secret" and "secret" in self.stored:
-                yield _ROTATE
+            if member.name != "previous_secret":
+                yield member
+            elif "secret" in self.stored:
+                yield from (_ROTATE, member)
 
     def is_taken(self, name: str) -> bool:
         return Subscriber.objects.filter(name=name).exists()

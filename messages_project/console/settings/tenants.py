@@ -40,6 +40,11 @@ class TenantForm(ShapeForm):
         "brand": [],
         "handling": ["unknown_categories", "unsubscribe", "track_clicks"],
         "embedding": ["sign_in_url", "allowed_origins", "link_schemes"],
+        "digests.all": [],
+        "digests.instant": [],
+        "digests.batched": ["digests.batched.window"],
+        "digests.daily": ["digests.daily.at", "digests.daily.weekdays", "digests.daily.skip_dates"],
+        "digests.weekly": ["digests.weekly.weekday", "digests.weekly.at", "digests.weekly.skip_dates"],
     }
     unfolded = ["sending"]
 

@@ -125,7 +125,7 @@ category:
   modes: Modes | How people get it, unless they choose otherwise. A channel with none follows the tenant.
   locked: Locked | People cannot change the modes that are given here. Unless you say, only a sensitive category is locked.
   handling: Handling
-  priority: Priority | What is urgent goes first, and passes quiet hours.
+  priority: Priority | What is urgent is sent at once, whatever the mode, unless that is off.
   sensitive: Sensitive | For codes and reset links. It goes only on the channels that are given above, and its content is not kept.
   ignores_mute: Ignore mutes | It reaches people who have muted its subject.
   track_clicks: Count clicks | Unless you say, as the tenant does.
@@ -143,7 +143,7 @@ tenant:
   providers: Sends through | With no provider of mail, its mail goes through the installation’s default.
   default: Default modes | How people get what no category and no choice of theirs decides.
   logo_url: Logo URL | A PNG that shows on both light and dark.
-  accent: Accent colour | In hexadecimal, such as 0a7d4f with a hash sign before it.
+  accent: "Accent colour | In hexadecimal, such as #0a7d4f."
   footer: Footer | At the foot of each mail.
   handling: Events and mail
   unknown_categories: Events of a type that has no category
@@ -153,7 +153,7 @@ tenant:
   allowed_origins: Sites that may embed the widget | One on each line, such as https://app.example.org.
   link_schemes: More schemes for links | One on each line, such as acme for acme://invoices/1042.
   directory: Directory
-  ready: Ready | Untick it while people are still being added. Events for groups and for unknown people then wait.
+  ready: Ready | Untick it while people are still being added. Events then reach those who are known, and finish later.
   person_id: A person’s id in SCIM
   approved_groups: Approved groups | One on each line, perhaps with * in it. If it is empty, all are approved. Type (none) for none.
   pull: Directory pull | Reads people and groups from a SCIM server.

@@ -81,6 +81,19 @@ class EditForm(forms.ModelForm[M]):
         return list(value) if isinstance(value, QuerySet) else value
 
 
+class NamesField(forms.Field):
+    """One name on each line, since a name may hold a comma."""
+
+    def __init__(self) -> None:
+        super().__init__(required=False, widget=forms.Textarea({"rows": 3}), help_text="One on each line.")
+
+    def prepare_value(self, value: Any) -> str:
+        return value if isinstance(value, str) else "\n".join(value or [])
+
+    def to_python(self, value: str | None) -> list[str]:
+        return [name for line in (value or "").split("\n") if (name := line.strip())]
+
+
 def shaped(form: forms.BaseForm, shape: type[S], values: Any, *, under: str = "", **fields: str) -> S | None:
     """None if there are faults, each of which is put beside its field.
 

@@ -73,6 +73,7 @@ def test_a_secret_is_replaced_and_cleared(root):
     root.save(page(), password="new", **{"feedback_secret-clear": "on"})
     assert stored() == {"kind": "smtp", "url": "smtp://me:new@mail.example"}
     assert "not both" in root.refusals(page(), password="x", **{"password-clear": "on"})["password"][0]
+    assert list(root.refusals(page(), user="")) == ["user"]
     root.save(page(), host="other.example", user="", **{"password-clear": "on"})
     assert provider_named("relay").kind.url == "smtp://other.example"
 
@@ -89,6 +90,7 @@ def test_an_old_page_saves_only_what_was_edited(root):
     provide(tenant="initech", kind="smtp", url="smtp://me:new@other.example", rate="2/s")
     configure(providers=[])
 
+    assert "changed where its secrets go" in root.submit(old, password="for the host that I saw").text
     assert root.submit(old, connections="3", tenants=["acme", "globex"]).status_code == 302
 
     assert stored() == {"kind": "smtp", "url": "smtp://me:new@other.example", "rate": "2/s", "connections": 3}

@@ -62,6 +62,7 @@ def pages(world):
         {
             "providers": {kind: {"kind": kind} | given[kind] for kind in KINDS}
             | {"oauth": {"kind": "smtp", "url": "smtp://me@[::1]", "oauth": oauth}}
+            | {"brevo": {"kind": "anymail", "service": "brevo", "settings": {"api_key": f"{MARK}-b"}}}
             | {"postmark": {"kind": "smtp", "url": f"smtp+tls://{MARK}-p:{MARK}-p@mail.example"}},
             "issuers": {
                 kind: {"for": kind, "issuer": "https://id.example"} | ISSUERS[kind] for kind in KEYS_OF_ISSUERS
@@ -150,7 +151,7 @@ def test_the_audit_log_has_each_change_and_removal_but_no_secret(root, pages):
         ("oauth", {"oauth.token_url": "https://other.example"}, {"oauth.client_secret", "oauth.refresh_token"}),
         ("oauth", {"host": "other.example"}, {"oauth.client_secret", "oauth.refresh_token"}),
         ("postmark", {"password": "new"}, {"user"}),
-        ("anymail", {"settings.api_url": "https://other.example"}, {"settings.api_key"}),
+        ("brevo", {"settings.api_url": "https://other.example"}, {"settings.api_key"}),
         ("anymail", {"settings.api_url": "https://other.example", "settings.api_key": "new"}, {"__all__"}),
         ("fcm", {"api_url": "https://other.example"}, {"credentials"}),
         ("twilio", {"api_url": "https://other.example"}, {"token"}),
