@@ -1,3 +1,5 @@
+from django.contrib import admin
+
 from audiences.models import Issuer
 from messages_project.setup.applying import apply_setup
 from publications.models import ActivityCursor, Subscriber
@@ -100,3 +102,12 @@ def test_a_pop_up_answers_with_an_id_and_no_other_column(root):
     assert "popup-response" in root.submit(shown, name="hook", url="https://hooks.example", secret=FIRST).text
     shown = root.get(f"{page_of(Subscriber.objects.get())}?_popup=1")
     assert root.submit(shown, _to_field="secret").status_code == 400
+
+
+def test_the_only_way_in_to_the_console_is_not_removed(world, settings):
+    sso = {"for": "operators", "issuer": "https://id.example", "oidc": {"client_id": "c"}, "roles_claim": "groups"}
+    apply_setup({"issuers": {"sso": sso | {"roles": {}}}})
+    page = admin.site.get_model_admin(Issuer)
+    assert list(page.uses(Issuer.objects.get())) == []
+    settings.CONSOLE_PASSWORDS = False
+    assert list(page.uses(Issuer.objects.get())) == ["Passwords are off, so it is the only way in to the console."]
