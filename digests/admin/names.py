@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Prefetch, prefetch_related_objects
 from django.utils.text import capfirst
 
-from audiences.routing.channels import PAUSED, SMS
+from audiences.routing.channels import PAUSED, SMS, Channel
 from digests.models import Digest, Entry, Render
 from messages_project.core.admin.display import person_name, quoted
 from publications.admin.titles import TITLE_COLUMNS
@@ -23,14 +23,15 @@ def with_subjects(path: str = "") -> list[Any]:
     ]
 
 
-def noun_of(digest: Digest) -> str:
-    return "text" if digest.channel == SMS.name else digest.channel_record.noun
+def noun_of(channel: Channel) -> str:
+    return "text" if channel is SMS else channel.noun
 
 
 def kind_of(digest: Digest) -> str:
+    noun = noun_of(digest.channel_record)
     if digest.mode == "instant":
-        return noun_of(digest)
-    where = f"by {noun_of(digest).removesuffix(' message')}" if digest.channel_record.composer else "in the inbox"
+        return noun
+    where = f"by {noun.removesuffix(' message')}" if digest.channel_record.composer else "in the inbox"
     return f"{'catch-up' if digest.mode == PAUSED else digest.mode} digest {where}"
 
 

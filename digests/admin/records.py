@@ -128,7 +128,7 @@ class _ByDigest(RecordAdmin[Any]):
         render = render and render.for_operators()
         return {
             "title": message_name(digest),
-            "noun": noun_of(digest),
+            "noun": noun_of(digest.channel_record),
             "digest": digest,
             "timeline": timeline(digest),
             "render": render,

@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 
+from messages_project.console.frame.time_zones import zone_name_of
 from messages_project.core.admin.base import POLICY
 
 _WORDS = {
@@ -25,7 +26,8 @@ def error_page(request: HttpRequest, status: int, words: tuple[str, str] | None 
     context = dict(zip(("title", "advice"), words or _WORDS[status], strict=True))
     # The menu needs the database, which may be what has failed.
     if status < 500 and hasattr(request, "user") and admin.site.has_permission(request):
-        page = render_to_string("admin/console/error.html", admin.site.each_context(request) | context, request)
+        frame = admin.site.each_context(request) | {"time_zone": zone_name_of(request)}
+        page = render_to_string("admin/console/error.html", frame | context, request)
     else:
         page = render_to_string("admin/console/error.html", context | {"site_header": admin.site.site_header})
     return HttpResponse(page, status=status, headers={"Content-Security-Policy": POLICY})

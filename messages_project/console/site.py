@@ -7,8 +7,10 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
+from django.utils import timezone
 
 from messages_project.console.frame.navigation import navigation, section_index
+from messages_project.console.frame.time_zones import choose_zone, in_operators_zone
 from messages_project.console.outcomes.pages import outcomes, people
 from messages_project.console.overview import overview
 from messages_project.console.people.search import search
@@ -58,11 +60,12 @@ class Console(admin.AdminSite):
     empty_value_display = EMPTY
 
     def admin_view(self, view: Any, cacheable: bool = False) -> Any:
-        return _guarded(super().admin_view(leading_back(_recorded(view)), cacheable))
+        return _guarded(super().admin_view(leading_back(_recorded(in_operators_zone(view))), cacheable))
 
     def get_urls(self) -> list[Any]:
         own = {"preview": preview, "why": why, "providers": providers, "statistics": statistics}
         return [
+            path("time-zone/", self.admin_view(choose_zone), name="time_zone"),
             path("search/", self.admin_view(search), name="search"),
             path("start/", self.admin_view(start), name="start"),
             path("welcome/", _guarded(first_administrator), name="first_administrator"),
@@ -81,6 +84,7 @@ class Console(admin.AdminSite):
         return super().each_context(request) | {
             "may": {each: scope.covers("tenant") for each, scope in scopes.items()},
             "may_everywhere": {each: scope.all_tenants for each, scope in scopes.items()},
+            "time_zone": timezone.get_current_timezone_name(),
             "navigation": navigation(request) if self.has_permission(request) else None,
         }
 

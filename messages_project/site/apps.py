@@ -11,6 +11,7 @@ class SiteConfig(AppConfig):
         # Erasure clears a person from it, but cannot change who did what.
         "messages_site_auditrecord": Table(APPEND, "SELECT, INSERT, DELETE, UPDATE (person_id, changes)"),
         "messages_site_dismissal": Table(MANAGE, MANAGE),
+        "messages_site_operatorzone": Table(MANAGE),
         "messages_site_signintries": Table(MANAGE),
         "messages_site_steptotal": Table(CHANGE),
         # Django's own tables.

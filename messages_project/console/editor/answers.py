@@ -9,6 +9,7 @@ from django.db import Error as DatabaseError
 from django.db import transaction
 from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.utils.timezone import localtime
 from pydantic import Field
 
 from audiences.languages.tags import Language, closest
@@ -67,9 +68,10 @@ def described(version: TemplateVersion | None) -> Answer | None:
     if not version:
         return None
     views = {"edit": "change", "history": "history", "remove": "delete"}
+    saved_at = localtime(version.saved_at)
     return {
         "number": version.number,
-        "words": f"Version {version.number} is live. Saved by {version.saved_by}, {version.saved_at:%Y-%m-%d %H:%M}.",
+        "words": f"Version {version.number} is live. Saved by {version.saved_by}, {saved_at:%Y-%m-%d %H:%M}.",
         "urls": {name: url_of(view, version.template_id) for name, view in views.items()},
     }
 

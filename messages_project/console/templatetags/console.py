@@ -5,7 +5,7 @@ from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
 from audiences.routing.channels import CHANNELS
-from digests.admin.names import message_name
+from digests.admin.names import message_name, noun_of
 from messages_project.console.frame.cells import labelled
 from messages_project.core.admin import display
 from messages_project.core.admin.history import changes_in
@@ -21,6 +21,7 @@ register.filter("message_name", message_name)
 register.filter("changes_in", changes_in)
 register.filter("history", history_of)
 register.filter("moment", display.moment)
+register.filter("noun", noun_of)
 register.filter("page_url", display.page_url)
 register.filter("text_of", text_of)
 

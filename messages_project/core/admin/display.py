@@ -12,6 +12,7 @@ from django.template.defaultfilters import truncatechars
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.timesince import timesince
+from django.utils.timezone import localtime
 
 Column = Callable[[Any], str]
 
@@ -56,7 +57,13 @@ def badge(word: str) -> str:
 
 
 def moment(at: datetime | None) -> str:
-    return format_html("<time>{}</time>", f"{at:%Y-%m-%d %H:%M:%S}") if at else EMPTY
+    """In the operator's zone, which the header names."""
+    if not at:
+        return EMPTY
+    try:
+        return format_html("<time>{}</time>", f"{localtime(at):%Y-%m-%d %H:%M:%S}")
+    except OverflowError:  # It is in the last hours of the calendar.
+        return format_html("<time>{}</time>", f"{at:%Y-%m-%d %H:%M:%S %Z}")
 
 
 def _column(path: str, heading: str, show: Callable[[Any], str]) -> Column:

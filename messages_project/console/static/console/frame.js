@@ -20,3 +20,11 @@ document.addEventListener("keydown", (event) => {
     search.focus();
   }
 });
+
+const offer = document.getElementById("browser-zone");
+if (offer) {
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  offer.elements.zone.value = offer.querySelector("strong").textContent = timeZone;
+  const choices = [...document.getElementById("id_zone").options];
+  offer.hidden = !choices.some((choice) => choice.value === timeZone && !choice.defaultSelected);
+}

@@ -259,7 +259,7 @@ function takeUpKeptWork() {
     changed();
     notify("kept", "", "They are discarded.", button("Undo", () => (({ draft, base, live, conflicts } = discarded), notify("kept"), changed())));
   };
-  const when = new Date(kept.at).toLocaleString("en", { dateStyle: "medium", timeStyle: "short", timeZone: "UTC", hourCycle: "h23" });
+  const when = new Date(kept.at).toLocaleString("en", { dateStyle: "medium", timeStyle: "short", timeZone: document.querySelector("[data-zone]").dataset.zone, hourCycle: "h23" });
   notify("kept", "warn", `Your unsaved changes of ${when} are back.`, button("Discard them", discard));
 }
 
