@@ -11,7 +11,7 @@ KEYS = """
     CREATE OR REPLACE FUNCTION trigram_keys(tenant bigint, words text) RETURNS integer[]
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE COST 10000 AS $$
         SELECT ARRAY(
-            SELECT get_byte(bytes, at) << 16 | get_byte(bytes, at + 1) << 8 | get_byte(bytes, at + 2)
+            SELECT get_byte(bytes, at) * 65536 + get_byte(bytes, at + 1) * 256 + get_byte(bytes, at + 2)
             FROM (SELECT bytes, generate_series(0, length(bytes) - 3) AS at FROM convert_to(words, 'UTF8') bytes) places
         ) || -tenant::integer
     $$

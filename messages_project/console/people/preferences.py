@@ -13,6 +13,8 @@ from audiences.routing.rules import PublicationFacts, Recipient, Rule, route
 from digests.pages import language_field
 from digests.pages.preferences_form import MODE_LABELS, THEIR_DEFAULT, PreferencesForm
 from digests.profiles import profile_for
+from digests.queries import categories_in_digests_of
+from inbox.models import Item
 from messages_project.console.people.access import access_person, name_of, page_about
 from messages_project.core import clock
 from messages_project.core.admin.confirming import done
@@ -21,6 +23,7 @@ from messages_project.core.admin.scope import Permission
 from messages_project.core.problems import Invalid
 from messages_project.core.zones import zone, zone_names
 
+RECENT_ITEMS = 200
 OWN, DEFAULT, FROM_DIRECTORY = "their choice", "default", "from their profile"
 _WHY = {
     Rule.PERSON_CATEGORY: OWN,
@@ -43,9 +46,9 @@ class Setting(NamedTuple):
         return self.why in _THEIRS
 
 
-def _categories(cohort: Cohort) -> dict[str, str]:
+def _categories(cohort: Cohort, *others: str) -> dict[str, str]:
     """Labels by type: the tenant's, and any other that they have chosen for."""
-    names = (*cohort.choices.categories, *(cohort.preferences.categories or ()))
+    names = (*others, *cohort.choices.categories, *(cohort.preferences.categories or ()))
     labels = {name: cohort.choices.label(name) for name in names}
     return dict(sorted(labels.items(), key=lambda pair: pair[1].casefold()))
 
@@ -68,7 +71,7 @@ def timing_in_words(person: Person, cohort: Cohort) -> list[Setting]:
     def why(own: object, listed: object = None) -> str:
         return OWN if own else FROM_DIRECTORY if listed else DEFAULT
 
-    language = language_field.name_of(person.own_language or tenant.language)
+    tag = person.own_language or tenant.language
     return [
         Setting("Time zone", cohort.zone, why(chosen.timezone, person.timezone)),
         Setting("Daily digest", f"At {chosen.digest_at or daily.at}", why(chosen.digest_at)),
@@ -76,15 +79,18 @@ def timing_in_words(person: Person, cohort: Cohort) -> list[Setting]:
             "Weekly digest", f"{day} at {chosen.digest_at or weekly.at}", why(chosen.digest_at or chosen.digest_weekday)
         ),
         Setting("Quiet hours", f"{quiet.start} to {quiet.until}" if quiet else "None", why(quiet)),
-        Setting("Language", language, why(chosen.language, person.language)),
+        Setting("Language", language_field.name_of(tag) if tag else "Automatic", why(chosen.language, person.language)),
     ]
 
 
 def edit_preferences(request: HttpRequest, pk: int) -> HttpResponse:
     person = access_person(request, pk, Permission.OPERATE)
     cohort = cohort_of(pk)
+    recent = Item.objects.filter(person=pk).order_by("-changed").values_list("publication__type", flat=True)
+    categories = _categories(cohort, *filter(None, recent[:RECENT_ITEMS]), *categories_in_digests_of(pk))
     with timezone.override(zone(cohort.zone)):  # The form shows a pause in their zone.
-        form = PreferencesForm(request.POST if request.method == "POST" else None, person, cohort, _categories(cohort))
+        form = PreferencesForm(request.POST if request.method == "POST" else None, person, cohort, categories)
+    form.fields["quiet_from"].label, form.fields["quiet_until"].label = "Quiet from", "Quiet until"
     if form.is_valid():
         try:
             patch_preferences(pk, form.patch(), now=clock.now())
@@ -92,7 +98,7 @@ def edit_preferences(request: HttpRequest, pk: int) -> HttpResponse:
             form.add_error(None, "They have choices for too many categories. Set some back to their default.")
         else:
             return done(request, f"Saved the preferences of {name_of(person)}.", page_url(person))
-    timing = ["timezone", "language", "digest_at", "digest_weekday", "quiet_from", "quiet_until", "paused_until"]
+    timing = ["timezone", "digest_at", "digest_weekday", "quiet_from", "quiet_until", "paused_until", "language"]
     return page_about(
         request,
         person,

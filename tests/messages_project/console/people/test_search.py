@@ -1,16 +1,26 @@
 """One box finds people, suppressed addresses, events and messages, as they are pasted."""
 
+from importlib import import_module
+
 import pytest
+from django.db import connection
 
 from audiences.models import Person, Suppression
 from audiences.suppressions import suppress
 from digests.models import Digest
+from messages_project.console.people import parts
 from publications.models import Publication
 from tests.support.addresses import offer
 from tests.support.clients import ok
 from tests.support.console import mail_at_once, operator, page_of, words
 
 SEARCH, PEOPLE = "/admin/search/", "/admin/audiences/person/"
+
+
+@pytest.fixture(autouse=True)
+def through_the_index(monkeypatch):
+    """So small a table would otherwise be sampled whole, which would hide a fault in the index."""
+    monkeypatch.setattr(parts, "SAMPLED_PAGES", 0)
 
 
 def leads_to(console, typed):
@@ -42,13 +52,13 @@ def test_an_id_or_a_whole_address_leads_to_the_person(jose, serve, backend):
 
 
 def test_a_part_is_found_and_says_what_matched(olive, jose, backend):
-    for match, parts in {
+    for match, all_typed in {
         "NAME": ["li JOSE", "Ñandú, José", "jose\u0301", "andu", "Li"],
         "PART_OF_ADDRESS": ["j.nan", "j.nandu@", "ndu@mail.ex"],
         "DOMAIN": ["@mail.example.net", "example.NET", "*@mail.example.net"],
         "NAME_AND_ADDRESS": ["jose example.net"],
     }.items():
-        for typed in parts:
+        for typed in all_typed:
             assert matched(olive, typed) == [("U-77", match)], typed
             assert olive.rows(PEOPLE, q=typed) == [jose], typed
     for typed in ("jose smith", "j%u", "j_nandu", "\\", "nan\\", "@", "<>", "0000000", "\u0301", "²²²"):
@@ -58,6 +68,15 @@ def test_a_part_is_found_and_says_what_matched(olive, jose, backend):
     assert [matched(olive, typed) for typed in ("jose", "太郎", "田")] == [[], *[[("U-77", "NAME")]] * 2]
     backend.put_person("U-77", name="Plain")
     assert [matched(olive, typed) for typed in ("太郎", "lain")] == [[], [("U-77", "NAME")]]
+
+
+def test_the_upgrade_makes_earlier_names_searchable(olive, jose):
+    Person.objects.update(search_text=None)
+    assert matched(olive, "jose") == []
+
+    import_module("audiences.migrations.0023_search_by_part").fold_names(None, connection.schema_editor())
+
+    assert matched(olive, "jose") == [("U-77", "NAME")]
 
 
 def test_whole_words_come_first_and_an_id_offers_the_other_matches(olive, backend):
