@@ -49,6 +49,7 @@ nav:
       - how-to/operators/access.md
   - How-to for support staff:
       - how-to/support/console.md
+      - how-to/support/customers.md
       - how-to/support/trace.md
       - how-to/support/preview.md
       - how-to/support/statistics.md
