@@ -41,6 +41,7 @@ nav:
       - how-to/operators/deploy.md
       - how-to/operators/upgrade.md
       - how-to/operators/console-settings.md
+      - how-to/operators/sign-on.md
       - how-to/operators/mail.md
       - how-to/operators/channels.md
       - how-to/operators/clicks.md

@@ -111,7 +111,7 @@ class OidcClient(Shape):
 class RoleSetup(Shape):
     """What one value of an issuer's `roles_claim` gives."""
 
-    role: Literal["administrator", "operator", "support", "editor", "viewer"]
+    role: Literal["administrator", "operator", "support", "viewer", "editor", "analyst"]
     # Leaving this out means all, so a form in which none is chosen must give the empty list, which is refused.
     tenants: AllOrSomeTenants = "all"
 

@@ -130,6 +130,12 @@ CORS_ALLOW_METHODS = ["DELETE", "GET", "PATCH", "POST", "PUT"]
 CORS_ALLOW_HEADERS = ["authorization", "cache-control", "content-type", "last-event-id"]
 CORS_EXPOSE_HEADERS = ["retry-after"]
 
+CONSOLE_PASSWORDS: bool = env.bool("MESSAGES_CONSOLE_PASSWORDS", True)
+SECOND_FACTOR_REQUIRED: bool = env.str("MESSAGES_CONSOLE_SECOND_FACTOR", "optional") == "required"
+PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
+SIGN_ON_BACKEND = "messages_project.console.sign_in.accounts.SignOnBackend"
+# A session whose backend is not listed has no user.
+AUTHENTICATION_BACKENDS = [PASSWORD_BACKEND, SIGN_ON_BACKEND] if CONSOLE_PASSWORDS else [SIGN_ON_BACKEND]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{check}Validator"}
     for check in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")

@@ -6,6 +6,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_protect
 
+from audiences.identity.oidc import SignInFailed
 from audiences.models import Person
 from inbox.frame import READ, notice, page
 from inbox.languages import speaking_to
@@ -75,7 +76,7 @@ def oidc_callback(request: HttpRequest) -> HttpResponse:
     issuer, tenant, target = begun
     try:
         caller = oidc.finish(request, issuer)
-    except oidc.SignInFailed as failure:
+    except SignInFailed as failure:
         return explain_failure(request, failure, tenant, target)
     return admit(request, Person.objects.get(pk=caller.id), target)
 

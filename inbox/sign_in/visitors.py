@@ -15,6 +15,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from audiences.identity.browsers import take_browser
+from audiences.identity.oidc import SignInFailed
 from audiences.models import Issuer, Person, Tenant
 from audiences.routing.cohorts import Cohort, cohort_of
 from inbox.frame import READ, View, notice
@@ -116,14 +117,12 @@ def send_to_sign_in(request: HttpRequest, tenant: Tenant | None, target: str) ->
     if tenant and (issuer := oidc.issuer_for(tenant)):
         try:
             return HttpResponseRedirect(oidc.begin(request, issuer, tenant, target))
-        except oidc.SignInFailed as failure:
+        except SignInFailed as failure:
             return explain_failure(request, failure, tenant, target)
     return ask_to_sign_in(request, 401, _("You are not signed in"), tenant)
 
 
-def explain_failure(
-    request: HttpRequest, failure: oidc.SignInFailed, tenant: Tenant | None, target: str
-) -> HttpResponse:
+def explain_failure(request: HttpRequest, failure: SignInFailed, tenant: Tenant | None, target: str) -> HttpResponse:
     button = sign_in_button(tenant, target)
     return notice(request, failure.status, _("You could not be signed in"), str(failure), tenant=tenant, link=button)
 

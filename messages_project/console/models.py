@@ -2,17 +2,6 @@ from django.conf import settings
 from django.db import models
 
 
-class SignInTries(models.Model):
-    """Recent tries at the admin's sign-in. The key is a hash, since people type passwords into the name field."""
-
-    key = models.TextField(primary_key=True)
-    count = models.IntegerField()
-    until = models.DateTimeField(db_index=True)
-
-    class Meta:
-        app_label = "messages_site"
-
-
 class OperatorZone(models.Model):
     """The time zone in which a user of the console reads it. Without a row, that is UTC."""
 

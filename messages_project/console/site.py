@@ -1,10 +1,6 @@
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
-from django.contrib import admin
-from django.core.exceptions import BadRequest
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import path
 from django.utils import timezone
@@ -17,50 +13,24 @@ from messages_project.console.people.search import search
 from messages_project.console.people.why import why
 from messages_project.console.preview.page import preview
 from messages_project.console.settings.providers import providers
-from messages_project.console.sign_in import ThrottledSignIn
+from messages_project.console.sign_in.site import SignInSite, guarded
 from messages_project.console.start.checklist import leading_back, start
 from messages_project.console.start.first_administrator import first_administrator
 from messages_project.console.statistics.page import statistics
 from messages_project.core import clock
-from messages_project.core.admin.base import POLICY
-from messages_project.core.admin.confirming import actor_of
 from messages_project.core.admin.display import EMPTY
 from messages_project.core.admin.scope import Permission, scope_of
-from messages_project.core.audit_log.recording import acting
 
 
-def _guarded(view: Callable[..., HttpResponse]) -> Any:
-    @wraps(view)
-    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        given = [text for query in (request.GET, request.POST) for _, values in query.lists() for text in values]
-        if any("\x00" in text for text in (request.path, *given)):
-            raise BadRequest("PostgreSQL cannot compare text that holds NUL.")
-        response = view(request, *args, **kwargs)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
-        return response
-
-    return guarded
-
-
-def _recorded(view: Callable[..., HttpResponse]) -> Any:
-    @wraps(view)
-    def recorded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with acting(actor_of(request), "console"):
-            return view(request, *args, **kwargs)
-
-    return recorded
-
-
-class Console(admin.AdminSite):
+class Console(SignInSite):
     site_header = site_title = "Messages"
     index_title = "Overview"
     index_template = "admin/console/overview.html"
     enable_nav_sidebar = False
-    login_form = ThrottledSignIn
     empty_value_display = EMPTY
 
     def admin_view(self, view: Any, cacheable: bool = False) -> Any:
-        return _guarded(super().admin_view(leading_back(_recorded(in_operators_zone(view))), cacheable))
+        return super().admin_view(leading_back(in_operators_zone(view)), cacheable)
 
     def get_urls(self) -> list[Any]:
         own = {"preview": preview, "why": why, "providers": providers, "statistics": statistics}
@@ -68,7 +38,7 @@ class Console(admin.AdminSite):
             path("time-zone/", self.admin_view(choose_zone), name="time_zone"),
             path("search/", self.admin_view(search), name="search"),
             path("start/", self.admin_view(start), name="start"),
-            path("welcome/", _guarded(first_administrator), name="first_administrator"),
+            path("welcome/", guarded(first_administrator), name="first_administrator"),
             *(path(f"{name}/", self.admin_view(view), name=name) for name, view in own.items()),
             path("outcomes/<int:pk>/", self.admin_view(outcomes), name="outcomes"),
             path("outcomes/<int:pk>/<channel>/<outcome>/", self.admin_view(people), name="outcome"),
@@ -93,10 +63,3 @@ class Console(admin.AdminSite):
         if scope.to(Permission.REPORT).covers("tenant") and not scope.covers("tenant"):
             return redirect("admin:publications_messagetemplate_changelist")
         return super().index(request, overview(scope, clock.now()) if scope.covers("tenant") else {})
-
-    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        response: HttpResponse = _guarded(super().login)(request, extra_context)
-        form = getattr(response, "context_data", {}).get("form")
-        if form and form.retry_after:
-            response.status_code, response.headers["Retry-After"] = 429, form.retry_after
-        return response

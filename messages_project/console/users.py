@@ -4,17 +4,16 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group, User
 from django.http import HttpRequest
-from django.urls import reverse
 
 from audiences.models import Operator
-from messages_project.core.admin.base import ScopedAdmin
-from messages_project.core.admin.display import links
+from messages_project.console.sign_in.accounts import has_issuer, roles_in_words
+from messages_project.console.sign_in.users import SignInUserAdmin
 from messages_project.core.admin.forms import EditForm
 from messages_project.core.admin.scope import Permission
+from messages_project.core.audit_log.recording import record_change
 
 # Roles take the place of Django's groups and permissions.
 admin.site.unregister([Group, User])
@@ -34,6 +33,8 @@ class UserForm(EditForm[User], UserChangeForm[User]):
     def clean(self) -> dict[str, Any]:
         super().clean()
         given = self.cleaned_data
+        if has_issuer(self.instance):
+            return given
         steps_down = not all(given[flag] for flag in _IN_CHARGE)
         if given["is_active"] and given["is_superuser"] and not given["is_staff"]:
             self.add_error("is_staff", "A superuser needs this to sign in. To shut them out, untick Active.")
@@ -84,18 +85,19 @@ class RoleInline(admin.TabularInline[Operator, User]):
 
 
 @admin.register(User)
-class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
+class ConsoleUserAdmin(SignInUserAdmin):
     """Nobody is deleted, since the log of what they did must stay. They are made inactive."""
 
     view_permission = change_permission = Permission.ADMINISTER
     form = UserForm
     inlines = [RoleInline]
-    list_display = ["username", "email", "is_active", "reach", "last_login"]
+    list_display = ["username", "email", "is_active", "logs_in_with", "reach", "last_login"]
+    list_select_related = ["sign_on__issuer", "second_factor"]
     prefetched = ["roles__tenants"]
     list_filter = ["is_active", "is_superuser"]
-    readonly_fields = ["new_password", "last_login"]
+    readonly_fields = ["new_password", "factor", "last_login"]
     fieldsets = [
-        (None, {"fields": ["username", "new_password", "first_name", "last_name", "email", "last_login"]}),
+        (None, {"fields": ["username", "new_password", "factor", "first_name", "last_name", "email", "last_login"]}),
         ("Access", {"fields": ["is_active", "is_staff", "is_superuser"]}),
     ]
     add_fieldsets = ((None, {"classes": ["wide"], "fields": ["username", "email", "password1", "password2"]}),)
@@ -104,9 +106,10 @@ class ConsoleUserAdmin(ScopedAdmin[User], UserAdmin[User]):
         obj.is_staff = obj.is_staff or not change
         super().save_model(request, obj, form, change)
 
-    @admin.display(description="password")
-    def new_password(self, user: User) -> str:
-        return links({"Set a new password": reverse("admin:auth_user_password_change", args=[user.pk])})
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        before = roles_in_words(form.instance)
+        super().save_related(request, form, formsets, change)
+        record_change(form.instance, {"roles": before}, {"roles": roles_in_words(form.instance)})
 
     @admin.display(description="roles")
     def reach(self, user: Any) -> str:

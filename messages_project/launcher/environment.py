@@ -44,6 +44,8 @@ _RULES: dict[str, tuple[Callable[[str], object], str]] = {
     "MESSAGES_SECRET_KEY": (lambda text: len(text) >= SHORTEST_SECRET, _A_SECRET),
     **dict.fromkeys(("MESSAGES_SIGNING_KEYS", "MESSAGES_ENCRYPTION_KEYS"), _SOME_KEYS),
     "MESSAGES_BASE_URL": (_is_origin, "like https://messages.example.org, with no path"),
+    "MESSAGES_CONSOLE_PASSWORDS": (lambda text: text.lower() in ("true", "false", "1", "0"), "true or false"),
+    "MESSAGES_CONSOLE_SECOND_FACTOR": (lambda text: text in ("optional", "required"), "optional or required"),
     "MESSAGES_MAIL_CONNECTIONS": (lambda text: int(text) > 0, "a whole number, 1 or more"),
     "MESSAGES_AUDIT_LOG_DAYS": (lambda text: 0 < int(text) <= 36_500, "a whole number of days, from 1 to 36500"),
     "MESSAGES_MAIL_RATE": (lambda text: re.fullmatch(r"[1-9][0-9]{0,8}/[smh]", text), "like 10/s, 30/m or 500/h"),

@@ -12,7 +12,9 @@ class SiteConfig(AppConfig):
         "messages_site_auditrecord": Table(APPEND, "SELECT, INSERT, DELETE, UPDATE (person_id, changes)"),
         "messages_site_dismissal": Table(MANAGE, MANAGE),
         "messages_site_operatorzone": Table(MANAGE),
+        "messages_site_secondfactor": Table(MANAGE),
         "messages_site_signintries": Table(MANAGE),
+        "messages_site_signon": Table(CHANGE),
         "messages_site_steptotal": Table(CHANGE),
         # Django's own tables.
         "auth_group": Table(MANAGE),

@@ -46,6 +46,7 @@ COMMANDS = {
     "prune": Command("Remove what is past its tenant's retention", ("MAINTENANCE_DATABASE_URL",)),
     "erase": Command("Forget a person or a tenant", ("MAINTENANCE_DATABASE_URL",)),
     "createsuperuser": Command("Make an operator for the admin", _KEYS),
+    "account": Command("Reset an operator's second factor", _KEYS),
 }
 
 

@@ -6,9 +6,11 @@ from django.contrib.sessions.backends import signed_cookies
 from django.http import HttpRequest
 from django.urls import Resolver404, resolve
 
+from audiences.models import Issuer
 from inbox.sign_in import sessions
 from inbox.sign_in.visitors import issuer_called_by
 from messages_project.console.errors import is_console
+from messages_project.console.sign_in.pages import issuer_called
 from messages_project.core.web.api import ApiView
 from messages_project.core.web.callers import STRANGER, Sender
 from messages_project.core.web.session_store import SessionStore
@@ -24,12 +26,17 @@ def identify(request: HttpRequest) -> Sender:
     if issubclass(view, ApiView):
         return view().identify(request, **match.kwargs)
     if is_console(request):
-        return _operator(request)
+        waited_for = issuer_called(request) if match.url_name in ("sign_on", "sign_on_callback") else None
+        return _waiting_for(waited_for) if waited_for else _operator(request)
     if request.session.session_key and (person := sessions.person_of(request.session)):
         return Sender((person.party,))
-    # They count against the server that they will wait for, so that other strangers do not wait too.
     issuer = issuer_called_by(match.func, request)
-    return Sender((issuer.issuer,), is_authenticated=False) if issuer else STRANGER
+    return _waiting_for(issuer) if issuer else STRANGER
+
+
+def _waiting_for(issuer: Issuer) -> Sender:
+    """They count against the server that they will wait for, so that other strangers do not wait too."""
+    return Sender((issuer.issuer,), is_authenticated=False)
 
 
 def _operator(request: HttpRequest) -> Sender:

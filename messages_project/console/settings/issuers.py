@@ -78,5 +78,5 @@ class IssuerAdmin(SettingsAdmin[Issuer]):
     def uses(self, row: Issuer) -> Iterator[str]:
         yield from super().uses(row)
         is_the_last = not Issuer.objects.filter(kind=row.kind).exclude(pk=row.pk).exists()
-        if row.kind == Issuer.Kind.OPERATORS and is_the_last and not getattr(settings, "CONSOLE_PASSWORDS", True):
+        if row.kind == Issuer.Kind.OPERATORS and is_the_last and not settings.CONSOLE_PASSWORDS:
             yield "Passwords are off, so it is the only way in to the console."

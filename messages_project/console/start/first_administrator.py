@@ -4,7 +4,7 @@ from datetime import timedelta
 from urllib.parse import urlencode
 
 from django.conf import settings
-from django.contrib import admin, auth
+from django.contrib import admin
 from django.contrib.auth.forms import BaseUserCreationForm
 from django.contrib.auth.models import User
 from django.core import signing
@@ -16,6 +16,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
+from messages_project.console.sign_in.pages import after_password
 from messages_project.core.audit_log.recording import acting, record
 from messages_project.core.database.sql import execute
 
@@ -31,7 +32,7 @@ class FirstUserForm(BaseUserCreationForm[User]):
 
 
 def _is_wanted() -> bool:
-    return not User.objects.exists()
+    return settings.CONSOLE_PASSWORDS and not User.objects.exists()
 
 
 def invitation() -> str:
@@ -75,5 +76,5 @@ def first_administrator(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return TemplateResponse(request, "start/first_administrator.html", context | {"form": form})
     if user := _make(form):
-        auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
+        return after_password(request, user, reverse("admin:start"))
     return redirect("admin:start")

@@ -1,9 +1,5 @@
 """Sign-in through a real OpenID provider, in a process of its own."""
 
-import json
-import subprocess
-from types import SimpleNamespace
-
 import pytest
 import requests
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -12,24 +8,15 @@ from playwright.sync_api import expect
 
 from messages_project.launcher.postgres import free_port
 from messages_project.setup.applying import apply_setup
-from tests.support import needs
-from tests.support.browser import node_package
-from tests.support.environment import ROOT
+from tests.support.openid import openid_provider
 
 FROM_A_MAIL = "/inbox/preferences?tenant=acme"
 
 
 @pytest.fixture(scope="module")
 def provider(_server_url):
-    node_package("oidc-provider")
-    port = free_port()
-    command = [needs.program("node"), ROOT / "tests/node/provider.mjs", str(port), f"{_server_url}/inbox/oidc/callback"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            started = json.loads(next(line for line in process.stdout if line.startswith("{")))
-            yield SimpleNamespace(url=f"http://127.0.0.1:{port}", public_key=started["publicKey"])
-        finally:
-            process.terminate()
+    with openid_provider(_server_url) as started:
+        yield started
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 
 from audiences.directory.settings import Pull
+from audiences.identity import oidc
 from audiences.identity.key_sets import KeySet
 from audiences.models import Issuer
 from audiences.scim.pull import remote
-from inbox.sign_in import oidc
 from messages_project.core.problems import Unavailable
 from publications.outbox import webhooks
 from publications.outbox.messages import OutboxMessage
@@ -32,7 +32,8 @@ def scim_pull(url):
 
 
 def sign_in(url):
-    with suppress(oidc.SignInFailed), oidc._talking_to(Issuer(issuer=url, oidc={"client_id": "inbox"})) as client:
+    issuer = Issuer(kind="people", issuer=url, oidc={"client_id": "inbox"})
+    with suppress(oidc.SignInFailed), oidc._talking_to(issuer) as client:
         return client.fetch_access_token(code="code")
 
 

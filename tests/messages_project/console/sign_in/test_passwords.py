@@ -1,10 +1,12 @@
 from collections import Counter
 
 import pytest
+from django.contrib.auth.models import User
 from django.test import Client
 
-from messages_project.console import sign_in as throttle
+from messages_project.console.sign_in import throttle
 from messages_project.site.models import SignInTries
+from tests.messages_project.console.sign_in.support import USERS, recorded, turn_passwords_off
 from tests.support.console import PASSWORD
 from tests.support.workers import together
 
@@ -57,3 +59,34 @@ def test_signing_in_uses_up_nothing(olive):
 
 def test_racing_guesses_on_separate_connections_share_the_limit(olive):
     assert Counter(together([lambda: sign_in("wrong").status_code] * 10)) == {200: 5, 429: 5}
+
+
+def test_sign_ins_are_recorded_but_never_a_name_that_is_no_accounts(olive):
+    sign_in("olive", name=PASSWORD)
+    sign_in(PASSWORD).client.post("/admin/logout/")
+    for _ in range(7):
+        sign_in("wrong")
+
+    address = {"address": "192.0.2.1"}
+    assert recorded("actor", "action", "label", "changes") == [
+        ("anonymous", "user.sign_in_failed", "no account", {"reason": "unknown name"} | address),
+        ("operator olive", "user.signed_in", "user olive", {"with": "password"} | address),
+        ("operator olive", "user.signed_out", "user olive", {}),
+        *[("anonymous", "user.sign_in_failed", "user olive", {"reason": "password refused"} | address)] * 5,
+    ]
+
+
+def test_with_passwords_off_and_no_issuer_the_page_says_what_to_do(world, settings):
+    turn_passwords_off(settings)
+    assert "no issuer is set up for operators" in Client().get("/admin/login/").text
+
+
+def test_a_new_password_is_recorded_whoever_sets_it(olive, root):
+    olive.submit(olive.get("/admin/password_change/"), old_password=PASSWORD, new_password1="a", new_password2="b")
+    new = dict.fromkeys(["new_password1", "new_password2", "password1", "password2"], "battery staple")
+    olive.submit(olive.get("/admin/password_change/"), old_password=PASSWORD, **new)
+    root.post(f"{USERS}{User.objects.get(username='olive').pk}/password/", new)
+
+    assert recorded("actor", "action", "label") == [
+        (f"operator {name}", "user.password_changed", "user olive") for name in ("olive", "root")
+    ]
