@@ -42,7 +42,10 @@ class ProviderAdmin(SettingsAdmin[Provider]):
 
     def make_form(self, request: HttpRequest, data: QueryDict | None, row: Provider | None) -> ShapeForm:
         if row is None:
-            return provider_form(data, None, new_providers()[request.GET["kind"]])
+            form = provider_form(data, None, new_providers()[request.GET["kind"]])
+            # A link may tick tenants. They count as an edit, since the form's own `initial` is what is stored.
+            form["tenants"].initial = form.controls["tenants"].show(request.GET.getlist("tenants"))
+            return form
         # The plain form does not open a secret to show its parts, such as the host and the user of an SMTP URL.
         make = provider_form if self.has_change_permission(request) else ProviderForm
         return make(data, row.name, row.settings)
