@@ -46,11 +46,20 @@ _SOURCE_HELP = "The source that its events carry, such as /billing. An event’s
 
 def _capabilities(words: Any, label: str = "It may", **options: Any) -> forms.Field:
     choices = [(word, f"{_MAY[word]} ({word})") for word in get_args(words)]
-    return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, label=label, **options)
+    return forms.MultipleChoiceField(
+        choices=choices, widget=forms.CheckboxSelectMultiple({"class": "capabilities"}), label=label, **options
+    )
+
+
+class _OptionalJson(forms.JSONField):
+    def prepare_value(self, value: Any) -> Any:
+        """Django would show the word null."""
+        return "" if value is None else super().prepare_value(value)
 
 
 class PublisherForm(EditForm[Publisher]):
     class Meta:
+        field_classes = {"broadcast": _OptionalJson}
         labels = {"broker_user": "RabbitMQ user", "tokens_valid_after": "Refuse tokens made before"}
         help_texts = {
             "name": "Of the service that will send events, such as billing. It cannot be changed later.",
@@ -198,7 +207,7 @@ class GrantForm(PermitForm):
 
 class EnrollmentForm(PermitForm):
     identity = ("publisher", "tenant", "source")
-    capabilities = _capabilities(EnrollmentCapability)
+    capabilities = _capabilities(EnrollmentCapability, initial=get_args(EnrollmentCapability))
 
     class Meta:
         help_texts = {
@@ -237,6 +246,9 @@ class PermitAdmin(ScopedAdmin[P]):
     list_filter = [TenantFilter]
     link_lookups = ("publisher",)
     autocomplete_fields = ["tenant"]
+
+    class Media:
+        css = {"all": ["console/start.css"]}
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_change_permission(request, obj) and not (obj and obj.from_template)

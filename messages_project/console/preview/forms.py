@@ -120,7 +120,11 @@ class FieldsForm(EventForm):
     markdown = forms.BooleanField(label="The body is Markdown", required=False)
     urgent = forms.BooleanField(label="Urgent: it waits for no digest", required=False)
     url = forms.CharField(label="Link", required=False, widget=forms.TextInput({"inputmode": "url"}))
-    subject = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "Such as invoice/1042"}))
+    subject = forms.CharField(
+        label="What it is about",
+        required=False,
+        widget=forms.TextInput({"placeholder": "Its subject, such as invoice/1042"}),
+    )
     attributes = forms.CharField(
         label="Data for a template, as JSON",
         required=False,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 from django.conf import settings
 from django.contrib import admin
@@ -16,13 +16,18 @@ from django.urls import reverse
 from audiences.models import Person, Provider, Tenant
 from audiences.routing.channels import EMAIL
 from digests.lines import providers_of
+from digests.models import Attempt
+from digests.providers.registry import provider_channels, provider_named
+from digests.sending.overview import RATED_FOR
 from messages_project.console.preview.forms import enrolled_in
+from messages_project.core import clock
 from messages_project.core.admin.scope import Permission, scope_of
 from messages_project.core.audit_log.models import AuditRecord
-from messages_project.monitoring import counters
 from publications.admin.tokens import type_to_try
 from publications.models import Enrollment, Publication, Publisher
 
+# With this many, an installation is in use, even if it does without a step.
+ENOUGH_EVENTS = 100
 _BACK = {"then": "start"}
 
 
@@ -31,11 +36,19 @@ def _has_a_way_in() -> bool:
     return Publisher.objects.filter(own | Q(issuer__isnull=False) | ~Q(broker_user="")).exists()
 
 
+def _writes_files(provider: str) -> bool:
+    return provider_named(provider).kind.kind in ("file", "filemail")
+
+
 def _has_sent() -> bool:
-    """A test or a real message."""
-    if any(count for (name, _, outcome), count in counters.totals().items() if (name, outcome) == ("attempts", "sent")):
-        return True
-    return AuditRecord.objects.filter(action="provider.tested", changes__outcome="sent").exists()
+    """Whether a provider that reaches people has taken a test, or lately a message."""
+    real = [name for name in provider_channels() if not _writes_files(name)]
+    tests = AuditRecord.objects.filter(action="provider.tested", changes__outcome=Attempt.Outcome.SENT)
+    recent = Attempt.objects.filter(started_at__gt=clock.now() - RATED_FOR, outcome=Attempt.Outcome.SENT)
+    return (
+        tests.filter(label__in=[f"provider {name}" for name in real]).exists()
+        or recent.filter(provider__in=real).exists()
+    )
 
 
 _STEPS: dict[str, tuple[str, Callable[[], bool]]] = {
@@ -54,6 +67,10 @@ def progress() -> dict[str, Any]:
     return {"steps": steps, "done": len(steps) - len(left), "next": left[0] if left else None}
 
 
+def progress_if_new() -> dict[str, Any]:
+    return {} if Publication.objects.values("pk")[:ENOUGH_EVENTS].count() == ENOUGH_EVENTS else progress()
+
+
 def _link(name: str, *arguments: Any, **query: Any) -> str:
     return f"{reverse(f'admin:{name}', args=arguments)}?{urlencode(query | _BACK)}"
 
@@ -64,13 +81,13 @@ def _of_the_first_tenant(tenant: Tenant, operator: Any) -> dict[str, Any]:
     provider = providers_of(tenant, EMAIL)[0]
     myself = {"external_id": operator.username, "email": operator.email}
     event = {"type": type_to_try(tenant), "title": "Hello from Messages", "body": "It works.", "urgent": "on"}
-    mail = urlsplit(settings.EMAIL_URL)
+    is_default = provider == Provider.DEFAULT
     return {
         "tenant": tenant,
         "person": person,
         "publisher": enrollment and enrollment.publisher,
         "provider": provider,
-        "mail_folder": mail.path if provider == Provider.DEFAULT and mail.scheme == "filemail" else "",
+        "mail_folder": unquote(urlsplit(settings.EMAIL_URL).path) if is_default and _writes_files(provider) else "",
         "add_person": _link("audiences_person_add", tenant=tenant.pk, **myself),
         "add_publisher": _link("publications_publisher_add", tenant=tenant.pk),
         "add_token": enrollment and _link("make_token", enrollment.publisher_id),

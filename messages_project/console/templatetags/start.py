@@ -2,7 +2,7 @@
 
 from django import template
 
-from messages_project.console.start.checklist import progress
+from messages_project.console.start.checklist import progress_if_new
 
 register = template.Library()
-register.simple_tag(progress, name="checklist_progress")
+register.simple_tag(progress_if_new, name="checklist_progress")

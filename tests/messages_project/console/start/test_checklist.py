@@ -14,6 +14,7 @@ from messages_project.console.start.checklist import progress
 from publications.models import Enrollment, Grant, Publisher
 from tests.support import needs
 from tests.support.browser import accessibility_faults
+from tests.support.clients import event
 from tests.support.console import Console, mail_at_once, operator, page_of
 from tests.support.mail import MailServer
 from tests.support.workers import eventually
@@ -56,6 +57,18 @@ def test_the_overview_has_the_checklist_until_it_is_done(root, billing, workers,
     workers.drain()
 
     assert "Get started" not in root.read("/admin/") and "All done" in root.read(START)
+
+
+def test_mail_that_is_written_to_files_ticks_no_provider(root, billing, workers, settings, tmp_path):
+    settings.EMAIL_URL = f"filemail://{tmp_path}/my%20mail"
+    mail_at_once()
+    billing.send()
+    workers.drain()
+
+    assert list(tmp_path.rglob("*.eml")) and left() == ["provider"]
+    assert f"{tmp_path}/my mail" in root.read(START) and "5 of 6 done" in root.read("/admin/")
+    billing.send_all([event() for _ in range(99)])
+    assert "Get started" not in root.read("/admin/")
 
 
 def test_only_a_test_that_succeeds_ticks_the_provider(root, smtp):
