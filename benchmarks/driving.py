@@ -39,6 +39,13 @@ ZONES = [
     "Pacific/Auckland",
 ]
 _ids = itertools.count()
+_ADD_OPERATOR = """
+from django.contrib.auth.models import User
+from audiences.models import Operator, Tenant
+user = User.objects.create_user({name!r}, password={password!r}, is_staff=True, is_superuser=not {tenant!r})
+for tenant in Tenant.objects.filter(key={tenant!r}):
+    Operator.objects.create(user=user, role="administrator").tenants.add(tenant)
+"""
 
 
 class Client:
@@ -157,11 +164,10 @@ def workers_paused(installation: Installation) -> Iterator[None]:
 
 
 @contextmanager
-def console(up: Installation) -> Iterator[httpx.Client]:
-    """Signed in as a new superuser."""
-    name, password = "root", "only for the benchmarks"
-    add = f"from django.contrib.auth.models import User; User.objects.create_superuser({name!r}, password={password!r})"
-    up.run("shell", "--command", add)
+def console(up: Installation, tenant: str | None = None) -> Iterator[httpx.Client]:
+    """Signed in as a new superuser, or as the administrator of one tenant."""
+    name, password = tenant or "root", "only for the benchmarks"
+    up.run("shell", "--command", _ADD_OPERATOR.format(name=name, password=password, tenant=tenant))
     with httpx.Client(base_url=up.url, trust_env=False, timeout=600) as browser:
         token = browser.get("/admin/login/").cookies["messages_csrf"]
         form = {"username": name, "password": password, "csrfmiddlewaretoken": token}

@@ -102,7 +102,9 @@ def wait_until(check: Callable[[], object], *, every: float = 0.02, limit: float
 
 
 @contextmanager
-def installation(code: Path | None = None, **settings: str) -> Iterator[Installation]:
+def installation(
+    code: Path | None = None, *, demo: bool = False, audited: bool = True, **settings: str
+) -> Iterator[Installation]:
     """A fresh `messages up`, with durable commits and production's logging. The audit must pass at the end."""
     with tempfile.TemporaryDirectory(prefix="messages-bench-") as folder:
         Path(folder).chmod(0o711)
@@ -110,9 +112,11 @@ def installation(code: Path | None = None, **settings: str) -> Iterator[Installa
         environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         command = [sys.executable, str((code or side.code) / "manage.py")]
         settings = {"MESSAGES_LOG_LEVEL": "INFO"} | settings
-        with Installation(folder, environment=environment, command=command, **settings) as running:
+        arguments = ["--demo"] if demo else []
+        with Installation(folder, *arguments, environment=environment, command=command, **settings) as running:
             yield running
-            running.run("audit")
+            if audited:
+                running.run("audit")
 
 
 def as_superuser(running: Installation) -> psycopg.Connection:
