@@ -11,6 +11,7 @@ from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.display import badge_column, link_column, text_column, time_column
 from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publications_called
 from publications.admin.titles import WITH_TITLES
+from messages_project.core.admin.paging import Through
 
 
 @admin.register(Item)
@@ -18,6 +19,7 @@ class ItemAdmin(LedgerAdmin[Item]):
     singular, plural = "inbox item", "inbox items"
     reader_path = "person"
     tenant_path = "person__tenant"
+    newest_through = [Through("publication", order="person_id", reaches_all=False)]  # A summary has no publication.
     list_display = [
         text_column("pk", "item"),
         badge_column("status", "status"),

@@ -40,6 +40,7 @@ from publications.admin.ledger import (
 )
 from publications.admin.titles import WITH_TITLES, title_of
 from publications.content.files.storage import attached_to
+from messages_project.core.admin.paging import Through
 
 # A mail keeps its inline styles, and can run nothing and fetch nothing, even if it is opened outside its frame.
 MAIL_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
@@ -118,6 +119,7 @@ class _ByDigest(RecordAdmin[Any]):
     """An entry or an attempt is shown on its digest's page."""
 
     tenant_path = "digest__tenant"
+    newest_through = [Through("digest")]
     reader_path = "person"
     record_template = "admin/console/digest.html"
     search_fields = ["pk"]
@@ -145,6 +147,7 @@ class _ByDigest(RecordAdmin[Any]):
 class DigestAdmin(_ByDigest):
     singular, plural = "message", "messages"
     tenant_path = "tenant"
+    newest_through = [Through()]
     list_display = [
         "message",
         badge_column("state", "state"),

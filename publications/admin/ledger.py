@@ -33,6 +33,7 @@ from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.delivery import retraction
 from publications.models import Delivery, Publication, Receipt, Translation
 from publications.receipts import deliveries_of, outcomes_of, read_receipt
+from messages_project.core.admin.paging import Through
 
 MOST_LISTED = 50
 
@@ -155,6 +156,7 @@ class PublicationAdmin(_ByPublication[Publication]):
 @admin.register(Receipt)
 class ReceiptAdmin(_ByPublication[Receipt]):
     tenant_path = "publication__tenant"
+    newest_through = [Through("publication")]
     list_display = [
         PUBLICATION_COLUMN,
         "receipt_id",
@@ -168,6 +170,7 @@ class ReceiptAdmin(_ByPublication[Receipt]):
 
 @admin.register(Delivery)
 class DeliveryAdmin(_ByPublication[Delivery]):
+    newest_through = [Through("publication")]
     tenant_path = "tenant"
     list_display = [
         PUBLICATION_COLUMN,

@@ -17,6 +17,7 @@ from messages_project.core.audit_log.recording import record
 from publications.models import Notification, Publication, Subscriber
 from publications.outbox.queries import with_backlog, with_lag
 from publications.outbox.schedule import retry_now
+from messages_project.core.admin.paging import Through
 
 
 class SubscriberAdmin(LedgerAdmin[Subscriber]):
@@ -111,6 +112,7 @@ class NotificationStateFilter(admin.SimpleListFilter):
 @admin.register(Notification)
 class NotificationAdmin(LedgerAdmin[Notification]):
     tenant_path = "publication__tenant"
+    newest_through = (Through("publication"), Through("refusal"))
     link_lookups = ("subscriber",)
     list_display = ("tells_of", "subscriber", time_column("armed_at", "armed"), "progress", "failures", "error")
     fields = (

@@ -28,6 +28,8 @@ from messages_project.core.audit_log.recording import opened, record_change, rec
 from messages_project.core.database.sql import execute
 from messages_project.core.search import named_with_words
 from messages_project.core.web.cursors import parse_id
+from django.contrib.admin.views.main import PAGE_VAR, ChangeList
+from messages_project.core.admin.paging import COUNTED_AHEAD, QuickPaginator, Through, newest
 
 M = TypeVar("M", bound=Model)
 
@@ -60,21 +62,7 @@ class TenantFilter(admin.SimpleListFilter):
         return queryset.filter(**{self.tenant_path: self.ids[key]}) if key in self.ids else queryset.none()
 
 
-class QuickPaginator(Paginator[Any]):
-    """Stops counting at MOST_COUNTED. Older rows are reached by a filter or a search."""
-
-    @cached_property
-    def _counted(self) -> int:
-        rows: Any = self.object_list
-        return int(rows.order_by().values("pk")[: MOST_COUNTED + 1].count())
-
-    @cached_property
-    def count(self) -> int:
-        return min(self._counted, MOST_COUNTED)
-
-    @property
-    def has_more(self) -> bool:
-        return self._counted > MOST_COUNTED
+_UNFILTERED = {PAGE_VAR, TenantFilter.parameter_name}
 
 
 class ScopedAdmin(admin.ModelAdmin[M]):
@@ -247,14 +235,39 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
 
+class _QuickList(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        """Only the page is narrowed. An action on all that match gets them all."""
+        page: Any = self.model_admin
+        whole, scope = self.queryset, page.scope(request)
+        key = request.GET.get(TenantFilter.parameter_name)
+        if request.GET.keys() <= _UNFILTERED and (key or not scope.all_tenants):
+            tenants = scope.tenants().filter(key=key).values_list("pk", flat=True) if key else scope.tenant_ids
+            self.queryset = newest(whole, tenants, page.newest_through, page.most_counted(request) + 1)
+        super().get_results(request)
+        self.queryset = whole
+
+
 class LargeAdmin(ScopedAdmin[M]):
     """For millions of rows: newest first, a bounded count, and a search for exact values of indexed columns."""
 
-    paginator = QuickPaginator
+    # How an unfiltered list finds some tenants' newest rows.
+    newest_through: Sequence[Through] = (Through(),)
     show_full_result_count = False
     list_per_page = 50
     ordering = ("-pk",)
     sortable_by = ()
+
+    def most_counted(self, request: HttpRequest) -> int:
+        """Older rows are reached by a filter or a search."""
+        before = ((parse_id(request.GET.get(PAGE_VAR, "")) or 1) - 1) * self.list_per_page
+        return min(before + COUNTED_AHEAD, MOST_COUNTED) if request.GET.keys() <= _UNFILTERED else MOST_COUNTED
+
+    def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *args: Any, **kwargs: Any) -> Any:
+        return QuickPaginator(queryset, per_page, *args, most=self.most_counted(request), **kwargs)
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return _QuickList
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         """The ways in which a row can match a search. Each should have an index."""
