@@ -29,9 +29,13 @@ def suppressed_among(person_ids: Collection[int]) -> set[int]:
     return {person for (person,) in fetch(_SUPPRESSED, ids=list(person_ids))} if person_ids else set()
 
 
+def of_the_address() -> QuerySet[Suppression]:
+    """For a query of `Address`, as is `is_suppressed`."""
+    return Suppression.objects.filter(**_SAME)
+
+
 def is_suppressed(**conditions: object) -> Exists:
-    """For a query of `Address`."""
-    return Exists(Suppression.objects.filter(**_SAME, **conditions))
+    return Exists(of_the_address().filter(**conditions))
 
 
 def suppress(person: Person, address: str, detail: str, *, now: datetime) -> None:

@@ -9,9 +9,9 @@ from audiences.admin.search import people_matching
 from inbox.models import Item
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.display import badge_column, link_column, text_column, time_column
+from messages_project.core.admin.paging import Through
 from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publications_called
 from publications.admin.titles import WITH_TITLES
-from messages_project.core.admin.paging import Through
 
 
 @admin.register(Item)

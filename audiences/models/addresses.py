@@ -75,6 +75,7 @@ class Suppression(models.Model):
         ]
         indexes = [
             models.Index(fields=["address"], condition=models.Q(reason="stopped"), name="stop_in_any_tenant"),
+            models.Index(fields=["tenant", "id"], name="suppression_in_order"),
             trigram_index("suppression_by_part", ADDRESS_TEXT),
         ]
 

@@ -105,6 +105,7 @@ class Group(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "kind", "key"], name="group_names_ignore_case")]
+        indexes = [models.Index(fields=["tenant", "id"], name="group_in_order")]
 
     def __str__(self) -> str:
         return self.name

@@ -6,14 +6,14 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 
 from audiences.admin.search import people_matching
 from audiences.finding import spellings
 from audiences.locks import lock_people
 from audiences.models import Address, Person
-from audiences.suppressions import is_suppressed
+from audiences.suppressions import of_the_address
 from digests.addresses.operations import checked_address, register_address, remove_address
 from messages_project.core import clock
 from messages_project.core.admin.base import LargeAdmin, TenantFilter
@@ -66,7 +66,8 @@ class AddressAdmin(LargeAdmin[Address]):
     actions = ["remove"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Address]:
-        return super().get_queryset(request).annotate(suppressed=is_suppressed())
+        # For an EXISTS, PostgreSQL might read every suppression into a hash.
+        return super().get_queryset(request).annotate(suppressed=Subquery(of_the_address().values("pk")[:1]))
 
     def get_fields(self, request: HttpRequest, obj: Address | None = None) -> list[Any]:
         if obj:

@@ -31,6 +31,7 @@ from messages_project.core.admin.display import (
     text_column,
     time_column,
 )
+from messages_project.core.admin.paging import Through
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.web.cursors import parse_id
 from publications.admin.ledger import (
@@ -40,7 +41,6 @@ from publications.admin.ledger import (
 )
 from publications.admin.titles import WITH_TITLES, title_of
 from publications.content.files.storage import attached_to
-from messages_project.core.admin.paging import Through
 
 # A mail keeps its inline styles, and can run nothing and fetch nothing, even if it is opened outside its frame.
 MAIL_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"

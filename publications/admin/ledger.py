@@ -22,6 +22,7 @@ from messages_project.core.admin.display import (
     text_column,
     time_column,
 )
+from messages_project.core.admin.paging import Through
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.search import has_words
 from publications.admin.titles import WITH_TITLES, event_column, title_of, with_originals
@@ -33,7 +34,6 @@ from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.delivery import retraction
 from publications.models import Delivery, Publication, Receipt, Translation
 from publications.receipts import deliveries_of, outcomes_of, read_receipt
-from messages_project.core.admin.paging import Through
 
 MOST_LISTED = 50
 

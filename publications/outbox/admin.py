@@ -12,12 +12,12 @@ from messages_project.core import clock
 from messages_project.core.admin.base import LedgerAdmin
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
 from messages_project.core.admin.display import age, moment, time_column
+from messages_project.core.admin.paging import Through
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.audit_log.recording import record
 from publications.models import Notification, Publication, Subscriber
 from publications.outbox.queries import with_backlog, with_lag
 from publications.outbox.schedule import retry_now
-from messages_project.core.admin.paging import Through
 
 
 class SubscriberAdmin(LedgerAdmin[Subscriber]):

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db import transaction
 
 from audiences.locks import lock_people, people_changed
+from audiences.models import Person
 from messages_project.core.audit_log.recording import record
 from messages_project.core.database.sql import Prepared, fetch
 from messages_project.core.problems import Invalid, NotFound
@@ -37,7 +38,9 @@ def set_mute(person_id: int, choice: MuteChoice, *, now: datetime) -> None:
     elif not mutes.filter(subject=choice.subject).exists():
         if mutes.count() >= MOST_MUTES:
             raise Invalid.at("subject", detail=f"A person can mute {MOST_MUTES:,} subjects. Unmute some first.")
-        record("mute.added", Mute.objects.create(person_id=person_id, subject=choice.subject, since=now))
+        tenant = Person.objects.values_list("tenant", flat=True).get(pk=person_id)
+        mute = Mute.objects.create(person_id=person_id, tenant_id=tenant, subject=choice.subject, since=now)
+        record("mute.added", mute)
         people_changed([person_id], now=now)
 
 

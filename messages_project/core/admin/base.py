@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.utils import unquote
+from django.contrib.admin.views.main import PAGE_VAR, ChangeList
 from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
-from django.core.paginator import Paginator
 from django.db import IntegrityError, transaction
 from django.db.models import Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
@@ -21,6 +21,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
 from messages_project.core.admin.display import quoted
+from messages_project.core.admin.paging import COUNTED_AHEAD, QuickPaginator, Through, newest_ids
 from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
 from messages_project.core.audit_log.differences import values_of
 from messages_project.core.audit_log.models import history_of
@@ -28,8 +29,6 @@ from messages_project.core.audit_log.recording import opened, record_change, rec
 from messages_project.core.database.sql import execute
 from messages_project.core.search import named_with_words
 from messages_project.core.web.cursors import parse_id
-from django.contrib.admin.views.main import PAGE_VAR, ChangeList
-from messages_project.core.admin.paging import COUNTED_AHEAD, QuickPaginator, Through, newest
 
 M = TypeVar("M", bound=Model)
 
@@ -60,9 +59,6 @@ class TenantFilter(admin.SimpleListFilter):
         if (key := self.value()) is None:
             return queryset
         return queryset.filter(**{self.tenant_path: self.ids[key]}) if key in self.ids else queryset.none()
-
-
-_UNFILTERED = {PAGE_VAR, TenantFilter.parameter_name}
 
 
 class ScopedAdmin(admin.ModelAdmin[M]):
@@ -237,15 +233,10 @@ class ScopedAdmin(admin.ModelAdmin[M]):
 
 class _QuickList(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
-        """Only the page is narrowed. An action on all that match gets them all."""
-        page: Any = self.model_admin
-        whole, scope = self.queryset, page.scope(request)
-        key = request.GET.get(TenantFilter.parameter_name)
-        if request.GET.keys() <= _UNFILTERED and (key or not scope.all_tenants):
-            tenants = scope.tenants().filter(key=key).values_list("pk", flat=True) if key else scope.tenant_ids
-            self.queryset = newest(whole, tenants, page.newest_through, page.most_counted(request) + 1)
+        """Django would fetch a lone page without its paginator."""
         super().get_results(request)
-        self.queryset = whole
+        if not self.multi_page:
+            self.result_list = self.paginator.page(1).object_list
 
 
 class LargeAdmin(ScopedAdmin[M]):
@@ -258,13 +249,15 @@ class LargeAdmin(ScopedAdmin[M]):
     ordering = ("-pk",)
     sortable_by = ()
 
-    def most_counted(self, request: HttpRequest) -> int:
-        """Older rows are reached by a filter or a search."""
-        before = ((parse_id(request.GET.get(PAGE_VAR, "")) or 1) - 1) * self.list_per_page
-        return min(before + COUNTED_AHEAD, MOST_COUNTED) if request.GET.keys() <= _UNFILTERED else MOST_COUNTED
-
     def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *args: Any, **kwargs: Any) -> Any:
-        return QuickPaginator(queryset, per_page, *args, most=self.most_counted(request), **kwargs)
+        most, ids = MOST_COUNTED, None
+        if request.GET.keys() <= {PAGE_VAR, TenantFilter.parameter_name}:
+            most = min(most, ((parse_id(request.GET.get(PAGE_VAR, "")) or 1) - 1) * per_page + COUNTED_AHEAD)
+            scope, key = self.scope(request), request.GET.get(TenantFilter.parameter_name)
+            if self.ordering == ("-pk",) and (key is not None or not scope.all_tenants):
+                tenants = scope.tenant_ids if key is None else (each.pk for each in scope.tenants().filter(key=key))
+                ids = newest_ids(queryset, list(tenants), self.newest_through, most + 1)
+        return QuickPaginator(queryset, per_page, *args, most=most, ids=ids, **kwargs)
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return _QuickList

@@ -3,14 +3,14 @@
 Left to itself, PostgreSQL reads a table from its end until it has a page of the tenant's rows, which may be all of it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 
-from messages_project.core.database.sql import fetch, is_among
+from messages_project.core.database.sql import fetch
 
 # How far a list counts beyond the start of the page that is shown.
 COUNTED_AHEAD = 500
@@ -21,7 +21,8 @@ MOST_TENANTS = 20
 
 # With `=`, PostgreSQL would drop the tenant from the order, and could then choose the primary key's index.
 _NEWEST = """
-    SELECT id FROM {table} WHERE tenant_id BETWEEN tenant AND tenant ORDER BY tenant_id DESC, id DESC LIMIT %(looked_at)s
+    SELECT id FROM {table} WHERE tenant_id BETWEEN tenant AND tenant
+    ORDER BY tenant_id DESC, id DESC LIMIT %(looked_at)s
 """
 _THROUGH = """
     SELECT found.* FROM unnest(%(tenants)s::bigint[]) tenant, LATERAL (
@@ -30,21 +31,21 @@ _THROUGH = """
         ) own LIMIT %(most)s
     ) found
 """
-_MOST_PARENTS = (
-    "SELECT max((SELECT count(*) FROM ({parents}) parent)) FROM unnest(%(tenants)s::bigint[]) tenant"
-)
+_MOST_PARENTS = "SELECT max((SELECT count(*) FROM ({parents}) parent)) FROM unnest(%(tenants)s::bigint[]) tenant"
 
 
 class QuickPaginator(Paginator[Any]):
-    """Stops counting at `most`."""
+    """Stops counting at `most`. Given the ids of the rows in order, it fetches only those of the page."""
 
-    def __init__(self, *args: Any, most: int, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, most: int, ids: list[int] | None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.most = most
+        self.most, self.ids = most, ids
 
     @cached_property
     def _counted(self) -> int:
         rows: Any = self.object_list
+        if self.ids is not None:
+            return len(self.ids)
         return int(rows.order_by().values("pk")[: self.most + 1].count())
 
     @cached_property
@@ -54,6 +55,12 @@ class QuickPaginator(Paginator[Any]):
     @property
     def has_more(self) -> bool:
         return self._counted > self.most
+
+    def page(self, number: int | str) -> Page[Any]:
+        page, rows = super().page(number), cast(QuerySet[Any], self.object_list)
+        if self.ids is not None:
+            page.object_list = rows.filter(pk__in=self.ids[max(page.start_index() - 1, 0) : page.end_index()])
+        return page
 
 
 class Through(NamedTuple):
@@ -80,20 +87,23 @@ class Through(NamedTuple):
 
     def is_exhausted(self, model: type[Model], tenants: list[int], most: int) -> bool:
         statement = _MOST_PARENTS.format(parents=self._parents(model))
-        return self.reaches_all and fetch(statement, tenants=tenants, looked_at=LOOKED_AT * most) < [(LOOKED_AT * most,)]
+        return self.reaches_all and fetch(statement, tenants=tenants, looked_at=LOOKED_AT * most) < [
+            (LOOKED_AT * most,)
+        ]
 
 
-def newest(rows: QuerySet[Any], tenants: Collection[int], ways: Sequence[Through], most: int) -> QuerySet[Any]:
-    """`rows` are all those of these tenants. Narrows them to about the newest `most`, if that can be done cheaply."""
-    model, keys = rows.model, list(tenants)
-    if not ways or not 0 < len(keys) <= MOST_TENANTS:
-        return rows
-    by_age = model._default_manager.order_by("-pk").values_list("pk", flat=True)
-    if not (edge := list(by_age[LOOKED_AT * most :][:1])):
-        return rows
-    ids = set(rows.filter(pk__gt=edge[0]).order_by("-pk").values_list("pk", flat=True)[:most])
+def newest_ids(rows: QuerySet[Any], tenants: list[int], ways: Sequence[Through], most: int) -> list[int] | None:
+    """Of `rows`, which are all those of these tenants. None if PostgreSQL's own plan is as good."""
+    model, ids = rows.model, set[int]()
+    if not 0 < len(tenants) <= MOST_TENANTS:
+        return None
+    if any(way.relation for way in ways):
+        # An old row there may have a new one here, so the end of this table is read too.
+        by_age = model._default_manager.order_by("-pk").values_list("pk", flat=True)
+        if not (edge := list(by_age[LOOKED_AT * most :][:1])):
+            return None
+        ids.update(rows.filter(pk__gt=edge[0]).order_by("-pk").values_list("pk", flat=True)[:most])
     if len(ids) < most:
-        ids.update(*(way.ids(model, keys, most) for way in ways))
-    if len(ids) < most and not all(way.is_exhausted(model, keys, most) for way in ways):
-        return rows
-    return rows.filter(is_among(model, model._meta.pk.column, sorted(ids)[-most:])) if ids else rows.none()
+        ids.update(*(way.ids(model, tenants, most) for way in ways))
+    is_enough = len(ids) >= most or all(way.is_exhausted(model, tenants, most) for way in ways)
+    return sorted(ids, reverse=True)[:most] if is_enough else None

@@ -1,0 +1,64 @@
+"""A long list shows an operator their tenant's newest rows, without reading the newer ones of others."""
+
+import pytest
+from django.contrib import admin
+
+from messages_project.core.admin import base
+from publications.models import Mute
+from tests.support.clients import event, ok
+from tests.support.console import operator
+
+ITEMS, CROWD = "/admin/inbox/item/", 600
+
+
+@pytest.fixture(autouse=True)
+def short_pages(monkeypatch):
+    monkeypatch.setattr(base, "COUNTED_AHEAD", 6)
+    monkeypatch.setattr(base.LargeAdmin, "list_per_page", 3)
+
+
+def shown(console, path, **query):
+    return [row.pk for row in console.get(path, query).context_data["cl"].result_list]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("events", [0, 1, 12])
+def test_each_list_has_the_tenants_newest_rows_under_those_of_another(billing, rival, ada, workers, events):
+    for number in range(events):
+        billing.send(people=["ada"], priority="urgent")
+        ok(ada.put("/preferences/mutes", {"subject": f"task/{number}", "muted": True}))
+        workers.drain()
+    rival.send_all([event(tenant="globex", everyone=True, priority="urgent") for _ in range(32)])
+    workers.drain()
+    sam, root = operator("sam", tenants=["acme"]), operator("root", is_superuser=True)
+    assert Mute.objects.filter(tenant__key="acme").count() == events
+
+    for model, page in admin.site._registry.items():
+        path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+        if isinstance(page, base.LargeAdmin) and page.tenant_path and sam.get(path).status_code == 200:
+            theirs = model.objects.filter(**{f"{page.tenant_path}__key": "acme"}).order_by(*page.ordering)
+            newest = list(theirs.values_list("pk", flat=True))
+            assert shown(sam, path) == newest[:3], path
+            if len(newest) == 12:
+                assert shown(sam, path, p=4) == newest[9:], path
+            if base.TenantFilter in page.list_filter:
+                assert shown(root, path, **{"in": "acme"}) == newest[:3], path
+
+
+@pytest.mark.breaks_a_promise
+def test_the_items_of_another_tenant_are_not_read(billing, backend, workers, superuser, read_by):
+    backend.add_people(CROWD)
+    billing.send(everyone=True)
+    workers.drain()
+    superuser.execute("""
+        INSERT INTO inbox_item (person_id, arrival, changed, created_at)
+        SELECT person.id, n, n, now() FROM generate_series(1, 600) n, audiences_person person
+        WHERE tenant_id = (SELECT id FROM audiences_tenant WHERE key = 'globex');
+        ANALYZE
+    """)
+    sam = operator("sam", tenants=["acme"])
+
+    most, table = read_by(lambda: sam.read(ITEMS))
+
+    assert most < CROWD / 4, table
+    assert "More than 6 inbox items" in sam.read(ITEMS)
