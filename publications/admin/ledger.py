@@ -8,7 +8,6 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.utils.html import format_html
 
 from messages_project.core import clock
 from messages_project.core.admin.base import MOST_COUNTED, M, RecordAdmin, TenantFilter
@@ -21,6 +20,7 @@ from messages_project.core.admin.display import (
     shortened,
     text_column,
     time_column,
+    two_lines,
 )
 from messages_project.core.admin.paging import Through
 from messages_project.core.admin.scope import scope_of
@@ -149,8 +149,7 @@ class PublicationAdmin(_ByPublication[Publication]):
 
     @admin.display(description="id and source")
     def identity(self, publication: Publication) -> str:
-        names = (shortened(name, 40) for name in (publication.origin.event_id, publication.origin.source))
-        return format_html('<bdi>{}</bdi><div class="quiet"><bdi>{}</bdi></div>', *names)
+        return two_lines(shortened(publication.origin.event_id, 40), shortened(publication.origin.source, 40))
 
 
 @admin.register(Receipt)

@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.display import text_column, time_column
+from messages_project.core.admin.display import EMPTY, shortened, text_column, time_column, two_lines
 from publications.models import Refusal
 
 
@@ -13,9 +13,7 @@ class RefusalAdmin(LedgerAdmin[Refusal]):
         time_column("last_refused_at", "last refused"),
         text_column("sender", "sender", 40),
         text_column("tenant_key", "tenant", 40),
-        text_column("source", "source", 40),
-        text_column("event_id", "id", 40),
-        "code",
+        "claimed",
         "detail",
         "times",
     )
@@ -28,5 +26,9 @@ class RefusalAdmin(LedgerAdmin[Refusal]):
         *("times", "first_refused_at", "last_refused_at"),
     )
 
+    @admin.display(description="id and source")
+    def claimed(self, refusal: Refusal) -> str:
+        return two_lines(*(shortened(name or EMPTY, 40) for name in (refusal.event_id, refusal.source)))
+
     def detail(self, refusal: Refusal) -> str:
-        return str(refusal.problem["detail"])
+        return two_lines(refusal.problem["detail"], refusal.code)

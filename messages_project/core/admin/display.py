@@ -48,6 +48,10 @@ def link(url: str, text: object) -> str:
     return format_html('<a href="{}"><bdi>{}</bdi></a>', url, shortened(text))
 
 
+def two_lines(first: str, second: str) -> str:
+    return format_html('<bdi>{}</bdi><div class="quiet"><bdi>{}</bdi></div>', first, second)
+
+
 def age(since: datetime, now: datetime, depth: int = 2) -> str:
     return timesince(since, now, depth=depth) if now - since >= timedelta(minutes=1) else "under a minute"
 

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from audiences.models import Group, Observation, Person, ScimGroup, ScimUser
 from audiences.suppressions import suppress
+from digests.models import Digest
 from messages_project.privacy.erasure_requests import request_erasure
 from messages_project.setup.applying import apply_setup
 from publications.models import Mute, Notification, Refusal, Subscriber, Watcher
@@ -78,6 +79,7 @@ def long_rows(world, clock, workers, smtp, serve):
     refusal = Refusal.objects.create(
         **claimed, code="invalid-event", problem={"detail": CAUSE}, first_refused_at=now, last_refused_at=now
     )
+    Digest.objects.update(cause=CAUSE)
     Subscriber.objects.update(error=CAUSE)
     failing = {"subscriber": Subscriber.objects.get(), "failures": 1, "retry_at": now, "error": CAUSE}
     Notification.objects.create(event_id=uuid4(), refusal=refusal, armed_at=now, **failing)
