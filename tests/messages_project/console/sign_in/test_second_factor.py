@@ -242,6 +242,7 @@ def test_the_environment_turns_passwords_off_and_requires_a_factor():
         check_settings(dict.fromkeys(given, "require"))
 
 
+@pytest.mark.long
 def test_in_a_browser_a_double_click_sets_one_up_once_and_the_codes_can_be_saved(world, live, page, settings):
     settings.SECOND_FACTOR_REQUIRED = True
     operator("olive", tenants=["acme"])

@@ -169,6 +169,7 @@ def test_an_account_is_its_subject_and_never_joins_another_of_its_name_or_addres
     assert (renamed, renamed.email, renamed.is_superuser) == (first, "samantha@example.org", False)
 
 
+@pytest.mark.long
 def test_the_same_subject_at_another_provider_is_someone_else(set_up, live):
     sam = Browser().sign_on("platform")
     with openid_provider(live) as another:
