@@ -138,7 +138,8 @@ def test_a_preview_shows_the_mail_with_its_styles(console, live):
     console.goto(f"{live}/admin/")
     console.get_by_role("link", name="Events").click()
     console.get_by_role("link", name="Preview").click()
-    console.get_by_label("Address or id").fill("ada@example.org")
+    console.get_by_label("To", exact=True).select_option("Everyone")
+    console.get_by_label("Title").fill("Invoice 1042 was paid")
     console.get_by_role("button", name="Preview").click()
 
     expect(console.get_by_role("heading", name="It would be for 2 people")).to_be_visible()

@@ -47,6 +47,16 @@ def test_the_printed_link_makes_one_administrator_and_nothing_else_does(db, monk
     assert rival.get(START).status_code == 302 and first_administrator.invitation() == ""
 
 
+def test_the_link_obeys_the_rules_for_passwords(db, settings):
+    link, visitor = re.search(r"/admin/\S+", first_administrator.invitation())[0], Console()
+    settings.CONSOLE_PASSWORDS = False
+    visitor.post(link, ACCOUNT)
+    assert not User.objects.exists() and first_administrator.invitation() == ""
+
+    settings.CONSOLE_PASSWORDS = settings.SECOND_FACTOR_REQUIRED = True
+    assert visitor.post(link, ACCOUNT, follow=True).wsgi_request.path.startswith("/admin/account/")
+
+
 def test_the_overview_has_the_checklist_until_it_is_done(root, billing, workers, smtp):
     everywhere = operator("otto", all_tenants=True)
     assert left() == ["token", "provider", "event"] and "3 of 6 done" in root.read("/admin/")
