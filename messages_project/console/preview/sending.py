@@ -56,5 +56,5 @@ class Sending:
             raise result
         publication = Publication.objects.defer(*Publication.BULKY).get(pk=result.publication)
         if result.is_new:
-            record("event.sent", publication, {"publisher": publisher.name, "audience": audience})
+            record("publication.sent", publication, {"publisher": publisher.name, "audience": audience})
         return publication

@@ -54,7 +54,7 @@ def test_the_link_obeys_the_rules_for_passwords(db, settings):
     assert not User.objects.exists() and first_administrator.invitation() == ""
 
     settings.CONSOLE_PASSWORDS = settings.SECOND_FACTOR_REQUIRED = True
-    assert visitor.post(link, ACCOUNT, follow=True).wsgi_request.path.startswith("/admin/account/")
+    assert visitor.post(link, ACCOUNT, follow=True).wsgi_request.path == "/admin/login/second-step/"
 
 
 def test_the_overview_has_the_checklist_until_it_is_done(root, billing, workers, smtp):

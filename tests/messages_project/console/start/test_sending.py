@@ -35,7 +35,7 @@ def test_it_asks_first_and_sends_once(adam, ada, workers):
     publication = Publication.objects.get()
     assert {each["Location"] for each in [sent, *repeats]} == {page_of(publication)}
     assert (publication.source, publication.body, ada.titles()) == ("/billing", "A\n**B**", ["Sec<r>et"])
-    record = AuditRecord.objects.get(action="event.sent")
+    record = AuditRecord.objects.get(action="publication.sent")
     assert (record.actor, record.tenant.key) == ("operator adam", "acme")
     assert record.changes == {"publisher": "billing", "audience": 2}
 
