@@ -129,7 +129,7 @@ class TokenPages(ScopedAdmin[Publisher]):
         token = get_object_or_404(Token, publisher=publisher, pk=token_id)
         if request.method == "POST":
             revoke_token(token, now=clock.now())
-            return done(request, f"The token {token} of {publisher} is revoked.", page_url(publisher))
-        context = {"title": f"Revoke the token {token} of {publisher}?", "publisher": publisher, "token": token}
+            return done(request, f"The token “{token}” of {publisher} is revoked.", page_url(publisher))
+        context = {"title": f"Revoke the token “{token}” of {publisher}?", "publisher": publisher, "token": token}
         is_in_use = TokenUse.objects.filter(publisher=publisher, token=token).exists()
         return self.page(request, "start/revoke_token.html", context | {"is_in_use": is_in_use})

@@ -123,7 +123,7 @@ class FieldsForm(EventForm):
     subject = forms.CharField(
         label="What it is about",
         required=False,
-        widget=forms.TextInput({"placeholder": "Its subject, such as invoice/1042"}),
+        widget=forms.TextInput({"placeholder": "A subject: invoice/1042"}),
     )
     attributes = forms.CharField(
         label="Data for a template, as JSON",
