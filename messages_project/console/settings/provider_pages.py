@@ -44,7 +44,8 @@ class ProviderAdmin(SettingsAdmin[Provider]):
         if row is None:
             form = provider_form(data, None, new_providers()[request.GET["kind"]])
             # A link may tick tenants. They count as an edit, since the form's own `initial` is what is stored.
-            form["tenants"].initial = form.controls["tenants"].show(request.GET.getlist("tenants"))
+            ticks: Any = form["tenants"]
+            ticks.initial = form.controls["tenants"].show(request.GET.getlist("tenants"))
             return form
         # The plain form does not open a secret to show its parts, such as the host and the user of an SMTP URL.
         make = provider_form if self.has_change_permission(request) else ProviderForm
