@@ -1,5 +1,6 @@
 """What a change did to a row, value by value, with no secret in it."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -8,6 +9,11 @@ from django.db import models
 HIDDEN = "[secret]"
 
 Path = tuple[str, ...]
+
+
+def _without_login(value: Any) -> Any:
+    """Any URL can have a user and a password in it."""
+    return re.sub(r"^(\w+://)[^/]*@", rf"\1{HIDDEN}@", value) if isinstance(value, str) else value
 
 
 def _leaves(before: Any, after: Any, path: Path, secrets: Collection[Path]) -> Iterator[tuple[Path, Any, Any]]:
@@ -24,7 +30,7 @@ def _leaves(before: Any, after: Any, path: Path, secrets: Collection[Path]) -> I
         if any(plain) or not inside:
             yield path, plain[0], plain[1]
     else:
-        yield path, before, after
+        yield path, _without_login(before), _without_login(after)
 
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any], secrets: Collection[Path] = ()) -> dict[str, Any]:

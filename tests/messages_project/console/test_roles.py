@@ -1,12 +1,13 @@
 """Every role on every page and action, in and out of its tenants. What is expected is written here, not derived."""
 
-from datetime import timedelta
+from io import StringIO
 from typing import NamedTuple
 from uuid import uuid4
 
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.urls import resolve, reverse
 
 from audiences.models import Group, Observation, Person, ScimGroup, ScimUser, Tenant
@@ -17,7 +18,17 @@ from messages_project.core.database.tables import declared_tables
 from messages_project.monitoring.dismissals import dismiss
 from messages_project.privacy.erasure_requests import request_erasure
 from messages_project.setup.applying import apply_setup
-from publications.models import Delivery, Mute, Notification, Publication, Publisher, Refusal, Subscriber, Watcher
+from publications.models import (
+    Delivery,
+    Mute,
+    Notification,
+    Publication,
+    Publisher,
+    Refusal,
+    Subscriber,
+    Token,
+    Watcher,
+)
 from tests.support.addresses import offer
 from tests.support.clients import ok
 from tests.support.console import CONFIRMED, Console, give_role, mail_at_once, operator
@@ -125,6 +136,16 @@ def tries_in_tenant(key):
     yield Try(url("outcome", event.pk, "email", "failed"), READERS, key)
     yield Try(url("digests_digest_mail", render.digest_id, render.pk), READERS, key)
     yield Try(url("audiences_person_export", person.pk), SUPPORT, key, {})
+    sending = {
+        "tenant": key,
+        "source": "/billing",
+        "type": "note",
+        "audience": "everyone",
+        "title": "Hi",
+        "nonce": uuid4(),
+    }
+    yield Try(url("preview"), ADMINISTRATORS, key, sending | {"do": "ask"})
+    yield Try(url("preview"), ADMINISTRATORS, key, sending | {"do": "send", "publisher": "billing"}, acts=True)
     for path, roles in (
         (url("audiences_person_edit", person.pk), OPERATORS),
         (url("audiences_person_preferences", person.pk), OPERATORS),
@@ -151,7 +172,7 @@ def all_tries():
     tries += [Try(url("start"), ADMINISTRATORS, ALL)]
     for path in (
         url("make_token", publisher.pk),
-        url("revoke_token", publisher.pk, publisher.tokens.get().pk),
+        url("revoke_token", publisher.pk, Token.objects.get().pk),
         url("auth_user_password_change", user.pk),
         url("auth_user_reset_factor", user.pk),
     ):
@@ -175,7 +196,11 @@ def tries(billing, backend, rival, workers, smtp, broken_template, serve, clock)
         directory.put_person("gone")
     workers.drain()
     for directory, key in ((backend, "acme"), (rival, "globex")):
-        ok(directory.post(f"/tenants/{key}/addresses", {"person": "ada", "provider": texts, "address": "+447700900123"}))
+        ok(
+            directory.post(
+                f"/tenants/{key}/addresses", {"person": "ada", "provider": texts, "address": "+447700900123"}
+            )
+        )
         person = Person.objects.get(tenant__key=key, external_id="ada")
         tenant = person.tenant
         suppress(person, "old@example.org", "550 5.1.1", now=now)
@@ -186,11 +211,9 @@ def tries(billing, backend, rival, workers, smtp, broken_template, serve, clock)
         ScimUser.objects.create(person=person, **scim)
         ScimGroup.objects.create(group=Group.objects.filter(tenant=tenant).first(), **scim)
         Observation.objects.create(tenant=tenant, outcome="failed", started_at=now, lease_until=now)
-        Refusal.objects.create(tenant=tenant, sender=key, problem={}, first_refused_at=now, last_refused_at=now)
-        event = rows_of(Publication, key)[0]
-        Notification.objects.create(event_id=uuid4(), publication=event, subscriber=Subscriber.objects.get())
+        Refusal.objects.create(tenant=tenant, sender=key, problem={"detail": "No."}, first_refused_at=now, last_refused_at=now)
         dismiss(rows_of(Delivery, key).filter(publication__type="other"), actor="test", now=now)
-    make_token(Publisher.objects.get(name="billing"), timedelta(days=1), now=now)
+    call_command("token", "--publisher=billing", stdout=StringIO(), stderr=StringIO())
     operator("other")
     return all_tries()
 
@@ -205,7 +228,10 @@ def stored(superuser):
 def is_refused(console, each):
     response = console.get(each.path) if each.posted is None else console.post(each.path, each.posted)
     # Django answers for a row that is not there by going back to the overview.
-    return response.status_code in (403, 404) or response.get("Location", "").split("?")[0] in (url("index"), url("login"))
+    return response.status_code in (403, 404) or response.get("Location", "").split("?")[0] in (
+        url("index"),
+        url("login"),
+    )
 
 
 def test_no_page_or_action_is_left_out(tries, root):
