@@ -7,8 +7,8 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
+from audiences.directory.lifting import lift_suppression
 from audiences.finding import suppressions_matching
-from audiences.lifting import lift_suppression
 from audiences.models import Provider, Suppression
 from audiences.routing.channels import EMAIL
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter

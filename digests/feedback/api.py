@@ -8,8 +8,8 @@ from drf_spectacular.types import OpenApiTypes
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
+from audiences.directory.lifting import lift_suppression
 from audiences.finding import suppressions_matching
-from audiences.lifting import lift_suppression
 from audiences.models import Suppression
 from audiences.suppressions import suppressions_of
 from audiences.views import OperatorView

@@ -48,7 +48,7 @@ class Pins:
         return {file.name: checksum(file) for file in sorted(self.contracts.glob("*-[0-9]*.json"))}
 
     def _migrations_now(self):
-        files = sorted(self.root.glob("*/migrations/[!_]*.py"))
+        files = sorted(file for app in ("*", "*/site") for file in self.root.glob(f"{app}/migrations/[!_]*.py"))
         return {file.relative_to(self.root).as_posix(): checksum(file) for file in files}
 
     def _released_file(self, name):

@@ -8,8 +8,8 @@ from publications.content import COLUMNS
 from publications.models import Publication
 from tests.support.environment import ROOT
 
-# These stay when their tenant is erased: the ledger, what it points at, and an operator's scope.
-OUTLIVE_THEIR_TENANT = {"Delivery", "Directory", "Operator_tenants", "Publication", "Refusal"}
+# These stay when their tenant is erased: the ledger, what it points at, an operator's scope and the audit log.
+OUTLIVE_THEIR_TENANT = {"AuditRecord", "Delivery", "Directory", "Operator_tenants", "Publication", "Refusal"}
 
 
 def points_at(model, target, seen=()):
@@ -20,7 +20,8 @@ def points_at(model, target, seen=()):
 def test_every_table_that_leads_to_a_person_is_erased_with_them():
     personal = {model: table for model, table in declared_models().items() if points_at(model, Person)}
 
-    assert personal and [model for model, table in personal.items() if not table.person] == []
+    # A record of the audit log stays, without them.
+    assert [model.__name__ for model, table in personal.items() if not table.person] == ["AuditRecord"]
 
 
 def test_every_table_of_a_tenant_is_erased_with_it_or_known_to_stay():

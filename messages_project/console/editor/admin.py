@@ -25,7 +25,7 @@ from messages_project.core.admin.base import POLICY_FOR_FRAMES, ScopedAdmin, Ten
 from messages_project.core.admin.confirming import counted, done
 from messages_project.core.admin.display import EMPTY, badge, moment
 from messages_project.core.admin.scope import Permission, scope_of
-from messages_project.core.problems import Forbidden, NotFound, Problem
+from messages_project.core.problems import Forbidden, NotFound, Problem, UnsupportedMediaType
 from messages_project.core.web.cursors import parse_id
 from publications.content.templates.versions import EditConflict, lock_template, remove_template
 from publications.models import MessageTemplate, TemplateVersion
@@ -115,6 +115,8 @@ class TemplateAdmin(ScopedAdmin[MessageTemplate]):
                 raise NotFound("This template’s tenant is gone, or beyond your reach.")
             if writes and not place.may_edit:
                 raise Forbidden("You may not change this template.")
+            if request.content_type != "application/json":
+                raise UnsupportedMediaType("Send JSON.")
             return JsonResponse(answer(request, place))
         except Problem as problem:
             return JsonResponse({"detail": problem.detail}, status=problem.status)

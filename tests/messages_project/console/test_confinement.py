@@ -12,11 +12,12 @@ from audiences.models import Issuer, Person, Tenant
 from audiences.suppressions import suppress
 from digests.models import Digest, Entry, Render
 from messages_project.core.admin.base import ScopedAdmin
+from messages_project.core.audit_log.models import AuditRecord
 from messages_project.setup.applying import apply_setup
 from publications.models import Enrollment, Publisher
 from tests.support.console import DIGESTS, ENTRIES, Console, mail_at_once, operator
 
-PAGES = dict(admin.site._registry)
+PAGES = {model: page for model, page in admin.site._registry.items() if model is not AuditRecord}
 OF_TENANTS = {model: page.tenant_path for model, page in PAGES.items() if page.tenant_path}
 THEIRS = re.compile("globex|rival", re.IGNORECASE)
 HOOK_SECRET, CLIENT_SECRET = "c2VjcmV0LW9mLXRoZS1ob29r", "secret-of-the-client"

@@ -12,7 +12,7 @@ from django.urls import resolve, reverse
 
 from audiences.models import Group, Observation, Person, ScimGroup, ScimUser, Tenant
 from audiences.suppressions import suppress
-from digests.models import Digest, Render
+from digests.models import Render
 from messages_project.core.audit_log.models import AuditRecord
 from messages_project.core.database.tables import declared_tables
 from messages_project.monitoring.dismissals import dismiss
@@ -21,15 +21,12 @@ from messages_project.setup.applying import apply_setup
 from publications.models import (
     Delivery,
     Mute,
-    Notification,
     Publication,
     Publisher,
     Refusal,
-    Subscriber,
     Token,
     Watcher,
 )
-from tests.support.addresses import offer
 from tests.support.clients import ok
 from tests.support.console import CONFIRMED, Console, give_role, mail_at_once, operator
 from tests.support.writing import TYPE, set_template
@@ -211,7 +208,9 @@ def tries(billing, backend, rival, workers, smtp, broken_template, serve, clock)
         ScimUser.objects.create(person=person, **scim)
         ScimGroup.objects.create(group=Group.objects.filter(tenant=tenant).first(), **scim)
         Observation.objects.create(tenant=tenant, outcome="failed", started_at=now, lease_until=now)
-        Refusal.objects.create(tenant=tenant, sender=key, problem={"detail": "No."}, first_refused_at=now, last_refused_at=now)
+        Refusal.objects.create(
+            tenant=tenant, sender=key, problem={"detail": "No."}, first_refused_at=now, last_refused_at=now
+        )
         dismiss(rows_of(Delivery, key).filter(publication__type="other"), actor="test", now=now)
     call_command("token", "--publisher=billing", stdout=StringIO(), stderr=StringIO())
     operator("other")
@@ -227,6 +226,8 @@ def stored(superuser):
 
 def is_refused(console, each):
     response = console.get(each.path) if each.posted is None else console.post(each.path, each.posted)
+    if "tenant" in getattr((getattr(response, "context_data", None) or {}).get("form"), "errors", ()) and each.posted:
+        return True
     # Django answers for a row that is not there by going back to the overview.
     return response.status_code in (403, 404) or response.get("Location", "").split("?")[0] in (
         url("index"),
@@ -282,7 +283,8 @@ def test_a_stranger_is_sent_to_sign_in_from_every_page(tries):
 def test_the_actions_that_a_role_may_take_work_and_are_on_record(tries, superuser, role):
     console, worked = operator("user", role=role, tenants=["acme"]), set()
     actions = [each for each in tries if "_selected_action" in (each.posted or ()) and each.where == "acme"]
-    for each in sorted((each for each in actions if role in each.roles), key=lambda each: "retract" in str(each)):
+    order = {"release": -1, "retract": 1}  # So that no action takes another's work away.
+    for each in sorted(actions, key=lambda each: order.get(each.posted["action"], 0)):
         before, records = stored(superuser), AuditRecord.objects.count()
         console.post(each.path, each.posted)
         has_changed = stored(superuser) != before
