@@ -42,6 +42,7 @@ class ActionFilter(admin.SimpleListFilter):
 
 @admin.register(AuditRecord)
 class AuditLogAdmin(LedgerAdmin[AuditRecord]):
+    singular, plural = "audit record", "audit records"
     view_permission = Permission.ADMINISTER
     tenant_path = "tenant"
     list_display = [time_column("at", "when"), "who", "what", text_column("tenant", "tenant"), "changed"]

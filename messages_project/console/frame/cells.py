@@ -11,9 +11,9 @@ from django.utils.text import capfirst
 
 from messages_project.core.admin.display import EMPTY
 
-# In characters. Eight columns of such words still fit a laptop.
+# Eight columns of words with so many letters still fit a laptop.
 LONGEST_UNBROKEN = 12
-SHORTEST_PROSE = 40
+FEWEST_WORDS_OF_PROSE = 6
 _TAG = re.compile("<[^>]*>")
 
 
@@ -33,6 +33,6 @@ def _marks(cell: str, header: dict[str, Any]) -> str:
     marks = {
         " data-empty": text in ("", EMPTY) and "<img" not in cell,
         " data-long": any(len(word) > LONGEST_UNBROKEN for word in text.split()),
-        " data-prose": len(text) >= SHORTEST_PROSE,
+        " data-prose": len(text.split()) >= FEWEST_WORDS_OF_PROSE,
     }
     return format_html(' data-label="{}"', capfirst(header["text"])) + "".join(filter(marks.__getitem__, marks))

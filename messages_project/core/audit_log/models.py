@@ -6,6 +6,8 @@ from django.db.models import Q
 from messages_project.core.database.tables import UNCHECKED
 
 PERSON = "person"
+# What the console calls these, since its readers do not know the code's names.
+PLAIN_NOUNS = {"digest": "message", "publication": "event"}
 
 
 class AuditRecord(models.Model):
@@ -54,7 +56,8 @@ class AuditRecord(models.Model):
     @property
     def deed(self) -> str:
         """Its action in words, such as "Token made"."""
-        return self.action.replace(".", " ").replace("_", " ").capitalize()
+        noun, _, verb = self.action.partition(".")
+        return f"{PLAIN_NOUNS.get(noun, noun)} {verb}".replace("_", " ").capitalize()
 
 
 def history_of(row: models.Model) -> models.QuerySet[AuditRecord]:

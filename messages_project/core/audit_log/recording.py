@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from messages_project.core import clock
 from messages_project.core.audit_log.differences import differences, secrets_of, values_of
-from messages_project.core.audit_log.models import PERSON, AuditRecord
+from messages_project.core.audit_log.models import PERSON, PLAIN_NOUNS, AuditRecord
 
 # An action on more rows than this has one record for each tenant, which lists their ids.
 MOST_RECORDED_SINGLY = 20
@@ -46,7 +46,8 @@ def is_recording() -> bool:
 
 
 def _noun(row: Model) -> str:
-    return str(row._meta.verbose_name).lower()
+    noun = str(row._meta.verbose_name).lower()
+    return PLAIN_NOUNS.get(noun, noun)
 
 
 def _tenant_of(row: Any) -> int | None:

@@ -370,7 +370,7 @@ def test_operators_see_their_tenants_observations_and_can_pull_again(directory, 
     for client, pulls in [(theirs, 0), (ours, 1)]:
         client.post(pages, {"action": "pull_again", "_selected_action": observation.pk, **CONFIRMED})
         assert step() == pulls
-    assert "its directory to be pulled" in ours.get(f"/admin/audiences/tenant/{observation.tenant_id}/history/").text
+    assert "Directory pull requested" in ours.get(f"/admin/audiences/tenant/{observation.tenant_id}/history/").text
 
 
 @pytest.mark.parametrize(

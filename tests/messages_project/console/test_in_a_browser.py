@@ -57,7 +57,7 @@ def test_an_address_leads_to_a_buffer_that_is_closed_and_its_mail_read(console, 
     console.get_by_label("Address or id").fill("ada@example.org")
     console.get_by_role("button", name="Trace").click()
     expect(console.get_by_text("It waits in their daily digest")).to_be_visible()
-    console.get_by_role("link", name="See the message").click()
+    console.get_by_role("link", name="Open the digest").click()
     console.get_by_role("button", name="Close now").click()
     console.get_by_role("button", name="Confirm").click()
     expect(console.get_by_text("closed early, by operator olive")).to_be_visible()

@@ -182,7 +182,7 @@ def test_operators_never_see_the_mark_of_a_name(billing, backend, workers):
     lists = ["publications/publication", "publications/delivery", "publications/receipt", "digests/entry", "inbox/item"]
     paths = [*(f"/admin/{each}/" for each in lists), f"/admin/digests/digest/{digest}/change/"]
     pages = [console.read(path) for path in [*paths, *map(page_of, Publication.objects.all())]]
-    pages.append(console.read("/admin/why/", person="ada"))
+    pages.append(console.read("/admin/why/", person="ada@example.org"))
     answers = [backend.get("/tenants/acme/trace", person="ada"), backend.get(f"/tenants/acme/digests/{digest}")]
     for shown in pages + [json.dumps(ok(each), ensure_ascii=False) for each in answers]:
         assert "\ufdd0" not in shown and "Hi [name]" in shown

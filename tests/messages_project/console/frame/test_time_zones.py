@@ -1,10 +1,12 @@
 """Each operator reads and types times in a zone of their own."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from digests.models import Digest
 from messages_project.console.models import OperatorZone
-from publications.models import Publication
+from publications.models import Publication, Publisher
 from tests.support.console import DIGESTS, mail_at_once, page_of
 
 ZONE = "/admin/time-zone/"
@@ -28,6 +30,16 @@ def test_a_chosen_zone_is_named_and_holds_for_that_operator_alone(clock, olive, 
         assert "Times in Asia/Kolkata" in hers and "2027-03-01 17:30" in hers and "2027-03-01 12:00" not in hers, path
         assert "Times in UTC" in his and "2027-03-01 12:00" in his, path
     assert "Times in Asia/Kolkata" in olive.get(f"{DIGESTS}0/change/").text
+
+
+def test_a_time_is_typed_in_the_chosen_zone(root):
+    root.post(ZONE, {"zone": "Asia/Kolkata"})
+    path = page_of(Publisher.objects.get(name="billing"))
+
+    root.save(path, tokens_valid_after_0="2026-01-05", tokens_valid_after_1="05:30")
+
+    assert Publisher.objects.get(name="billing").tokens_valid_after == datetime(2026, 1, 5, tzinfo=UTC)
+    assert 'value="05:30:00"' in root.read(path)
 
 
 def test_the_last_hour_of_the_calendar_stays_in_utc(olive, billing):
