@@ -85,6 +85,7 @@ def long_rows(world, clock, workers, smtp, serve):
     Notification.objects.create(event_id=uuid4(), refusal=refusal, armed_at=now, **failing)
 
 
+@pytest.mark.long
 def test_no_list_is_pushed_aside_or_cuts_off_a_cause(long_rows, console, live):
     faults = []
     for model in admin.site._registry:
