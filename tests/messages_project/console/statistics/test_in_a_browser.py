@@ -18,6 +18,7 @@ def test_an_editor_on_a_phone_goes_from_the_ranking_to_a_template_and_back(page,
     page.set_viewport_size({"width": 360, "height": 700})
 
     page.goto(f"{live}/admin/")
+    page.get_by_role("button", name="Menu").click()
     for scheme, link in [("light", "Statistics"), ("dark", TYPE)]:
         page.emulate_media(color_scheme=scheme)
         page.get_by_role("link", name=link).first.click()
