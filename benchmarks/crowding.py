@@ -23,7 +23,7 @@ _NAME = f"{_one_of(_GIVEN, 'n')} || ' ' || initcap({_FAMILY})"
 
 class _Filler:
     def __init__(self, database: psycopg.Connection, people: int) -> None:
-        self.database, self.people, self.events = database, people, people // 5
+        self.database, self.people, self.events = database, people, max(people // 5, FEWEST)
         ids = dict(database.execute("SELECT key, id FROM audiences_tenant"))
         self.earlier, self.later = (ids[key] for key in TENANTS)
 

@@ -6,7 +6,7 @@ from django.db import models
 
 from audiences.models.tenants import Tenant
 from messages_project.core.admin.scope import Role
-from messages_project.core.database.encryption import EncryptedJSONField
+from messages_project.core.database.encryption import IF_CREDENTIALS, EncryptedJSONField, EncryptedTextField
 
 
 class Issuer(models.Model):
@@ -21,7 +21,7 @@ class Issuer(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     issuer = models.TextField()
     audience = models.TextField(blank=True)
-    jwks_url = models.TextField(blank=True)
+    jwks_url = EncryptedTextField(blank=True, secret_paths=[(IF_CREDENTIALS,)])
     public_key = models.TextField(blank=True)
     algorithms = ArrayField(models.TextField())
     tenants = ArrayField(models.TextField(), default=list, blank=True)

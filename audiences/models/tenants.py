@@ -8,7 +8,7 @@ from django.db.models import Q
 from audiences.languages.speaking import installation_language
 from audiences.languages.tags import LONGEST_TAG
 from audiences.routing.modes import Category, Modes, TenantChoices
-from messages_project.core.database.encryption import EncryptedJSONField
+from messages_project.core.database.encryption import IF_CREDENTIALS, EncryptedJSONField
 
 TAG_HELP = "A tag such as de or pt-BR."
 
@@ -94,10 +94,12 @@ class Provider(models.Model):
     # Its keys of the set-up file. A test compares the paths with the marks of every kind.
     settings = EncryptedJSONField(
         secret_paths=[
+            ("api_url", IF_CREDENTIALS),
             ("credentials",),
             ("feedback_secret",),
             ("oauth", "client_secret"),
             ("oauth", "refresh_token"),
+            ("oauth", "token_url", IF_CREDENTIALS),
             ("private_key",),
             ("secret",),
             ("settings",),

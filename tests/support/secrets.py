@@ -16,6 +16,10 @@ def planted(name):
     return f"Planted{hashlib.sha256(name.encode()).hexdigest()[:33]}"
 
 
+def _with_password(path):
+    return f"http://me:{planted(path)}@127.0.0.1:9/{path}"
+
+
 def _pulling(name):
     return {"directory": {"pull": {"url": "http://127.0.0.1:9/scim", "token": planted(name)}}}
 
@@ -23,7 +27,7 @@ def _pulling(name):
 def setup_with_secrets():
     form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     account = {"project_id": "p", "client_email": "a@p.example", "token_uri": "http://127.0.0.1:9/token"}
-    oauth = {"token_url": "http://127.0.0.1:9/token", "client_id": "c"}
+    oauth = {"token_url": _with_password("token"), "client_id": "c"}
     oauth |= {name: planted(name) for name in ("client_secret", "refresh_token")}
     providers = {
         "smtp": {"url": f"smtp://me:{planted('smtp')}@127.0.0.1:9"},
@@ -35,13 +39,13 @@ def setup_with_secrets():
         },
         "webpush.generated": {"contact": "mailto:ops@acme.example"},
         "fcm": {"credentials": account | {"private_key": _service_account_key().private_bytes(*form).decode()}},
-        "twilio": {"account": "AC1", "token": planted("twilio"), "from": "Acme"},
-        "slack": {"token": planted("slack")},
+        "twilio": {"account": "AC1", "token": planted("twilio"), "from": "Acme", "api_url": "http://127.0.0.1:9/plain"},
+        "slack": {"token": planted("slack"), "api_url": _with_password("api")},
         "apprise": {"channel": "chat", "url": f"json://me:{planted('apprise')}@127.0.0.1:9/{{address}}"},
         "webhook": {"channel": "chat", "url": f"http://127.0.0.1:9/{planted('path')}", "secret": planted("webhook")},
         "file": {"channel": "chat", "folder": "/nowhere"},
     }
-    issuer = {"for": "people", "issuer": "https://id.example", "audience": "a", "jwks_url": "http://127.0.0.1:9/keys"}
+    issuer = {"for": "people", "issuer": "https://id.example", "audience": "a", "jwks_url": _with_password("keys")}
     return {
         "providers": {
             name: given | {"kind": name.partition(".")[0], "feedback_secret": planted(f"feedback of {name}")}

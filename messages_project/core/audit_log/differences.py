@@ -6,6 +6,8 @@ from typing import Any
 
 from django.db import models
 
+from messages_project.core.database.encryption import IF_CREDENTIALS, has_credentials
+
 HIDDEN = "[secret]"
 
 Path = tuple[str, ...]
@@ -19,7 +21,7 @@ def _without_login(value: Any) -> Any:
 def _leaves(before: Any, after: Any, path: Path, secrets: Collection[Path]) -> Iterator[tuple[Path, Any, Any]]:
     if before == after:
         return
-    if path in secrets:
+    if path in secrets or ((*path, IF_CREDENTIALS) in secrets and any(map(has_credentials, (before, after)))):
         yield path, HIDDEN if before else None, HIDDEN if after else None
     elif isinstance(before, Mapping) or isinstance(after, Mapping):
         old, new = (each if isinstance(each, Mapping) else {} for each in (before, after))

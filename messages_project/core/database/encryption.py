@@ -8,6 +8,7 @@ import hmac
 import json
 import logging
 import os
+import re
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -21,6 +22,9 @@ from messages_project.core.startup import CannotStart
 logger = logging.getLogger(__name__)
 
 PREFIX = "encrypted:"
+# As a path's last key: the URL there is a secret only if it has a user or a password.
+IF_CREDENTIALS = "@"
+_WHOLE = ((),)
 UNREADABLE = "A secret was encrypted with a key that is not in this process's MESSAGES_ENCRYPTION_KEYS."
 
 
@@ -70,11 +74,15 @@ def decrypt(stored: Any, keys: tuple[str, ...]) -> Any:
     return Unreadable(stored) if opened is None else json.loads(opened)
 
 
+def has_credentials(url: object) -> bool:
+    return isinstance(url, str) and bool(re.match(r"[^/]*//[^/?#]*@", url))
+
+
 def with_secrets(value: Any, paths: Collection[Sequence[str]], change: Callable[[Any], Any]) -> Any:
     """A copy of the value, in which each secret is what `change` makes of it. None removes the member."""
     if not value or not paths:
         return value
-    if not all(paths):
+    if not all(paths) or ((IF_CREDENTIALS,) in paths and (is_encrypted(value) or has_credentials(value))):
         return change(value)
     if not isinstance(value, dict):
         return value
@@ -94,8 +102,19 @@ def _say_unreadable(column: str) -> None:
 
 
 class EncryptedField(models.Field[Any, Any]):
-    # The keys that lead to each secret. No keys mean the whole value.
-    secret_paths: Collection[tuple[str, ...]] = ((),)
+    def __init__(self, *args: Any, secret_paths: Collection[tuple[str, ...]] = _WHOLE, **options: Any) -> None:
+        """`secret_paths` has the keys that lead to each secret. The rest stays plain, and can be searched."""
+        self.secret_paths = secret_paths
+        super().__init__(*args, **options)
+
+    def deconstruct(self) -> Any:
+        name, path, args, options = super().deconstruct()
+        return (
+            name,
+            path,
+            args,
+            options if self.secret_paths == _WHOLE else {**options, "secret_paths": self.secret_paths},
+        )
 
     def get_db_prep_save(self, value: Any, connection: Any) -> Any:
         if not hasattr(value, "as_sql"):
@@ -117,16 +136,6 @@ class EncryptedTextField(EncryptedField, models.TextField[str, str]):
 
 
 class EncryptedJSONField(EncryptedField, models.JSONField):
-    """With `secret_paths`, the rest of the value stays plain, and can be searched."""
-
-    def __init__(self, *args: Any, secret_paths: Collection[tuple[str, ...]] = ((),), **options: Any) -> None:
-        self.secret_paths = secret_paths
-        super().__init__(*args, **options)
-
-    def deconstruct(self) -> Any:
-        name, path, args, options = super().deconstruct()
-        return name, path, args, {**options, "secret_paths": self.secret_paths}
-
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
         stored = models.JSONField.from_db_value(self, value, expression, connection)
         return super().from_db_value(stored, expression, connection)

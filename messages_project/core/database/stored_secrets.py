@@ -10,6 +10,7 @@ from django.apps.registry import Apps
 from django.db import models, transaction
 
 from messages_project.core.database.encryption import (
+    IF_CREDENTIALS,
     EncryptedField,
     Unreadable,
     decrypt,
@@ -73,9 +74,9 @@ def cells(registry: Apps = apps) -> Iterator[Cell]:
     for field in encrypted_fields(registry):
         table, key, column = _names(field)
         # Most tenants have none, and there may be very many.
-        has_one = " OR ".join(f"{column} #> %s IS NOT NULL" if path else "true" for path in field.secret_paths)
-        paths = (list(path) for path in field.secret_paths if path)
-        for pk, text in fetch(f"SELECT {key}, {column} FROM {table} WHERE {has_one} ORDER BY 1", *paths):
+        paths = [[key for key in path if key != IF_CREDENTIALS] for path in field.secret_paths]
+        has_one = " OR ".join(f"{column} #> %s IS NOT NULL" if path else "true" for path in paths)
+        for pk, text in fetch(f"SELECT {key}, {column} FROM {table} WHERE {has_one} ORDER BY 1", *filter(None, paths)):
             if secrets := secrets_in(_loaded(field, text), field.secret_paths):
                 yield Cell(field, pk, secrets)
 

@@ -20,7 +20,7 @@ from digests.providers.registry import provider_named
 from messages_project.core.audit_log.models import AuditRecord
 from messages_project.core.audit_log.recording import acting
 from messages_project.core.caching import forget_configuration
-from messages_project.core.database.encryption import UNREADABLE, EncryptedField, secrets_in
+from messages_project.core.database.encryption import IF_CREDENTIALS, UNREADABLE, EncryptedField, secrets_in
 from messages_project.core.database.stored_secrets import cells
 from messages_project.core.validation.secrets import secret_paths
 from messages_project.monitoring.audit import audit
@@ -47,7 +47,7 @@ NOT_SECRET = {
     "ActionTemplate.url",
     "TextTemplate.url",
     "IssuerSetup.public_key",
-    "OAuth.token_url",
+    "OAuth.token_url",  # Encrypted if it has a password.
     "Pull.url",  # It refuses a password and a query.
     "PublisherSetup.tokens_valid_after",
     "TenantTemplateSetup.settings",
@@ -141,7 +141,7 @@ def test_a_member_or_a_column_that_sounds_secret_is_marked_or_known_not_to_be():
 def test_a_providers_column_encrypts_just_what_the_kinds_mark():
     marks = {path for kind in KINDS.values() for path in secret_paths(import_string(kind))}
 
-    assert set(Provider._meta.get_field("settings").secret_paths) == marks
+    assert {path for path in Provider._meta.get_field("settings").secret_paths if IF_CREDENTIALS not in path} == marks
 
 
 def test_a_dump_holds_no_secret_of_any_kind(setup):
@@ -157,7 +157,7 @@ def test_a_dump_holds_no_secret_of_any_kind(setup):
 
     text = dump()
 
-    assert "webpush.generated" in text and "127.0.0.1:9/scim" in text and "provider.created" in text
+    assert "webpush.generated" in text and "127.0.0.1:9/plain" in text and "provider.created" in text
     assert [secret for secret in ["Planted", *cookies, *keys, *pem] if secret in text] == []
     for values in marked(setup).values():
         assert not any(value in text for value in values if isinstance(value, str))
@@ -244,7 +244,7 @@ def test_after_a_lost_key_the_rest_is_kept_and_apply_sets_the_secrets_again(worl
     assert provider_named("kept").kind.token == "still-known" and provider_named("webpush").kind.public_key is None
     assert Tenant.objects.get(key="pulled").directory == {"pull": {"url": "http://127.0.0.1:9/scim"}}
     assert operator("root", is_superuser=True).get("/admin/providers/").status_code == 200
-    assert "changed provider slack: feedback_secret, token" in apply_setup(setup)
+    assert "changed provider slack: api_url, feedback_secret, token" in apply_setup(setup)
     assert provider_named("webpush.generated").kind.public_key and apply_setup(setup) == []
 
 
