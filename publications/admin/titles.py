@@ -43,11 +43,12 @@ def _amends(publication: Any) -> str:
     return format_html('<div class="quiet">{} {}</div>', badge(kind), target)
 
 
-def event_column(publication_of: Callable[[Any], Publication]) -> Column:
+def event_column(publication_of: Callable[[Any], Publication | None]) -> Column:
     """The publications must have been read `with_originals`."""
 
     def event(row: Any) -> str:
-        publication = publication_of(row)
+        if (publication := publication_of(row)) is None:
+            return "A summary of several"
         return format_html("{}{}", link(page_url(publication), title_of(publication)), _amends(publication))
 
     return admin.display(description="event")(event)

@@ -7,6 +7,7 @@ from messages_project.core.admin import base
 from publications.models import Mute
 from tests.support.clients import event, ok
 from tests.support.console import operator
+from tests.support.world import configure
 
 ITEMS, CROWD = "/admin/inbox/item/", 600
 
@@ -62,3 +63,13 @@ def test_the_items_of_another_tenant_are_not_read(billing, backend, workers, sup
 
     assert most < CROWD / 4, table
     assert "More than 6 inbox items" in sam.read(ITEMS)
+
+
+def test_a_summary_is_listed_though_it_has_no_event(billing, workers, clock):
+    configure("acme", default={"inbox": "daily"})
+    billing.send(people=["ada"])
+    workers.drain()
+    clock.advance(days=2)
+    workers.drain()
+
+    assert "A summary of several" in operator("sam", tenants=["acme"]).read(ITEMS)
