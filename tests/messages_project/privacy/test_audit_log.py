@@ -1,7 +1,9 @@
 import json
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from io import StringIO
 from threading import Event
+from unittest.mock import patch
 
 import pytest
 from django.contrib.auth.models import User
@@ -10,14 +12,14 @@ from django.db import ProgrammingError, transaction
 from django.utils import timezone
 
 from audiences.models import Person, Tenant
-from digests.models import Digest
+from digests.models import Digest, Feedback
 from inbox.models import Item
 from messages_project.core.audit_log.differences import differences
 from messages_project.core.audit_log.models import AuditRecord
 from messages_project.core.audit_log.recording import acting, record, record_each
 from messages_project.privacy import audit_log
 from messages_project.setup.applying import apply_setup
-from publications.models import Enrollment, Publisher
+from publications.models import Enrollment, Publication, Publisher
 from tests.audiences.scim.support import Scim
 from tests.support.clients import ok, problem
 from tests.support.console import DIGESTS, PASSWORD, mail_at_once, operator, page_of, words
@@ -256,7 +258,9 @@ def test_it_is_pruned_only_by_the_installations_setting(backend, settings, clock
 
     settings.AUDIT_LOG_DAYS = 30
     assert "audit log: pruned 1 records" in maintain("prune")
-    assert AuditRecord.objects.get().at > timezone.now() - timedelta(days=30)
+    kept, pruning = AuditRecord.objects.order_by("pk")
+    assert kept.at > timezone.now() - timedelta(days=30)
+    assert (pruning.action, pruning.via, pruning.changes) == ("audit_log.pruned", "command", {"days": 30, "records": 1})
 
 
 def test_a_follower_misses_no_record_that_commits_late(news, backend, monkeypatch):
@@ -304,3 +308,68 @@ def test_an_administrator_reads_the_log_of_their_tenants(backend, rival, root):
 
     assert "&lt;b&gt;Ada" in confined.read(log) and "Theirs" not in confined.read(log)
     assert [len(root.rows(log, **query)) for query in ({}, {"q": "rival"}, {"deed": "person.created"})] == [2, 1, 0]
+
+
+def test_a_directory_that_takes_a_person_over_or_lets_one_go_is_recorded(news, backend):
+    scim = Scim(backend.token)
+    user = scim.user("kim")
+    scim.change(user, "replace", "active", False)
+    news()
+    scim.delete(user)
+    scim.user("kim", active=False)
+    scim.change(scim.group("Cooks"), "add", "externalId", "7")
+
+    records = news()
+    assert actions(records) == ["scim_user.removed", "scim_user.created", "group.pushed", "group.changed"]
+    assert records[-1]["changes"] == {"external_id": change("", "7")}
+
+
+def test_a_search_that_shows_what_someone_was_sent_is_recorded(news, billing, workers, smtp, olive):
+    mail_at_once()
+    billing.send()
+    workers.drain()
+    digest = Digest.objects.get()
+    outcome = f"/admin/outcomes/{digest.entries.get().publication_id}/email/sent/"
+    olive.read(outcome)
+    assert news() == []
+
+    olive.read(outcome, q="ada"), olive.read("/admin/search/", q=digest.send_token, all="")
+    assert [(each["action"], each["object"]) for each in news()] == [("person.opened", "person ada")] * 2
+
+
+def test_a_bounce_by_api_is_recorded_once_and_stored_only_with_its_record(news, backend, billing, workers, smtp):
+    mail_at_once()
+    billing.send()
+    workers.drain()
+    report = {"send_token": Digest.objects.get().send_token, "kind": "bounced"}
+    with no_records():
+        backend.post(f"{T}/feedback", report)
+    assert not Feedback.objects.exists()
+
+    ok(backend.post(f"{T}/feedback", report)), ok(backend.post(f"{T}/feedback", report))
+    assert actions(news()) == ["feedback.reported"]
+
+
+@contextmanager
+def no_records():
+    with patch.object(AuditRecord, "save", side_effect=RuntimeError("full")), suppress(RuntimeError):
+        yield
+
+
+def test_no_account_changes_and_no_event_is_sent_without_a_record(olive, root, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: "other horse")
+    new = dict.fromkeys(["password1", "password2", "new_password1", "new_password2"], "other horse")
+    filled = {"tenant": "acme", "audience": "groups", "names": "finance", "title": "Hello"}
+    asking = root.submit(root.get("/admin/preview/"), **filled, do="ask")
+    before = set(User.objects.values_list("username", "password"))
+    for attempt in (
+        lambda: root.submit(asking, do="send"),
+        lambda: root.post(page_of(User.objects.get(username="olive")).replace("change", "password"), new),
+        lambda: olive.post("/admin/password_change/", new | {"old_password": PASSWORD}),
+        lambda: call_command("changepassword", "olive", stdout=StringIO()),
+        lambda: call_command("createsuperuser", "--noinput", "--username=kim", "--email=", stdout=StringIO()),
+    ):
+        with no_records():
+            attempt()
+    assert set(User.objects.values_list("username", "password")) == before
+    assert not Publication.objects.exists()

@@ -267,3 +267,9 @@ def test_an_editor_reaches_nothing_but_templates(template, root):
 def test_a_question_that_cannot_be_read_is_refused(mine, body):
     for url in mine.start["urls"].values():
         assert mine.console.post(url, body, content_type="application/json").status_code in (400, 422)
+
+
+def test_an_editor_cannot_guess_a_hidden_value_from_which_events_fail(mine, billing):
+    invoice(billing, contact="ada@acme.example")
+    guess = '{% if attributes.contact == "ada@acme.example" %}{{ attributes.missing }}{% endif %}Bill'
+    assert mine.write(title=guess).save()["outcome"] == "saved"

@@ -260,3 +260,23 @@ def test_in_a_browser_a_double_click_sets_one_up_once_and_the_codes_can_be_saved
     assert download.value.path().read_text().split() == page.locator(".codes").inner_text().split()
     page.get_by_role("link", name="I have saved them").click()
     page.wait_for_url(f"{live}/admin/")
+
+
+def test_a_session_that_setting_one_up_ended_does_not_come_back_with_a_reset(clock, olive):
+    stolen = halfway()
+    enrol(olive)
+    call_command("account", "olive", "--reset-second-factor", stdout=StringIO())
+    assert (is_in(stolen), is_in(olive), is_in(halfway())) == (False, False, True)
+
+
+def test_a_session_does_not_come_back_when_its_account_does(olive, root):
+    for active in (None, "on"):
+        root.save(page_of(User.objects.get(username="olive")), is_active=active)
+    assert (is_in(olive), is_in(halfway()), is_in(root)) == (False, True, True)
+
+
+def test_a_session_cannot_be_used_to_guess_its_password(olive):
+    new = dict.fromkeys(["new_password1", "new_password2"], "another horse")
+    for old in [*"abcde", PASSWORD]:
+        answer = olive.post("/admin/password_change/", {"old_password": old, **new})
+    assert (answer.status_code, recorded()) == (429, ["user.sign_in_failed"] * 5)
