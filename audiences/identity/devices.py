@@ -9,6 +9,7 @@ from django.db.models.functions import Lower
 from audiences.locks import lock_people, people_changed
 from audiences.models import Address, Person
 from audiences.routing.channels import PUSH
+from messages_project.core.audit_log.recording import record_each
 from messages_project.core.database.sql import execute
 
 
@@ -29,5 +30,6 @@ def take_device(device: str, person_id: int, *, among: Q | None = None, now: dat
     if email := Person.objects.filter(pk=person_id).values_list("email", flat=True).first():
         namesakes = Person.objects.alias(folded=Lower("email")).filter(pk__in=owners, folded=Lower(Value(email)))
         owners -= set(namesakes.values_list("pk", flat=True))
-    others.filter(person__in=owners).delete()
+    record_each("address.removed", taken := others.filter(person__in=owners))
+    taken.delete()
     people_changed(owners, now=now)

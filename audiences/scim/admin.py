@@ -11,7 +11,6 @@ from messages_project.core import clock
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, listed
 from messages_project.core.admin.display import badge_column, time_column
-from messages_project.core.audit_log.recording import record_each
 
 
 @admin.register(Observation)
@@ -46,7 +45,6 @@ class ObservationAdmin(LedgerAdmin[Observation]):
             title = f"Pull the directory of {listed(keys, len(keys), 'tenants') or 'no tenant'} now?"
             return ask(self, request, title, observations, pulled)
         pull_soon([tenant.pk for tenant in tenants], now=clock.now())
-        record_each("directory.pull_requested", tenants)
         return done(request, f"{directories} will be pulled now.")
 
 

@@ -16,7 +16,7 @@ from audiences.scim.filters import users_selected_by
 from audiences.scim.resources import Group, bound, operations_of, parse, patched
 from audiences.scim.storage import access_resource, bounded, describe, pushed_groups, pushed_users
 from audiences.scim.user_details import attributes
-from messages_project.core.audit_log.recording import record
+from messages_project.core.audit_log.recording import is_recording, record, record_change
 from messages_project.core.changes import assign
 from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import TooLarge
@@ -101,6 +101,9 @@ def _save(group: ScimGroup, now: datetime) -> ScimGroup:
     stored = named.get(pk=group.group_id)
     if not group.pk:
         record("group.pushed", stored)
+    elif is_recording():
+        before = ScimGroup.objects.values("external_id").get(pk=group.pk)
+        record_change(stored, before, {"external_id": group.external_id})
     assign(stored, {"name": name, "key": group.key})
     group.modified_at = now
     group.save()

@@ -35,10 +35,12 @@ def create(tenant: Tenant, body: Any, *, now: datetime) -> ScimUser:
     details = _describe(tenant, user, resource, reader.notes, now)
     person_id = _place(tenant, details)
     former = ScimUser.objects.filter(person__tenant=tenant, person__external_id=person_id).first()
-    _mirror(tenant, person_id, details, before=former.document if former else {})
+    counts = _mirror(tenant, person_id, details, before=former.document if former else {})
     user.pk = former.pk if former else None
     user.person = person_named(tenant, person_id)
     user.save()
+    if counts.unchanged:
+        record("scim_user.created", user)
     return user
 
 
@@ -64,7 +66,8 @@ def delete(tenant: Tenant, scim_id: str, *, now: datetime) -> None:
     """The person stays, inactive and in no group."""
     user = _lock(tenant, scim_id)
     ScimGroup.objects.filter(group__memberships__person=user.person).update(modified_at=now)
-    write_people(tenant, [PersonRecord(id=user.person.external_id, active=False, groups=[])])
+    if write_people(tenant, [PersonRecord(id=user.person.external_id, active=False, groups=[])]).unchanged:
+        record("scim_user.removed", user)
     user.deleted, user.modified_at = True, now
     user.save(update_fields=["deleted", "modified_at"])
 

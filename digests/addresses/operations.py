@@ -13,7 +13,7 @@ from audiences.routing.channels import CHANNELS, SMS
 from audiences.suppressions import is_suppressed, lift
 from digests.addresses.opting_out import inherit_stops
 from digests.addresses.queries import kinds_with_addresses
-from messages_project.core.audit_log.recording import record
+from messages_project.core.audit_log.recording import record, record_each
 from messages_project.core.problems import Fault, Invalid, NotFound
 
 MOST_ON_A_CHANNEL = 10
@@ -62,7 +62,9 @@ def register_address(person: Person, provider: str, given: Any, *, label: str = 
         elif is_new:
             inherit_stops(address, now=now)
         others = Address.objects.filter(person=person, channel=new.channel).exclude(pk=address.pk)
-        Address.objects.filter(pk__in=others.order_by(is_suppressed(), "-pk")[MOST_ON_A_CHANNEL - 1 :]).delete()
+        surplus = Address.objects.filter(pk__in=others.order_by(is_suppressed(), "-pk")[MOST_ON_A_CHANNEL - 1 :])
+        record_each("address.removed", surplus)
+        surplus.delete()
         people_changed([person.pk], now=now)
     return address
 

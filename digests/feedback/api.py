@@ -27,7 +27,6 @@ from digests.models import Attempt, Feedback
 from digests.providers.kinds import Report
 from digests.providers.registry import LoadedProvider, provider_channels, provider_named
 from messages_project.core import clock
-from messages_project.core.audit_log.recording import record
 from messages_project.core.problems import Invalid, NotFound, Unauthenticated, Unavailable
 from messages_project.core.web import cursors
 from messages_project.core.web.api import ApiView, media_type, operation
@@ -108,8 +107,6 @@ class TenantFeedback(OperatorView):
         if len({attempt.to for attempt in attempts}) > 1:
             raise Invalid.at("address", detail="This digest went to several addresses. Say which one is meant.")
         record_feedback(attempts, report, now=clock.now())
-        if report.kind in (Feedback.Kind.BOUNCED, Feedback.Kind.COMPLAINED):  # These stop someone's messages.
-            record("feedback.reported", attempts[0].digest, {"kind": report.kind})
         return FeedbackResult(matched=1)
 
 

@@ -20,6 +20,7 @@ from digests.models import Attempt, Digest, Entry, Feedback
 from digests.providers.kinds import Report
 from digests.providers.registry import provider_named
 from digests.tracking.recording import record_report
+from messages_project.core.audit_log.recording import record
 from messages_project.core.queue.work import storable
 from publications.activity.writing import add_counts, counter
 
@@ -68,6 +69,8 @@ def record_feedback(attempts: Iterable[Attempt], report: Report, *, now: datetim
     if attempt is None or Feedback.objects.filter(attempt__in=ids, kind=report.kind).exists():
         return
     digest, detail = attempt.digest, "" if report.kind in _WORDLESS else report.detail
+    if report.kind in (Feedback.Kind.BOUNCED, Feedback.Kind.COMPLAINED):  # These stop someone's messages.
+        record("feedback.reported", digest, {"kind": report.kind})
     for render in digest.renders.filter(sensitive=True):
         detail = without_content(detail, render)
     if report.kind == Feedback.Kind.BOUNCED:

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -115,9 +116,10 @@ def retry_provider(request: HttpRequest, provider: LoadedProvider, now: datetime
         context = asked | told | {"asked_at": now.isoformat(), "newest": "0", "eligible": "1"}
         return TemplateResponse(request, "admin/console/confirm.html", admin.site.each_context(request) | context)
 
-    record("provider.retried", row_of(provider))
     count = waiting.count()  # Before the workers get to them.
-    start_afresh(provider.name, now, None if scope.all_tenants else scope.tenant_ids)
+    with transaction.atomic(durable=True):
+        start_afresh(provider.name, now, None if scope.all_tenants else scope.tenant_ids)
+        record("provider.retried", row_of(provider))
     wake(Queue.MAIL)
     retry_now(waiting, actor=by, now=now)
     failed = failed.filter(finished_at__lte=answer["asked_at"])

@@ -10,6 +10,7 @@ from django.http import HttpRequest
 
 from audiences.models import Operator
 from messages_project.console.sign_in.accounts import has_issuer, roles_in_words
+from messages_project.console.sign_in.sessions import end_sessions
 from messages_project.console.sign_in.users import SignInUserAdmin
 from messages_project.core.admin.forms import EditForm
 from messages_project.core.admin.scope import Permission
@@ -105,6 +106,8 @@ class ConsoleUserAdmin(SignInUserAdmin):
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_staff = obj.is_staff or not change
         super().save_model(request, obj, form, change)
+        if not (obj.is_active and obj.is_staff):
+            end_sessions(obj)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         before = roles_in_words(form.instance)

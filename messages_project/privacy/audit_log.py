@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import F
 
 from messages_project.core.audit_log.models import AuditRecord
+from messages_project.core.audit_log.recording import as_this_user, record
 from messages_project.core.database.sql import execute, fetch
 from messages_project.core.problems import Unavailable
 from messages_project.core.web import cursors
@@ -71,8 +73,19 @@ def prune_audit_log(*, now: datetime) -> Iterator[str]:
     if not settings.AUDIT_LOG_DAYS:
         return
     cutoff, pruned = now - timedelta(days=settings.AUDIT_LOG_DAYS), 0
-    oldest = AuditRecord.objects.order_by("pk").values("pk")[:ROWS_AT_A_TIME]
-    while deleted := AuditRecord.objects.filter(pk__in=oldest, at__lt=cutoff).delete()[0]:
-        pruned += deleted
+    while True:
+        pruned += (deleted := _prune_oldest(cutoff))
+        if deleted < ROWS_AT_A_TIME:
+            break
     if pruned:
         yield f"audit log: pruned {pruned:,} records"
+
+
+@transaction.atomic(durable=True)
+def _prune_oldest(cutoff: datetime) -> int:
+    """It leaves a record, or one run with a short setting could empty the log unseen."""
+    oldest = AuditRecord.objects.order_by("pk").values("pk")[:ROWS_AT_A_TIME]
+    if deleted := AuditRecord.objects.filter(pk__in=oldest, at__lt=cutoff).delete()[0]:
+        with as_this_user():
+            record("audit_log.pruned", "the audit log", {"days": settings.AUDIT_LOG_DAYS, "records": deleted})
+    return deleted

@@ -13,6 +13,7 @@ class SiteConfig(AppConfig):
         "messages_site_dismissal": Table(MANAGE, MANAGE),
         "messages_site_operatorzone": Table(MANAGE),
         "messages_site_secondfactor": Table(MANAGE),
+        "messages_site_sessionmark": Table(CHANGE),
         "messages_site_signintries": Table(MANAGE),
         "messages_site_signon": Table(CHANGE),
         "messages_site_steptotal": Table(CHANGE),

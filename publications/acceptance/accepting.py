@@ -4,7 +4,7 @@ import logging
 import random
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -68,6 +68,7 @@ class _Written(NamedTuple):
 # By each event's place in its request.
 _Permitted = dict[int, tuple[Event, Permission]]
 _Results = dict[int, Accepted | Problem]
+_OnNew = Callable[[int], None] | None
 
 
 # What is stored in place of a column of the event. The main text is in its tenant's language unless it names one.
@@ -138,9 +139,12 @@ _REARM = """
 
 
 def accept(
-    caller: PublisherCaller, values: Sequence[Any], *, now: datetime, broadcast: bool = False
+    caller: PublisherCaller, values: Sequence[Any], *, now: datetime, broadcast: bool = False, on_new: _OnNew = None
 ) -> list[Accepted | Problem]:
-    """Owns its transaction, which has committed when this returns. Each event is judged on its own."""
+    """Owns its transaction, which has committed when this returns. Each event is judged on its own.
+
+    `on_new` is called in that transaction, with the id of each new publication.
+    """
     results: _Results = {}
     permitted: _Permitted = {}
     for place, value in enumerate(values):
@@ -150,19 +154,19 @@ def accept(
         except Problem as problem:
             results[place] = problem
     events = [event for event, _ in permitted.values()]
-    store = _store_as_one if amends_itself(events) or any(map(has_files, events)) else _judge_and_store
-    results |= store(caller, permitted, now)
+    as_one = on_new or amends_itself(events) or any(map(has_files, events))
+    results |= _store_as_one(caller, permitted, now, on_new) if as_one else _judge_and_store(caller, permitted, now)
     for place, (event, _) in permitted.items():
         _log(caller, event, results[place])
     return [results[place] for place in range(len(values))]
 
 
-def _store_as_one(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
+def _store_as_one(caller: PublisherCaller, permitted: _Permitted, now: datetime, on_new: _OnNew) -> _Results:
     """Such a batch takes its locks in its own order. So where it meets another, it lets go and begins again."""
     deadline = time.monotonic() + LOCKED_SECONDS
     while True:
         try:
-            return _store_in_transaction(caller, permitted, now)
+            return _store_in_transaction(caller, permitted, now, on_new)
         except OperationalError as error:
             has_met_another = isinstance(error, IdentityLocked) or isinstance(error.__cause__, DeadlockDetected)
             if not has_met_another or time.monotonic() > deadline:
@@ -171,7 +175,7 @@ def _store_as_one(caller: PublisherCaller, permitted: _Permitted, now: datetime)
 
 
 @transaction.atomic(durable=True)
-def _store_in_transaction(caller: PublisherCaller, permitted: _Permitted, now: datetime) -> _Results:
+def _store_in_transaction(caller: PublisherCaller, permitted: _Permitted, now: datetime, on_new: _OnNew) -> _Results:
     results = _judge_and_store(caller, permitted, now)
     if amends_itself([event for event, _ in permitted.values()]):
         _amend(permitted, results, now)
@@ -179,6 +183,9 @@ def _store_in_transaction(caller: PublisherCaller, permitted: _Permitted, now: d
     if accepted := [each for each in attaching if isinstance(each, Accepted)]:
         new = [each.publication for each in accepted if each.is_new]
         storage.use([each.publication for each in accepted], new=new, now=now)
+    for each in results.values():
+        if on_new and isinstance(each, Accepted) and each.is_new:
+            on_new(each.publication)
     return results
 
 

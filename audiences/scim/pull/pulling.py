@@ -10,10 +10,11 @@ from django.db.models.expressions import RawSQL
 
 from audiences.directory.settings import DirectorySettings, Pull
 from audiences.directory.writing import lock_directory, raise_version
-from audiences.models import Directory, Observation, Person
+from audiences.models import Directory, Observation, Person, Tenant
 from audiences.scim.pull.mirroring import mirror
 from audiences.scim.pull.remote import DirectoryReader, IncompletePull, Outcome, Reading
 from messages_project.core import clock
+from messages_project.core.audit_log.recording import record_each
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
 from messages_project.core.queue.work import describe, step_errors, storable
 
@@ -63,6 +64,7 @@ def pull_soon(tenant_ids: list[int], *, now: datetime) -> int:
     pulled = sorted(pulled_directories().filter(tenant__in=tenant_ids).values_list("pk", flat=True))
     for tenant_id in pulled:
         Directory.objects.filter(pk=tenant_id).update(next_pull_at=now)
+    record_each("directory.pull_requested", Tenant.objects.filter(pk__in=pulled))
     wake_after_commit(Queue.DIRECTORIES)
     return len(pulled)
 

@@ -113,12 +113,14 @@ class Trial(NamedTuple):
         return sum(len(events) for _, events in self.failures)
 
 
-def try_on(definition: Definition, events: list[Publication]) -> Trial:
+def try_on(definition: Definition, place: Place) -> Trial:
     """An event with its own title cannot fail. Such events are tried only while no other has come, as a rehearsal."""
     template, tried, failures = Template(definition), 0, defaultdict(list)
+    events = recent_events(place)
     templated = [event for event in events if event.template_version]
     for event in templated or events:
-        if event.tenant and (values := values_of(event)):
+        # As they are shown, or which events fail would tell what a stand-in hides.
+        if event.tenant and (values := values_shown(place, event)):
             tried += 1
             for mistake in mistakes_with(template, values, event.tenant.link_schemes)[:1]:
                 failures[Failure(mistake.language, mistake.field, mistake.line, mistake.detail)].append(event)

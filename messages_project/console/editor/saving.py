@@ -6,7 +6,7 @@ from django.db import transaction
 from django.http import HttpRequest
 
 from messages_project.console.editor.drafts import Draft, Mistakes
-from messages_project.console.editor.events import Trial, recent_events, try_on
+from messages_project.console.editor.events import Trial, try_on
 from messages_project.console.editor.languages import english_name
 from messages_project.console.editor.merging import Conflict, merged_draft
 from messages_project.console.editor.places import Place, live_version
@@ -73,7 +73,7 @@ class Saving:
         sample = sample_values(definition, TenantFacts.of(self.place.reading_tenant()).variables)
         if found := [*self.draft.gaps(), *mistakes_with(Template(definition), sample, self.place.link_schemes)]:
             raise Mistakes(found)
-        trial = try_on(definition, recent_events(self.place))
+        trial = try_on(definition, self.place)
         if trial.failures and not anyway:
             raise WouldFail(trial)
         version = self._store(template, definition)

@@ -20,6 +20,7 @@ from messages_project.console.people.finding import find_people
 from messages_project.core.admin.base import MOST_COUNTED
 from messages_project.core.admin.display import page_url
 from messages_project.core.admin.scope import scope_of
+from messages_project.core.audit_log.recording import opened
 from messages_project.core.database.sql import snapshot
 from messages_project.explain.trace.explanations import explain_skip
 from publications.models import Delivery, Publication
@@ -92,6 +93,8 @@ def people(request: HttpRequest, pk: int, channel: str, outcome: str) -> HttpRes
         rows = list(_rows(listed[:PAGE_SIZE], outcome, trace_url))
         # Counting reads the whole audience, so only the first page does it.
         totals = None if term or any(after) else listing.totals()
+    for row in rows if term else ():
+        opened(row["person"])
     context |= {
         "title": f"{CHANNELS[channel].label}: {outcome.replace('_', ' ')}",
         "outcome": outcome,

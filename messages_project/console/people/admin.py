@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.views.main import ALL_VAR
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import path
@@ -110,8 +111,8 @@ class PersonAdmin(LargeAdmin[Person]):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         pk = parse_id(object_id) or 0
-        if request.method == "POST":  # From a form that was opened before an upgrade.
-            return self.edit_view(request, pk)
+        if request.method not in ("GET", "HEAD"):
+            raise PermissionDenied
         return finished_erasure(request) or person_page(request, access_person(request, pk))
 
     def edit_view(self, request: HttpRequest, pk: int) -> HttpResponse:

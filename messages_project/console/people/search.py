@@ -14,6 +14,7 @@ from audiences.models import Person
 from messages_project.console.people import finding
 from messages_project.core.admin.display import list_url, page_url
 from messages_project.core.admin.scope import Permission, scope_of
+from messages_project.core.audit_log.recording import opened
 
 MOST_SHOWN = 20
 LONGEST = 1000
@@ -47,6 +48,8 @@ def search(request: HttpRequest) -> HttpResponse:
             messages.info(request, format_html(others, typed, request.get_full_path()))
         return redirect(page_url(exact[0]))
 
+    for person in {each.person for each in sent}:
+        opened(person)
     suppressions = finding.find_suppressions(tenants, typed, most=MOST_SHOWN)
     lifting = scope.to(Permission.SUPPORT)
     return results(

@@ -51,10 +51,12 @@ class Sending:
 
     def send(self, publisher: Publisher, *, audience: int, now: datetime) -> Publication:
         """Owns its transactions. A repeat is a replay, which sends and records nothing."""
-        [result] = accept(caller_for(publisher), [self.event], now=now)
+        stored = Publication.objects.defer(*Publication.BULKY)
+
+        def note(pk: int) -> None:
+            record("publication.sent", stored.get(pk=pk), {"publisher": publisher.name, "audience": audience})
+
+        [result] = accept(caller_for(publisher), [self.event], now=now, on_new=note)
         if isinstance(result, Problem):
             raise result
-        publication = Publication.objects.defer(*Publication.BULKY).get(pk=result.publication)
-        if result.is_new:
-            record("publication.sent", publication, {"publisher": publisher.name, "audience": audience})
-        return publication
+        return stored.get(pk=result.publication)

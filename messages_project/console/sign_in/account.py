@@ -1,18 +1,20 @@
-"""An operator's own page, and the changes that they can make to their second factor."""
+"""An operator's own page, and the changes that they can make to their password and second factor."""
 
 from typing import Any
 
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import admin, messages
+from django.contrib.auth import update_session_auth_hash
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 
 from messages_project.console.sign_in import second_factor, sessions
 from messages_project.console.sign_in.accounts import has_issuer
-from messages_project.console.sign_in.forms import CodeForm, EnrolmentForm, form_page
+from messages_project.console.sign_in.forms import CodeForm, EnrolmentForm, NewPasswordForm, form_page, with_wait
 from messages_project.core import clock
 
 
@@ -36,6 +38,17 @@ def account(request: HttpRequest) -> HttpResponse:
     user: Any = request.user
     context = {"roles": user.roles.prefetch_related("tenants"), "is_required": settings.SECOND_FACTOR_REQUIRED}
     return form_page(request, "account", None, title="Your account", ends=request.session.get_expiry_date(), **context)
+
+
+@sensitive_post_parameters()
+def change_password(request: HttpRequest) -> HttpResponse:
+    form = NewPasswordForm(request, user := password_user(request))
+    if not form.is_valid():
+        context = admin.site.each_context(request) | {"form": form, "title": "Password change"}
+        return with_wait(TemplateResponse(request, "registration/password_change_form.html", context), form)
+    form.store()
+    update_session_auth_hash(request, user)
+    return redirect("admin:password_change_done")
 
 
 @sensitive_post_parameters()

@@ -13,6 +13,7 @@ from audiences.identity.oidc import Claims
 from audiences.models import Issuer, Operator, Tenant
 from messages_project.console.sign_in.claims import claim_at, text_of, values_of
 from messages_project.console.sign_in.models import SignOn
+from messages_project.console.sign_in.sessions import end_sessions
 from messages_project.core.audit_log.recording import acting, record
 from messages_project.core.database.sql import execute
 
@@ -28,14 +29,16 @@ def _settings_hash(issuer: Issuer, matched: Iterable[str]) -> str:
     return hashlib.sha256(json.dumps([trusted, roles], sort_keys=True).encode()).hexdigest()
 
 
+def _has_its_settings(account: SignOn) -> bool:
+    return account.issuer is not None and account.settings_hash == _settings_hash(account.issuer, account.matched)
+
+
 class SignOnBackend(BaseBackend):
     """A session lasts only while the settings that gave its roles still stand."""
 
     def get_user(self, user_id: int) -> User | None:
         found = SignOn.objects.select_related("user", "issuer").filter(user=user_id, user__is_active=True).first()
-        if found and found.issuer and found.settings_hash == _settings_hash(found.issuer, found.matched):
-            return found.user
-        return None
+        return found.user if found and _has_its_settings(found) else None
 
 
 def _free_name(issuer: Issuer, claims: Claims) -> str:
@@ -76,6 +79,8 @@ def follow_claims(issuer: Issuer, claims: Claims) -> SignOn | None:
         user.set_unusable_password()
         user.save()
         account = SignOn(user=user, **key)
+    elif not (matched and _has_its_settings(account)):
+        end_sessions(account.user)
     account.issuer, account.matched, account.settings_hash = issuer, matched, _settings_hash(issuer, matched)
     account.save()
 
@@ -84,8 +89,8 @@ def follow_claims(issuer: Issuer, claims: Claims) -> SignOn | None:
     user.first_name, user.last_name = text_of(claims, "given_name", "name")[:150], ""
     if text_of(claims, "given_name"):
         user.last_name = text_of(claims, "family_name")[:150]
-    if not matched or user.has_usable_password():
-        user.set_unusable_password()  # Each differs from the last, so it also ends their open sessions.
+    if user.has_usable_password():
+        user.set_unusable_password()
     user.save(update_fields=["email", "first_name", "last_name", "password"])
     _give_roles(user, issuer, matched)
     return account

@@ -7,9 +7,10 @@ from typing import Any
 import segno
 from django import forms
 from django.contrib import admin
-from django.contrib.admin.forms import AdminAuthenticationForm
+from django.contrib.admin.forms import AdminAuthenticationForm, AdminPasswordChangeForm
 from django.contrib.auth.models import User
 from django.core.exceptions import BadRequest, ValidationError
+from django.db import transaction
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 from django.utils.safestring import SafeString, mark_safe
@@ -18,6 +19,7 @@ from messages_project.console.sign_in import second_factor, sessions
 from messages_project.console.sign_in.accounts import has_issuer
 from messages_project.console.sign_in.throttle import TooManyTries, password_limits, throttled
 from messages_project.core import clock
+from messages_project.core.audit_log.recording import record
 
 
 class GuessForm(forms.Form):
@@ -37,10 +39,18 @@ class GuessForm(forms.Form):
             sessions.record_failure(request, user, failure if user else "unknown name")
             raise
 
+    @contextmanager
+    def guessing_password(self, request: HttpRequest, name: str) -> Iterator[None]:
+        with self.guessing(request, name, "password refused"), throttled(password_limits(request, name)):
+            yield
+
 
 def form_page(request: HttpRequest, template: str, form: GuessForm | None, **context: Any) -> TemplateResponse:
     context = admin.site.each_context(request) | {"form": form} | context
-    response = TemplateResponse(request, f"sign_in/{template}.html", context)
+    return with_wait(TemplateResponse(request, f"sign_in/{template}.html", context), form)
+
+
+def with_wait(response: TemplateResponse, form: GuessForm | None) -> TemplateResponse:
     if form and form.is_bound and form.errors and form.retry_after:
         response.status_code, response.headers["Retry-After"] = 429, form.retry_after
     return response
@@ -54,8 +64,7 @@ class PasswordForm(GuessForm, AdminAuthenticationForm):
 
     def clean(self) -> dict[str, Any]:
         if not self.errors:
-            name = self.cleaned_data["username"]
-            with self.guessing(self.request, name, "password refused"), throttled(password_limits(self.request, name)):
+            with self.guessing_password(self.request, self.cleaned_data["username"]):
                 super().clean()
         return self.cleaned_data
 
@@ -63,6 +72,22 @@ class PasswordForm(GuessForm, AdminAuthenticationForm):
         super().confirm_login_allowed(user)
         if has_issuer(user):
             raise self.get_invalid_login_error()
+
+
+class NewPasswordForm(GuessForm, AdminPasswordChangeForm):
+    def __init__(self, request: HttpRequest, user: User) -> None:
+        super().__init__(user, request.POST if request.method == "POST" else None)
+        self.request = request
+
+    def clean_old_password(self) -> str:
+        with self.guessing_password(self.request, self.user.get_username()):
+            return super().clean_old_password()
+
+    @transaction.atomic(durable=True)
+    def store(self) -> None:
+        """Only the password, or this could undo a deactivation made meanwhile."""
+        self.save(commit=False).save(update_fields=["password"])
+        record("user.password_changed", self.user)
 
 
 class CodeForm(GuessForm):
@@ -85,9 +110,8 @@ class CodeForm(GuessForm):
             del self.fields["password"]
 
     def clean(self) -> None:
-        name = self.user.get_username()
         if not self.errors and "password" in self.fields:
-            with self.guessing(self.request, name, "password refused"), throttled(password_limits(self.request, name)):
+            with self.guessing_password(self.request, self.user.get_username()):
                 if not self.user.check_password(self.cleaned_data["password"]):
                     raise ValidationError("That is not your password.")
         if not self.errors:

@@ -33,6 +33,16 @@ class SignOn(models.Model):
         constraints = [models.UniqueConstraint(fields=["iss", "sub"], name="a_subject_is_one_user")]
 
 
+class SessionMark(models.Model):
+    """A user's sessions last while they hold this mark. There is no row until their sessions are first ended."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="session_mark")
+    mark = models.TextField()
+
+    class Meta:
+        app_label = "messages_site"
+
+
 class SecondFactor(models.Model):
     """A password account's authenticator app. There is no row until the app has given a right code."""
 

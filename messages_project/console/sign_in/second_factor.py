@@ -16,7 +16,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from messages_project.console.sign_in.models import SecondFactor
-from messages_project.console.sign_in.sessions import acting_as
+from messages_project.console.sign_in.sessions import acting_as, end_sessions
 from messages_project.console.sign_in.throttle import code_limits, forget, throttled
 from messages_project.core.audit_log.recording import record
 from messages_project.core.database.encryption import Unreadable
@@ -98,6 +98,7 @@ def enrol(user: User, key: str, step: int, now: datetime) -> tuple[SecondFactor,
     factor, is_new = SecondFactor.objects.get_or_create(user=user, defaults=values)
     if not is_new:
         return None
+    end_sessions(user)
     with acting_as(user):
         record("user.second_factor_added", user)
     return factor, codes

@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any
+from uuid import uuid4
 
 from django.conf import settings
 from django.contrib import auth
@@ -12,13 +13,13 @@ from django.urls import reverse
 from django.utils.crypto import constant_time_compare
 
 from inbox.sign_in.one_time_links import is_on_this_site
-from messages_project.console.sign_in.models import SecondFactor
+from messages_project.console.sign_in.models import SecondFactor, SessionMark
 from messages_project.core import clock
 from messages_project.core.audit_log.recording import acting, record
 
 SIGN_ON_LIFETIME = timedelta(hours=12)
 TIME_FOR_SECOND_STEP = timedelta(minutes=15)
-_FACTOR, _HALFWAY = "second_factor", "halfway"
+_FACTOR, _HALFWAY, _MARK = "second_factor", "halfway", "mark"
 
 
 def target_of(request: HttpRequest) -> str:
@@ -32,11 +33,21 @@ def acting_as(user: User) -> AbstractContextManager[None]:
     return acting(f"operator {user}", "console")
 
 
+def _mark_of(user: Any) -> str | None:
+    return user.session_mark.mark if hasattr(user, "session_mark") else None
+
+
+def end_sessions(user: Any) -> None:
+    """For good: they do not come back when their cause is undone. Joins the caller's transaction."""
+    user.session_mark, _ = SessionMark.objects.update_or_create(user=user, defaults={"mark": uuid4().hex})
+
+
 def _begin(request: HttpRequest, user: User, backend: str, details: dict[str, Any]) -> None:
     with acting_as(user):
         record("user.signed_in", user, details | {"address": request.META.get("REMOTE_ADDR")})
     auth.login(request, user, backend)
     request.session.pop(_HALFWAY, None)
+    request.session[_MARK] = _mark_of(user)
 
 
 def begin_by_issuer(request: HttpRequest, user: User, issuer_name: str) -> None:
@@ -53,11 +64,13 @@ def begin_by_password(request: HttpRequest, user: User, factor: SecondFactor | N
 
 def note_factor(request: HttpRequest, factor: SecondFactor | None) -> None:
     request.session.cycle_key()
-    request.session[_FACTOR] = factor and factor.pk
+    request.session.update({_FACTOR: factor and factor.pk, _MARK: _mark_of(request.user)})
 
 
-def has_its_factor(request: HttpRequest) -> bool:
-    """So setting up, removing or requiring a second factor ends the sessions that began otherwise."""
+def still_stands(request: HttpRequest) -> bool:
+    """It has not been ended, and began with the second factor that its user now has, or must have."""
+    if request.session.get(_MARK) != _mark_of(request.user):
+        return False
     if request.session.get(auth.BACKEND_SESSION_KEY) == settings.SIGN_ON_BACKEND:
         return True
     factor = getattr(request.user, "second_factor", None)

@@ -64,14 +64,10 @@ class SignInSite(admin.AdminSite):
         return guarded(never_cache(pages.login))(request)
 
     def has_permission(self, request: HttpRequest) -> bool:
-        return super().has_permission(request) and sessions.has_its_factor(request)
+        return super().has_permission(request) and sessions.still_stands(request)
 
     def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
-        user = account.password_user(request)
-        response = super().password_change(request, extra_context)
-        if response.status_code == 302:
-            record("user.password_changed", user)
-        return response
+        return account.change_password(request)
 
     def password_change_done(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
         account.password_user(request)

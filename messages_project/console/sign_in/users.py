@@ -7,6 +7,7 @@ from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -44,6 +45,7 @@ class SignInUserAdmin(ScopedAdmin[User], UserAdmin[User]):
         reset = self.admin_site.admin_view(self.reset_factor)
         return [path("<int:pk>/second-factor/", reset, name="auth_user_reset_factor"), *super().get_urls()]
 
+    @transaction.atomic
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
         if not settings.CONSOLE_PASSWORDS or has_issuer(self.get_object(request, id)):
             raise PermissionDenied

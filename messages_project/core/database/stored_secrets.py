@@ -41,6 +41,10 @@ class Cell:
     def is_plain(self) -> bool:
         return not all(map(is_encrypted, self.secrets))
 
+    @property
+    def is_behind(self) -> bool:
+        return self.is_plain or not self.opens_with(encryption_keys()[:1])
+
     def opens_with(self, keys: tuple[str, ...]) -> bool:
         return not any(isinstance(decrypt(stored, keys), Unreadable) for stored in self.secrets)
 
@@ -100,7 +104,7 @@ def rekey(keys: tuple[str, ...], *, forget_unreadable: bool = False) -> int:
         secret = decrypt(stored, keys)
         return None if forget_unreadable and isinstance(secret, Unreadable) else encrypt(secret)
 
-    behind = [cell for cell in cells() if cell.is_plain or not cell.opens_with(encryption_keys()[:1])]
+    behind = [cell for cell in cells() if cell.is_behind]
     for cell in behind:
         cell.rewrite(moved)
     return len(behind)

@@ -25,9 +25,10 @@ class Command(DatabaseCommand):
         if not forget_unreadable and (fault := key_fault(keys)):
             raise CommandError(f"Nothing was changed. {fault}")
         lost = [str(cell) for cell in cells() if not cell.opens_with(keys)]
+        if behind := sum(cell.is_behind for cell in cells()):
+            # First, since each row has its own transaction, and a run may be cut short.
+            record("secrets.rekeyed", "the secrets", {"encrypted": behind - len(lost), "forgotten": lost})
         moved = rekey(keys, forget_unreadable=forget_unreadable) - len(lost)
-        if moved or lost:
-            record("secrets.rekeyed", "the secrets", {"encrypted": moved, "forgotten": lost})
         lines = [f"forgot {each}" for each in lost]
         lines += ["Set them again, with `messages apply` or in the console."] if lost else []
         return "\n".join([*lines, f"Values encrypted again: {moved:,}. Only the first key is needed now."])

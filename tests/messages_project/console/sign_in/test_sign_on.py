@@ -216,6 +216,12 @@ def test_a_session_ends_when_the_settings_that_gave_its_roles_change(set_up, cha
     assert is_in(sam) == stays
 
 
+def test_a_later_sign_in_does_not_bring_back_a_session_that_has_ended(set_up):
+    stolen = Browser().sign_on("support-eu")
+    set_up(roles={"support-eu": {"role": "administrator"}})
+    assert (is_in(Browser().sign_on("support-eu")), is_in(stolen)) == (True, False)
+
+
 def test_a_removed_issuer_signs_its_accounts_out_and_finishes_no_sign_in(set_up, root):
     sam, late = Browser().sign_on("platform"), Browser()
     callback = late.callback(claims={"userinfo": {"groups": ["platform"]}})
