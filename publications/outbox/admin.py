@@ -3,6 +3,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -93,8 +94,9 @@ class SubscriberAdmin(LedgerAdmin[Subscriber]):
             title = f"Retry {named(self, subscribers)} now?"
             return ask(self, request, title, subscribers, subscribers)
         for subscriber in subscribers:
-            retry_now(subscriber)
-            record("subscriber.retried", subscriber)
+            with transaction.atomic(durable=True):
+                retry_now(subscriber)
+                record("subscriber.retried", subscriber)
         return done(request, "Their pending notifications and activity are being sent again.")
 
 

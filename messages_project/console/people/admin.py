@@ -110,10 +110,12 @@ class PersonAdmin(LargeAdmin[Person]):
         return [*own, *super().get_urls()]
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        pk = parse_id(object_id) or 0
-        if request.method not in ("GET", "HEAD"):
+        if erased := finished_erasure(request):
+            return erased
+        person = access_person(request, parse_id(object_id) or 0)
+        if request.method == "POST":
             raise PermissionDenied
-        return finished_erasure(request) or person_page(request, access_person(request, pk))
+        return person_page(request, person)
 
     def edit_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         person = access_person(request, pk, Permission.OPERATE)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.contrib.admin.utils import unquote
-from django.contrib.admin.views.main import PAGE_VAR, ChangeList
+from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR, ChangeList
 from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models import Model, Q, QuerySet
@@ -296,13 +296,16 @@ class LedgerAdmin(LargeAdmin[M]):
         return row
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
-        """A list that is searched, or narrowed by a link, shows someone's messages too."""
         page = super().changelist_view(request, extra_context)
-        listing = (getattr(page, "context_data", None) or {}).get("cl")
-        if listing and self.reader_path and (listing.query or request.GET.keys() & set(self.link_lookups)):
-            for person in set(map(attrgetter(self.reader_path), listing.result_list)):
-                opened(person)
+        if listing := (getattr(page, "context_data", None) or {}).get("cl"):
+            self.note_shown(request, listing.result_list)
         return page
+
+    def note_shown(self, request: HttpRequest, rows: Iterable[M]) -> None:
+        """A list that is searched, or narrowed by a link, shows someone's messages too."""
+        if self.reader_path and any(map(request.GET.get, (SEARCH_VAR, *self.link_lookups))):
+            for person in set(map(attrgetter(self.reader_path), rows)):
+                opened(person)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

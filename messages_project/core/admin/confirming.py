@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from messages_project.core import clock
-from messages_project.core.admin.base import ScopedAdmin
+from messages_project.core.admin.base import LedgerAdmin, ScopedAdmin
 
 MOST_NAMED = 10
 # The first columns of each list are enough to tell its rows apart.
@@ -68,6 +68,8 @@ def ask(
     """`able` are those of the chosen rows that the action can be done to."""
     context = able.aggregate(eligible=Count("pk"), newest=Max("pk", default=0))
     total = chosen.count()
+    if isinstance(page, LedgerAdmin):
+        page.note_shown(request, chosen[:MOST_NAMED])
     context |= _naming(page, chosen) | {
         "title": title,
         "came_from": _way_back(request),

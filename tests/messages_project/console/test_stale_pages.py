@@ -12,7 +12,7 @@ from tests.support.world import configure
 def test_saving_an_old_page_changes_only_what_was_edited(olive, backend):
     person, tenant = Person.objects.get(tenant__key="acme", external_id="ada"), Tenant.objects.get(key="acme")
     configure(allowed_origins=["https://old.example"])
-    pages = [olive.get(f"/admin/audiences/{row._meta.model_name}/{row.pk}/change/") for row in (person, tenant)]
+    pages = [olive.get(form_of(person)), olive.get(page_of(tenant))]
     deactivated = backend.put_person("ada", active=False, roles=[], email="new@example.org")
     configure(allowed_origins=[])
 

@@ -334,7 +334,8 @@ def test_a_search_that_shows_what_someone_was_sent_is_recorded(news, billing, wo
     assert news() == []
 
     olive.read(outcome, q="ada"), olive.read("/admin/search/", q=digest.send_token, all="")
-    assert [(each["action"], each["object"]) for each in news()] == [("person.opened", "person ada")] * 2
+    olive.choose(f"{DIGESTS}?q=ada", "retry_now", [digest], across=True)
+    assert [(each["action"], each["object"]) for each in news()] == [("person.opened", "person ada")] * 3
 
 
 def test_a_bounce_by_api_is_recorded_once_and_stored_only_with_its_record(news, backend, billing, workers, smtp):

@@ -263,7 +263,7 @@ def test_an_editor_reaches_nothing_but_templates(template, root):
     assert console.post("/admin/providers/", {"action": "retry", "provider": "default"}).status_code == 403
 
 
-@pytest.mark.parametrize("body", ["", "[]", '{"draft": {"languages": {}}}', '{"draft": "\\u0000"}'])
+@pytest.mark.parametrize("body", [" ", "[]", '{"draft": {"languages": {}}}', '{"draft": "\\u0000"}'])
 def test_a_question_that_cannot_be_read_is_refused(mine, body):
     for url in mine.start["urls"].values():
         assert mine.console.post(url, body, content_type="application/json").status_code in (400, 422)
