@@ -10,7 +10,7 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 
@@ -105,9 +105,7 @@ class TokenPages(ScopedAdmin[Publisher]):
     def _access(self, request: HttpRequest, pk: int) -> Publisher:
         if not self.permits(request, Permission.ADMINISTER):
             raise PermissionDenied
-        if publisher := self.get_object(request, str(pk)):
-            return publisher
-        raise Http404
+        return self.access(request, str(pk))
 
     def make(self, request: HttpRequest, pk: int) -> HttpResponse:
         """The token is in the answer to the POST, which no cache keeps, and nowhere else."""

@@ -81,13 +81,6 @@ class SettingsAdmin(ScopedAdmin[M]):
         """Django's own would not ask what uses them."""
         return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
 
-    def access(self, request: HttpRequest, object_id: str) -> M:
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        if row := self.get_object(request, object_id):
-            return row
-        raise Http404
-
     def locked(self, row: M | None) -> Any:
         """The row as it is now. One form at a time, so that each is checked against what the one before has saved."""
         execute("SELECT pg_advisory_xact_lock(hashtext('console settings'))")

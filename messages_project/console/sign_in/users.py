@@ -8,7 +8,7 @@ from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
 from django.utils.html import format_html
@@ -57,8 +57,7 @@ class SignInUserAdmin(ScopedAdmin[User], UserAdmin[User]):
     def reset_factor(self, request: HttpRequest, pk: int) -> HttpResponse:
         if not self.has_change_permission(request):
             raise PermissionDenied
-        if (user := self.get_object(request, str(pk))) is None:
-            raise Http404
+        user = self.access(request, str(pk))
         if user == request.user:  # Their own takes proof.
             return redirect("admin:remove_factor")
         factor, back = getattr(user, "second_factor", None), page_url(user)

@@ -94,6 +94,14 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         rows = super().get_queryset(request).prefetch_related(*self.prefetched)
         return self.scope(request).confine(rows, self.tenant_path)
 
+    def access(self, request: HttpRequest, object_id: str) -> M:
+        """A row beyond the operator's scope is the same as one that does not exist."""
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if row := self.get_object(request, object_id):
+            return row
+        raise Http404
+
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
 
@@ -179,11 +187,7 @@ class ScopedAdmin(admin.ModelAdmin[M]):
     log_addition = log_change = log_deletions = _leave_to_the_audit_log
 
     def history_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        if not (row := self.get_object(request, unquote(object_id))):
-            raise Http404
-        history = history_of(row)
+        history = history_of(row := self.access(request, unquote(object_id)))
         if before := parse_id(request.GET.get("before", "")):
             history = history.filter(pk__lt=before)
         records = list(history[: HISTORY_PAGE + 1])
@@ -323,12 +327,9 @@ class RecordAdmin(LedgerAdmin[M]):
         raise NotImplementedError
 
     def access(self, request: HttpRequest, object_id: str) -> M:
-        """A row beyond the operator's scope is the same as one that does not exist."""
-        if request.method not in ("GET", "HEAD") or not self.has_view_permission(request):
+        if request.method not in ("GET", "HEAD"):
             raise PermissionDenied
-        if row := self.get_object(request, object_id):
-            return row
-        raise Http404
+        return super().access(request, object_id)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> TemplateResponse:
         row = self.access(request, object_id)

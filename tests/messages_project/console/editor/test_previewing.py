@@ -172,7 +172,8 @@ def test_a_broadcast_counts_once_and_is_concealed_if_any_tenant_marks_it(editing
 
     assert len(Editing(editing.console, template).events) == len(Editing(confined, template).events) == 1
     child = Publication.objects.get(tenant__key="acme")
-    assert "Al" in words(Editing(confined, template).preview(event=child.pk)["previews"]["inbox"]["html"])
+    answer = Editing(confined, template).preview(event=child.pk)
+    assert not answer["is_event_gone"] and "Al" not in words(answer["previews"]["inbox"]["html"])
     configure("globex", categories={TYPE: {"email": "instant", "sensitive": True}})
     assert Editing(confined, template).events == []
 
