@@ -153,7 +153,7 @@ class PublisherAdmin(TokenPages):
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         issuers = Issuer.objects.filter(kind=Issuer.Kind.PUBLISHERS)
-        return super().formfield_for_foreignkey(db_field, request, queryset=issuers, **kwargs)
+        return super().formfield_for_foreignkey(db_field, request, queryset=issuers, empty_label="None", **kwargs)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         if not change:

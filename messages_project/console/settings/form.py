@@ -29,6 +29,7 @@ from messages_project.core.problems import Fault, Invalid, Location
 from messages_project.core.validation import Name, Shape, validate
 from messages_project.setup.applying import DISCARD_HINT, Setup, apply_sections
 
+_STAND_IN = "unnamed"
 _LONG = {"footer", "public_key", "private_key"}
 # Members that say where the secrets beside them, and below them, are sent.
 _DESTINATION = re.compile(r"(?!jwks_url|sign_in_url)(\w+_)?(url|uri|endpoint|server|host|port|security|issuer)")
@@ -274,7 +275,9 @@ class ShapeForm(forms.Form):
 
     def save(self) -> list[str] | None:
         """Joins the caller's transaction. Returns a line for each change, or None if the form now has errors."""
-        if not self.is_valid():
+        if self.is_new and list(self.errors) == [members_of(self.naming)[0].name]:
+            self.name = _STAND_IN  # So that the other mistakes are shown at the same time.
+        elif not self.is_valid():
             return None
         if self.values == self.stored and not self.is_new:
             return []
@@ -286,7 +289,8 @@ class ShapeForm(forms.Form):
             return None
         try:
             with transaction.atomic():
-                return apply_sections(validate(Setup, content, from_text=True), discard_waiting="discard" in self.data)
+                setup = validate(Setup, content, from_text=True)
+                return None if self.errors else apply_sections(setup, discard_waiting="discard" in self.data)
         except Invalid as invalid:
             self._refuse(map(self._within_entry, in_plain_words(invalid, content)))
         return None

@@ -122,7 +122,8 @@ _ONLY_ON = {"segments": [SMS.name], "fallback": [EMAIL.name, SMS.name], "feedbac
 
 
 def _host(text: str) -> str:
-    return matching(r"[^\s/?#@:\[\]]+|[0-9a-fA-F]*:[0-9a-fA-F:.]*:[0-9a-fA-F.]*", text, "Give only the host's name.")
+    cure = "Give only the host's name, with no smtp:// in front. The port has its own field."
+    return matching(r"[^\s/?#@:\[\]]+|[0-9a-fA-F]*:[0-9a-fA-F:.]*:[0-9a-fA-F.]*", text, cure)
 
 
 class _Server(Shape):

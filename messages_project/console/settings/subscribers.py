@@ -1,6 +1,6 @@
 """Subscribers' form, beside how each is doing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.contrib import admin
@@ -13,6 +13,7 @@ from messages_project.console.settings.pages import SettingsAdmin, named
 from messages_project.core.admin.display import EMPTY
 from messages_project.core.problems import Invalid, Location
 from messages_project.setup.applying import fill_feed
+from publications.activity.feed import TYPES
 from publications.configuration import SubscriberSetup
 from publications.models import ActivityCursor, Publisher, Subscriber, TenantTemplate
 from publications.outbox.admin import SubscriberAdmin
@@ -35,6 +36,9 @@ class SubscriberForm(ShapeForm):
                 yield member
             elif "secret" in self.stored:
                 yield from (_ROTATE, member)
+
+    def options(self, member: Member) -> Mapping[str, str] | None:
+        return {name: name for name in TYPES} if member.name == "activity.types" else super().options(member)
 
     def is_taken(self, name: str) -> bool:
         return Subscriber.objects.filter(name=name).exists()

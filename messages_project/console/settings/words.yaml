@@ -24,7 +24,7 @@ any:
   client_id: Client ID
   client_secret: Client secret
   api_url: API URL | Only for another region, or a proxy.
-  mail_from: Sender | Such as Acme <notifications@acme.example>.
+  mail_from: Sender | Such as Acme <notifications@acme.example>, at a domain that your mail provider may send for.
   reply_to: Replies go to
   track_clicks: Count clicks | Links in what is sent go through a redirect.
   sms: SMS
@@ -79,7 +79,7 @@ apprise:
   url: Apprise URL | With {address} in its path, such as ntfys://ntfy.example/{address}?mode=private.
 webhook:
   url: URL
-  secret: Signing secret | In base64. Your server checks each call with it. “openssl rand -base64 32” makes one.
+  secret: Signing secret | Your server checks each call with it. One of your own must be in base64.
 file:
   folder: Folder | Its whole path on the workers, within the folder that MESSAGES_CONSOLE_FILES_DIR names.
 
@@ -108,7 +108,7 @@ operators:
 subscriber:
   webhook: A webhook
   url: URL
-  secret: Signing secret | In base64. Your server checks each call with it. “openssl rand -base64 32” makes one.
+  secret: Signing secret | Your server checks each call with it. One of your own must be in base64.
   rotate: Keep signing with the old secret too | Tick this with a new secret, so that your server can change over without missing a call.
   previous_secret: Previous secret | It signs too. Clear it once your server has the new one.
   broker: Or a queue | In RabbitMQ, in place of a webhook.

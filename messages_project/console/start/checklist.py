@@ -15,6 +15,7 @@ from django.urls import reverse
 
 from audiences.models import Person, Provider, Tenant
 from audiences.routing.channels import EMAIL
+from digests.composing.senders import sender_of
 from digests.lines import providers_of
 from digests.models import Attempt
 from digests.providers.registry import provider_channels, provider_named
@@ -82,8 +83,12 @@ def _of_the_first_tenant(tenant: Tenant, operator: Any) -> dict[str, Any]:
     myself = {"external_id": operator.username, "email": operator.email}
     event = {"type": type_to_try(tenant), "title": "Hello from Messages", "body": "It works.", "urgent": "on"}
     is_default = provider == Provider.DEFAULT
+    row = Provider.objects.filter(name=provider).only("pk").first()
     return {
         "tenant": tenant,
+        "sender": sender_of(tenant),
+        "change_tenant": _link("audiences_tenant_change", tenant.pk),
+        "change_provider": _link("audiences_provider_change", row.pk) if row else reverse("admin:providers"),
         "person": person,
         "publisher": enrollment and enrollment.publisher,
         "provider": provider,

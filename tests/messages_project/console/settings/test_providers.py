@@ -48,6 +48,18 @@ def test_a_newcomer_makes_a_provider_and_tests_it_in_a_tenant_with_no_people(roo
     assert "already one of this name" in root.refusals(f"{ADD}smtp", name="relay", **fields)["name"][0]
 
 
+@pytest.mark.parametrize("name", ["My mail", ""])
+def test_a_wrong_name_hides_no_other_mistake_and_saves_nothing(root, name):
+    assert set(root.refusals(f"{ADD}smtp", name=name, host="127.0.0.1:25")) == {"name", "host"}
+    assert set(root.refusals(f"{ADD}smtp", name=name, host="127.0.0.1", tenants=["acme"])) == {"name"}
+    assert not Provider.objects.exists()
+
+
+def test_a_wrong_key_hides_no_other_mistake_of_a_tenant(root):
+    refused = root.refusals("/admin/audiences/tenant/add/", key="Acme Inc", timezone="berlin", mail_from="acme")
+    assert set(refused) == {"key", "timezone", "mail_from"}
+
+
 def test_every_kind_says_what_it_lacks(root):
     for kind in new_providers():
         assert len(root.refusals(ADD + kind, name="default")) > 1, kind

@@ -8,7 +8,7 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
-from audiences.models import Tenant
+from audiences.models import Provider, Tenant
 from messages_project.console.start import first_administrator
 from messages_project.console.start.checklist import progress
 from publications.models import Enrollment, Grant, Publisher
@@ -86,6 +86,14 @@ def test_only_a_test_that_succeeds_ticks_the_provider(root, smtp):
         test = {"provider": "default", "tenant": "acme", "address": "me@example.org", "action": "test"}
         assert root.post("/admin/providers/?then=start", test)["Location"] == START
         assert ("provider" in left()) == is_left
+
+
+def test_the_checklist_leads_to_the_forms_that_mend_a_failed_test(root):
+    root.save("/admin/audiences/provider/add/?kind=smtp", name="relay", host="127.0.0.1", tenants=["acme"])
+    assert f'href="{page_of(Provider.objects.get())}?then=start"' in root.read(START)
+    for sender, is_asked_for in (("", True), ("hello@acme.example", False)):
+        Tenant.objects.update(mail_from=sender)
+        assert ("Give it a sender" in root.read(START)) == is_asked_for
 
 
 def test_one_form_makes_a_publisher_with_what_it_may_do(root):
