@@ -11,13 +11,16 @@ from django.db.models.functions import Lower
 from audiences.models import Address, Person
 from audiences.names import phone_number, visible
 from audiences.routing.channels import CHANNELS, EMAIL
+from messages_project.core.domains import both_forms
 
 PHONE_NUMBER = re.compile(r"(?:tel:)?[+\d\s()./\-\u2010-\u2015]{7,}")
+# As in `Bob [mailto:bob@acme.example]`, or the line above a quoted mail.
+_IN_BRACKETS = re.compile(r"[<\[(]([^\s@<>\[\]()]+@[^\s@<>\[\]()]+)[>\])](?!\S*@)")
 
 
 def bare_address(text: str) -> str:
     """The address in `Bob <bob@acme.example>`. Mail programs copy names with commas unquoted, which parsers refuse."""
-    found = re.search(r"<([^<>]+)>[;,\s]*$", text)
+    found = re.search(r"<([^<>]+)>[;,\s]*$", text) or _IN_BRACKETS.search(text)
     text = (found[1] if found else text).strip()
     link = re.fullmatch(r"mailto:([^?]+).*", text, re.IGNORECASE)
     return unquote(link[1]).strip() if link else text
@@ -36,7 +39,10 @@ def _as_e164(text: str) -> set[str]:
 def spellings(typed: str) -> list[str]:
     """The ways in which this address may be stored."""
     bare = bare_address(typed)
-    return sorted({bare, bare.lower(), *_as_e164(bare)})
+    local, at, domain = bare.lower().rpartition("@")
+    # A bounce quotes the encoded domain.
+    encodings = (f"{local}@{form}" for form in both_forms(domain)) if at else ()
+    return sorted({bare, bare.lower(), *encodings, *_as_e164(bare)})
 
 
 def lowered(typed: str) -> list[Lower]:

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from audiences.admin.search import people_matching
 from inbox.models import Item
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.display import badge_column, link_column, text_column, time_column
+from messages_project.core.admin.display import PERSON_COLUMN, badge_column, link_column, text_column, time_column
 from messages_project.core.admin.paging import Through
 from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publications_called
 from publications.admin.titles import WITH_TITLES
@@ -24,7 +24,7 @@ class ItemAdmin(LedgerAdmin[Item]):
         text_column("pk", "item"),
         badge_column("status", "status"),
         PUBLICATION_COLUMN,
-        link_column("person", "person"),
+        PERSON_COLUMN,
         link_column("person.tenant", "tenant"),
         time_column("created_at", "arrived"),
     ]

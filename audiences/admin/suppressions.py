@@ -14,9 +14,9 @@ from audiences.routing.channels import EMAIL
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
 from messages_project.core.admin.display import (
+    PERSON_COLUMN,
     badge_column,
     cause_column,
-    link_column,
     quoted,
     text_column,
     time_column,
@@ -49,7 +49,7 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
         text_column("address", "address"),
         "through",
         badge_column("reason", "reason"),
-        link_column("person", "person"),
+        PERSON_COLUMN,
         text_column("tenant", "tenant"),
         time_column("since", "since"),
         cause_column("detail", "the provider’s words"),

@@ -18,7 +18,7 @@ from digests.addresses.operations import checked_address, register_address, remo
 from messages_project.core import clock
 from messages_project.core.admin.base import LargeAdmin, TenantFilter
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
-from messages_project.core.admin.display import link_column, text_column, time_column
+from messages_project.core.admin.display import PERSON_COLUMN, text_column, time_column
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid
 
@@ -50,7 +50,7 @@ class AddressAdmin(LargeAdmin[Address]):
     form = AddressForm
     list_display = [
         "shown",
-        link_column("person", "person"),
+        PERSON_COLUMN,
         text_column("tenant", "tenant"),
         text_column("channel", "channel"),
         text_column("provider", "provider"),

@@ -46,11 +46,11 @@ def close_now(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest])
     return _done(request, f"Closed {counted(len(closed.digests), 'digest', 'digests')}.", closed, page)
 
 
-@admin.action(description="Carry over", permissions=["support"])
+@admin.action(description="Send again", permissions=["support"])
 def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]) -> HttpResponse:
     if (answer := answer_to(request)) is None:
         failed, effect = operations.can_be_carried_over(digests), operations.foresee_carry_over(digests, clock.now())
-        title = f"Carry over {named(model_admin, digests.filter(pk__in=effect.digests), otherwise=digests)}?"
+        title = f"Send {named(model_admin, digests.filter(pk__in=effect.digests), otherwise=digests)} again?"
         holding = effect.digests.union(*(map(int, each.digests) for each in effect.left_out.listed()))
         told = _told(effect) | {"uncertain": effect.may_have_arrived, "sends": operations.sends_of(effect)}
         return ask(model_admin, request, title, digests, failed.filter(pk__in=holding), **told)
@@ -59,8 +59,7 @@ def carry_over(model_admin: Any, request: HttpRequest, digests: QuerySet[Digest]
     if answer["skip_uncertain"]:
         failed = failed.exclude(pk__in=operations.may_have_arrived(failed))
     carried = operations.carry_over(failed, close=answer["send_now"], **_by(request))
-    entries = counted(len(carried.entries), "entry", "entries")
-    words = f"Carried over {counted(len(carried.digests), 'message', 'messages')}, with {entries}."
+    words = f"{counted(len(carried.digests), 'message', 'messages')} will be sent again."
     if carried.may_have_arrived:
         words += f" {carried.may_have_arrived:,} of those messages may already have arrived."
     return _done(request, words, carried, page)

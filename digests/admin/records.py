@@ -3,7 +3,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
@@ -22,9 +22,11 @@ from digests.states import TERMINAL, State
 from messages_project.core import clock
 from messages_project.core.admin.base import RecordAdmin, TenantFilter
 from messages_project.core.admin.display import (
+    PERSON_COLUMN,
     badge_column,
     cause_column,
     link_column,
+    moment,
     person_name,
     quoted,
     shortened,
@@ -89,6 +91,9 @@ class AttentionFilter(_FixedFilter):
     title, parameter_name = "problem", "attention"
     values = ["not_carried_over", "may_have_arrived", "keeps_raising"]
 
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return list((dict(super().lookups(request, model_admin)) | {"not_carried_over": "Not sent again"}).items())
+
     def narrow(self, rows: QuerySet[Digest], value: str) -> QuerySet[Digest]:
         if value == "keeps_raising":
             return rows.filter(failures__gt=0)
@@ -143,6 +148,13 @@ class _ByDigest(RecordAdmin[Any]):
         }
 
 
+_WHY_THEY_WAIT = Prefetch(
+    "attempts",
+    Attempt.objects.filter(digest__state=State.SEND_PENDING).only("digest", "detail").order_by("-number"),
+    to_attr="tried",
+)
+
+
 @admin.register(Digest)
 class DigestAdmin(_ByDigest):
     singular, plural = "message", "messages"
@@ -151,13 +163,13 @@ class DigestAdmin(_ByDigest):
     list_display = [
         "message",
         badge_column("state", "state"),
-        link_column("person", "person"),
+        PERSON_COLUMN,
         text_column("tenant", "tenant"),
-        time_column("cutoff", "due"),
+        "due",
         text_column("attempts_made", "tries"),
         "note",
     ]
-    prefetched = ["person", *with_subjects()]
+    prefetched = ["person", *with_subjects(), _WHY_THEY_WAIT]
     list_filter = [AttentionFilter, DigestStateFilter, FinishedFilter, ModeFilter, ChannelFilter, TenantFilter]
     link_lookups = ("person", "cause")
     search_help_text = "A person’s id or address, a message’s number, a send token or a Message-ID."
@@ -173,11 +185,15 @@ class DigestAdmin(_ByDigest):
     def message(self, digest: Digest) -> str:
         return format_html("<bdi>{}</bdi>", shortened(message_name(digest)))
 
+    def due(self, digest: Digest) -> str:
+        is_held = digest.state in (State.SEND_PENDING, State.DEFERRED)
+        return moment(digest.due_at if is_held and digest.due_at else digest.cutoff)
+
     @admin.display(description="cause")
-    def note(self, digest: Digest) -> str:
+    def note(self, digest: Any) -> str:
         if digest.carried_over_at:
-            return f"{digest.cause} Carried over by {digest.carried_over_by}."
-        return digest.cause or digest.error
+            return f"{digest.cause} Sent again by {digest.carried_over_by}."
+        return digest.cause or digest.error or (digest.tried[0].detail if digest.tried else "")
 
     def get_urls(self) -> list[Any]:
         view = self.admin_site.admin_view(xframe_options_sameorigin(self.mail))
@@ -195,7 +211,7 @@ class EntryAdmin(_ByDigest):
     list_display = [
         PUBLICATION_COLUMN,
         badge_column("outcome", "outcome"),
-        link_column("person", "person"),
+        PERSON_COLUMN,
         link_column("digest", "message", message_name),
         badge_column("digest.state", "its state"),
         cause_column("detail", "detail"),

@@ -12,6 +12,7 @@ from audiences.models import Operator
 from messages_project.console.sign_in.accounts import has_issuer, roles_in_words
 from messages_project.console.sign_in.sessions import end_sessions
 from messages_project.console.sign_in.users import SignInUserAdmin
+from messages_project.core.admin.display import moment
 from messages_project.core.admin.forms import EditForm
 from messages_project.core.admin.scope import Permission
 from messages_project.core.audit_log.recording import record_change
@@ -92,13 +93,13 @@ class ConsoleUserAdmin(SignInUserAdmin):
     view_permission = change_permission = Permission.ADMINISTER
     form = UserForm
     inlines = [RoleInline]
-    list_display = ["username", "email", "is_active", "logs_in_with", "reach", "last_login"]
+    list_display = ["username", "email", "is_active", "logs_in_with", "reach", "last_seen"]
     list_select_related = ["sign_on__issuer", "second_factor"]
     prefetched = ["roles__tenants"]
     list_filter = ["is_active", "is_superuser"]
-    readonly_fields = ["new_password", "factor", "last_login"]
+    readonly_fields = ["new_password", "factor", "last_seen"]
     fieldsets = [
-        (None, {"fields": ["username", "new_password", "factor", "first_name", "last_name", "email", "last_login"]}),
+        (None, {"fields": ["username", "new_password", "factor", "first_name", "last_name", "email", "last_seen"]}),
         ("Access", {"fields": ["is_active", "is_staff", "is_superuser"]}),
     ]
     add_fieldsets = ((None, {"classes": ["wide"], "fields": ["username", "email", "password1", "password2"]}),)
@@ -113,6 +114,10 @@ class ConsoleUserAdmin(SignInUserAdmin):
         before = roles_in_words(form.instance)
         super().save_related(request, form, formsets, change)
         record_change(form.instance, {"roles": before}, {"roles": roles_in_words(form.instance)})
+
+    @admin.display(description="last login", ordering="last_login")
+    def last_seen(self, user: User) -> str:
+        return moment(user.last_login)
 
     @admin.display(description="roles")
     def reach(self, user: Any) -> str:

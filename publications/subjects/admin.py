@@ -7,7 +7,7 @@ from django.http import HttpRequest
 
 from audiences.admin.search import people_matching
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.display import link_column, time_column
+from messages_project.core.admin.display import PERSON_COLUMN, link_column, time_column
 from publications.models import Mute, Watcher
 
 
@@ -16,7 +16,7 @@ class SubjectAdmin(LedgerAdmin[Any]):
     tenant_path = "person__tenant"
     list_display = [
         "subject",
-        link_column("person", "person"),
+        PERSON_COLUMN,
         link_column("person.tenant", "tenant"),
         time_column("since", "since"),
     ]

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 
 from audiences.admin.search import people_matching
 from messages_project.core.admin.base import LedgerAdmin, TenantFilter
-from messages_project.core.admin.display import list_url, text_column, time_column
+from messages_project.core.admin.display import EMPTY, link, list_url, page_url, text_column, time_column
 from messages_project.core.admin.history import changes_in
 from messages_project.core.admin.scope import Permission
 from messages_project.core.audit_log.models import AuditRecord
@@ -67,12 +67,13 @@ class AuditLogAdmin(LedgerAdmin[AuditRecord]):
         return format_html('<a href="{}"><bdi>{}</bdi></a><br>{}', theirs, record.actor, record.get_via_display())
 
     def what(self, record: AuditRecord) -> str:
-        return format_html("<strong>{}</strong><br><bdi>{}</bdi>", record.deed, record.object)
+        named = link(page_url(record.person), record.object) if record.person else record.object
+        return format_html("<strong>{}</strong><br><bdi>{}</bdi>", record.deed, named)
 
-    @admin.display(description="changes")
+    @admin.display(description="details")
     def changed(self, record: AuditRecord) -> str:
         return changes_in(record)
 
-    @admin.display(description="changes")
+    @admin.display(description="details")
     def all_changes(self, record: AuditRecord) -> str:
-        return changes_in(record, most=None)
+        return changes_in(record, most=None) or EMPTY

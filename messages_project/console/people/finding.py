@@ -21,6 +21,7 @@ from publications.models import Publication
 # Of the attempts to an address, to learn who had it before.
 MOST_ATTEMPTS = 200
 _AROUND = "\"'“”‘’<>,;*"
+_UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 
 
 class Match(StrEnum):
@@ -65,6 +66,12 @@ def _words(typed: str) -> list[str]:
     """Two letters are too few for the index, unless they begin a word."""
     words = [word for each in searchable(_unwrapped(typed)).split() if (word := each.strip(_AROUND))]
     return [f" {word}" if len(word.encode()) < 3 else word for word in words]
+
+
+def _respelled(words: list[str]) -> list[str]:
+    """With what people leave out of a name: the space in a Chinese, Japanese or Korean one, or O'Brien's apostrophe."""
+    parts = [part for word in words for part in re.split(f"({_UNSPACED})", word) if part]
+    return [re.sub(r"^([od])([a-z]{3,})$", r"\1'\2", part) for part in parts]
 
 
 def _digits(typed: str) -> list[str]:
@@ -115,6 +122,8 @@ def find_people(tenants: Collection[int], typed: str, *, most: int) -> People:
         for pk in Address.objects.filter(pk__in=list(numbers.by_id)).order_by("pk").values_list("person", flat=True):
             matched.setdefault(pk, Match.NUMBER)
         texts = with_parts(Person, PERSON_TEXT, words := _words(typed), tenants, most=most)
+        if not (matched or texts.by_id) and _respelled(words) != words:
+            texts = with_parts(Person, PERSON_TEXT, words := _respelled(words), tenants, most=most)
         for pk in _likeliest_first(texts.by_id, words):
             matched.setdefault(pk, _what_matched(texts.by_id[pk], words))
         has_more = numbers.has_more or texts.has_more

@@ -19,6 +19,7 @@ from messages_project.core.admin.forms import shaped
 from messages_project.core.problems import CursorExpired, Invalid, NotFound
 from messages_project.explain.trace.schemas import ChannelTrace, TraceFilter, TraceItem, TracePage
 from messages_project.explain.trace.tracing import trace
+from publications.models.ledger import PLACEHOLDER
 
 PAGE_SIZE = 10
 _ON_DEVICES = [channel.name for channel in CHANNELS.values() if channel.reaches_devices]
@@ -100,6 +101,8 @@ def sent_to(person: Person, narrowing: Narrowing) -> dict[str, Any]:
 
     def shown(item: TraceItem) -> dict[str, Any]:
         lines = [line(channel, said) for channel, said in item.channels.items()]
-        return {"item": item, "category": person.tenant.choices.label(item.type), "lines": lines}
+        category, is_sensitive = person.tenant.choices.label(item.type), item.title == PLACEHOLDER
+        title = category if is_sensitive else item.title
+        return {"item": item, "title": title, "is_sensitive": is_sensitive, "category": category, "lines": lines}
 
     return {"traced": traced, "events": list(map(shown, traced.items))}

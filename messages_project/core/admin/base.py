@@ -14,13 +14,13 @@ from django.contrib.admin.utils import unquote
 from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR, ChangeList
 from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import Model, Q, QuerySet
+from django.db.models import DateTimeField, Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
-from messages_project.core.admin.display import quoted
+from messages_project.core.admin.display import quoted, text_column, time_column
 from messages_project.core.admin.paging import COUNTED_AHEAD, QuickPaginator, Through, newest_ids
 from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
 from messages_project.core.audit_log.differences import values_of
@@ -165,6 +165,23 @@ class ScopedAdmin(admin.ModelAdmin[M]):
             return save()
         except IntegrityError:  # The API or `apply` has just added the same. Checked again, the form says so.
             return save()
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Django has its own format for a read-only time, and links even to a page that would refuse the operator."""
+        site, form, shown = self.admin_site, context["adminform"], dict[Any, Any]()
+        for field in (each for each in self.opts.fields if each.name in form.readonly_fields):
+            target: Any = field.related_model
+            page = site.get_model_admin(target) if target and site.is_registered(target) else None
+            if isinstance(field, DateTimeField):
+                shown[field.name] = time_column(field.name, str(field.verbose_name))
+            elif page and not page.has_view_permission(request):
+                shown[field.name] = text_column(field.name, str(field.verbose_name))
+        form.readonly_fields = [*form.readonly_fields, *shown.values()]
+        form.fieldsets = [
+            (name, options | {"fields": [shown.get(each, each) for each in options["fields"]]})
+            for name, options in form.fieldsets
+        ]
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: M, form: Any, change: bool) -> None:
         """A page that saves through an operation leaves the record to that."""

@@ -98,3 +98,11 @@ def cause_column(path: str, heading: str) -> Column:
 
 def link_column(path: str, heading: str, label: Callable[[Any], object] = str) -> Column:
     return _column(path, heading, lambda row: link(page_url(row), label(row)))
+
+
+def _person(person: Any) -> str:
+    named = link(page_url(person), person_name(person))
+    return two_lines(named, shortened(person.external_id, 40)) if person.name else named
+
+
+PERSON_COLUMN = _column("person", "person", _person)

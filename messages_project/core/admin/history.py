@@ -1,19 +1,26 @@
 """Records of the audit log, as the console shows them."""
 
 import json
+import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html, format_html_join, strip_tags
 
-from messages_project.core.admin.display import EMPTY
+from messages_project.core.admin.display import EMPTY, moment
 from messages_project.core.audit_log.models import AuditRecord
 
 LONGEST_VALUE = 300
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:\d\d)")
 
 
 def _shown(value: Any) -> str:
     if isinstance(value, list):
         value = ", ".join(map(_shown, value))
+    elif isinstance(value, str) and _INSTANT.fullmatch(value):
+        with suppress(ValueError):
+            value = strip_tags(moment(datetime.fromisoformat(value)))
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
     return text or EMPTY
 

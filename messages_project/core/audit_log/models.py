@@ -42,7 +42,7 @@ class AuditRecord(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.action}: {self.object}"
+        return f"{self.deed}: {self.object}"
 
     @property
     def object(self) -> str:

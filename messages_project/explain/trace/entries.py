@@ -6,6 +6,7 @@ from functools import cache
 
 from audiences.routing.channels import PAUSED
 from audiences.routing.cohorts import Cohort, cohort_of
+from digests.admin.names import noun_of
 from digests.buffering.outcomes import entry_outcome
 from digests.buffering.prospects import FINAL, GOES, OBSTACLES, WAITS, prospects_in
 from digests.buffering.upcoming import first_chance
@@ -30,7 +31,7 @@ from publications.models import Publication
 def _name_of(digest: Digest) -> str:
     if digest.mode == PAUSED:
         return "the catch-up after their pause"
-    return f"their instant {digest.channel_record.noun}" if digest.mode == "instant" else f"their {digest.mode} digest"
+    return f"their {noun_of(digest.channel_record)}" if digest.mode == "instant" else f"their {digest.mode} digest"
 
 
 def _last_words(digest: Digest) -> str:
@@ -155,5 +156,5 @@ class EntryExplainer:
         if entry.digest.state != State.FAILED:
             return ""
         if obstacle := self._obstacles_in(entry.digest).get(entry.pk):
-            return f" It cannot be carried over{'' if obstacle in FINAL else ' yet'}. {OBSTACLES[obstacle]}"
-        return " It can be carried over."
+            return f" It cannot be sent again{'' if obstacle in FINAL else ' yet'}. {OBSTACLES[obstacle]}"
+        return " It can be sent again."

@@ -49,6 +49,7 @@ class TraceItem(BaseModel):
     channels: dict[str, ChannelTrace]
     # For the console's link. A broadcast that has yet to be copied to the tenant has no page there.
     publication_key: int | None = Field(exclude=True)
+    is_corrected: bool = Field(exclude=True)
 
 
 class Searched(BaseModel):

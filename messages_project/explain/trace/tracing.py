@@ -13,6 +13,7 @@ from audiences.queries import people_of
 from audiences.routing.channels import INBOX
 from digests.addresses.finding import NOT_KNOWN, people_at
 from digests.models import Entry
+from digests.sending.sent_texts import is_corrected
 from inbox.items.sink import item_outcome
 from inbox.models import Item, SummaryEntry
 from messages_project.core import clock
@@ -155,6 +156,7 @@ def _items(
             in_audience=batch is not None,
             channels=channels,
             publication_key=publication.pk if publication.tenant_id else None,
+            is_corrected=is_corrected(publication),
         )
 
 

@@ -14,7 +14,7 @@ def test_a_message_is_pending_until_its_delay_ends(billing, after, traced, smtp,
     after(minutes=9, seconds=59)
 
     assert (traced(sent)["outcome"], smtp.calls) == ("pending", [])
-    assert "`after` holds their instant mail until 2027-03-01 12:10 UTC" in traced(sent)["explanation"]
+    assert "`after` holds their mail until 2027-03-01 12:10 UTC" in traced(sent)["explanation"]
     [held] = collect_held_digests(clock.now)
     assert [(each.labels, each.value) for each in held.samples if each.value] == [
         ({"channel": "email", "by": "delay"}, 1)

@@ -94,7 +94,7 @@ def test_a_digest_that_may_have_arrived_waits_whole_and_keeps_its_token(billing,
     smtp.answer = "250 Queued"
     ada.prefer(paused_until=FRIDAY)
     after(days=1)
-    assert traced(sent)["explanation"] == "Their pause holds their instant mail until 2027-03-05 12:00 UTC."
+    assert traced(sent)["explanation"] == "Their pause holds their mail until 2027-03-05 12:00 UTC."
 
     ada.prefer(paused_until=None)
     workers.drain()

@@ -106,7 +106,7 @@ def test_other_entries_are_sent_early_only_if_the_operator_asks(clock, olive, bi
 
     asked = olive.choose(DIGESTS, "carry_over", Digest.objects.filter(state="failed"))
     assert "also sends 1 other entry early, from 1 open digest" in words(asked.text)
-    assert "Carried over 1 message" in olive.confirm(asked, **answer)
+    assert "1 message will be sent again" in olive.confirm(asked, **answer)
     workers.drain()
 
     assert [mail.to for mail in smtp.accepted] == ["ada@example.org"] * mails

@@ -164,8 +164,8 @@ def test_what_fails_after_the_question_is_not_carried_over_by_its_answer(outage,
     billing.send()
     workers.drain()
 
-    assert "Carried over 2 messages" in olive.confirm(asked)
-    assert "Carried over 0 messages" in olive.confirm(asked)
+    assert "2 messages will be sent again" in olive.confirm(asked)
+    assert "0 messages will be sent again" in olive.confirm(asked)
     assert len(olive.rows(FAILED)) == 1
 
 
@@ -188,7 +188,7 @@ def test_four_thousand_failed_digests_are_sent_again_in_one_action(olive, billin
     asked = olive.choose(FAILED, "carry_over", olive.rows(FAILED), across=True)
     assert " and 3,999 more messages?" in asked.text
     assert "25 may have arrived already" in asked.text
-    assert "Carried over 4,000 messages, with 4,000 entries. 25 of those" in olive.confirm(asked)
+    assert "4,000 messages will be sent again. 25 of those" in olive.confirm(asked)
 
     assert Digest.objects.filter(state="failed", carried_over_by="operator olive").count() == 4000
     assert Digest.objects.filter(state="closed").count() == 4000

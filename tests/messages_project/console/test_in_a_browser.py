@@ -37,11 +37,15 @@ def test_an_outage_is_mended_from_the_first_page(console, live, billing, backend
     console.wait_for_load_state()
     console.get_by_label("Select all objects on this page").check()
     console.get_by_role("button", name="Select all 5 messages").click()
-    console.get_by_label("Action:").select_option(label="Carry over")
+    console.get_by_label("Action:").select_option(label="Send again")
     console.get_by_role("button", name="Go", exact=True).click()
     expect(console.get_by_role("alert")).to_contain_text("5 may have arrived already")
-    console.get_by_role("button", name="Confirm").click()
-    expect(console.get_by_text("Carried over 5 messages")).to_be_visible()
+    confirm = console.get_by_role("button", name="Confirm")
+    assert not confirm.evaluate("it => it.dispatchEvent(new MouseEvent('click', {detail: 2, cancelable: true}))")
+    confirm.click()
+    expect(console.get_by_text("5 messages will be sent again")).to_be_visible()
+    console.go_back()
+    expect(console.get_by_role("heading", level=1)).to_have_text("Messages")
     workers.drain()
 
     assert len({mail.to for mail in smtp.accepted}) == len(smtp.accepted) == 5

@@ -51,14 +51,14 @@ def test_a_bounced_digest_waits_for_its_suppression_to_be_lifted(fail, carry, ol
     asked = olive.choose(DIGESTS, "carry_over", [digest])
     for page in (asked.text, olive.read(page_of(digest))):
         assert "1 entry cannot be sent. The address is suppressed." in words(page)
-        assert ">Confirm<" not in page and ">Carry over<" not in page
+        assert ">Confirm<" not in page and ">Send again<" not in page
     assert "Left out 1 entry. The address is suppressed." in olive.confirm(asked)
     assert carry(digest) == (0, {"suppressed": 1})
-    assert "cannot be carried over yet" in explanation(backend, sent)
+    assert "cannot be sent again yet" in explanation(backend, sent)
 
     olive.confirm(olive.choose("/admin/audiences/suppression/", "lift", Suppression.objects.all()))
-    assert "It can be carried over" in explanation(backend, sent)
-    assert "Carried over 1 message" in olive.confirm(olive.choose(DIGESTS, "carry_over", [digest]))
+    assert "It can be sent again" in explanation(backend, sent)
+    assert "1 message will be sent again" in olive.confirm(olive.choose(DIGESTS, "carry_over", [digest]))
     workers.drain()
     assert smtp.only()["Subject"] == "Bounced"
 
@@ -116,7 +116,7 @@ def test_what_would_expire_before_the_next_cutoff_goes_only_if_it_is_sent_now(fa
     asked = olive.choose(DIGESTS, "carry_over", [digest])
     assert "1 entry would expire before that cutoff" in asked.text
     assert "Left out 1 entry. The event expires before" in olive.confirm(asked, send_now=None)
-    assert "Carried over 1 message" in olive.confirm(asked)
+    assert "1 message will be sent again" in olive.confirm(asked)
     workers.drain()
 
     assert smtp.only()["Subject"] == "Soon over"

@@ -84,7 +84,7 @@ def test_a_failed_digest_keeps_nothing_and_is_never_sent_empty(root, billing, ba
     billing.send(**CONTENT)
     workers.drain()
     failed = needing_attention(Digest.objects.all()).get()
-    assert "Carry over" in root.read(page_of(failed))
+    assert "Send again" in root.read(page_of(failed))
     clock.advance(hours=25)
 
     assert remove() == ["sensitive: removed 1 contents, 1 stored messages"]
@@ -94,7 +94,7 @@ def test_a_failed_digest_keeps_nothing_and_is_never_sent_empty(root, billing, ba
     assert ok(backend.post("/tenants/acme/digests/carry-over", {"since": "2027-01-01T00:00:00Z"}))["digests"] == 0
     [item] = ok(backend.get("/tenants/acme/trace", person="ada"))["items"]
     assert "has been removed since" in item["channels"]["email"]["explanation"]
-    assert (list(needing_attention(Digest.objects.all())), "Carry over" in root.read(page_of(failed))) == ([], False)
+    assert (list(needing_attention(Digest.objects.all())), "Send again" in root.read(page_of(failed))) == ([], False)
     configure(retention={"digests": "1d"})
     clock.advance(days=1)
     assert maintain("prune") == "acme: pruned 1 digests\n"

@@ -28,3 +28,12 @@ if (offer) {
   const choices = [...document.getElementById("id_zone").options];
   offer.hidden = !choices.some((choice) => choice.value === timeZone && !choice.defaultSelected);
 }
+
+// A confirmation answers a POST, so Back would lead to the browser's own error page.
+const wayBack = document.getElementById("way-back");
+if (wayBack) history.replaceState(null, "", wayBack.href);
+
+// The second click of a double click would send the form again, and only its answer would be shown.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button, input")?.type === "submit") event.preventDefault();
+});

@@ -1,11 +1,13 @@
 """Each operator reads and types times in a zone of their own."""
 
+import re
 from datetime import UTC, datetime
 
 import pytest
 
 from digests.models import Digest
 from messages_project.console.models import OperatorZone
+from messages_project.core.audit_log.models import AuditRecord
 from publications.models import Publication, Publisher
 from tests.support.console import DIGESTS, mail_at_once, page_of
 
@@ -62,3 +64,14 @@ def test_an_unknown_zone_is_refused_and_one_that_has_gone_is_utc(olive):
 @pytest.mark.parametrize("back", ["https://elsewhere.example/admin/", "//elsewhere.example/", "javascript:1"])
 def test_it_leads_back_only_into_the_console(olive, back):
     assert olive.post(f"{ZONE}?next={back}", {"zone": "UTC"}).url == "/admin/"
+
+
+def test_read_only_fields_and_histories_show_times_as_the_lists_do(clock, root):
+    root.post(ZONE, {"zone": "Asia/Kolkata"})
+    path = page_of(Publisher.objects.get(name="billing"))
+    root.save(path, tokens_valid_after_0="2026-01-05", tokens_valid_after_1="05:30")
+
+    assert "<ins>2026-01-05 05:30:00</ins>" in root.read(path.replace("change", "history"))
+    record = root.read(page_of(AuditRecord.objects.latest("pk")))
+    assert "<time>2027-03-01 17:30:00</time>" in record and "/history/" not in record
+    assert not re.search(r"[ap]\.m\.|noon|midnight", root.read("/admin/auth/user/"))

@@ -8,9 +8,10 @@ import pytest
 from digests.admin.names import message_name
 from digests.models import Digest
 from messages_project.core.admin.display import age
-from publications.models import Publication
+from publications.models import Enrollment, Publication
 from tests.support.amending import correction, resolution
-from tests.support.console import DIGESTS, mail_at_once, page_of, words
+from tests.support.console import DIGESTS, mail_at_once, operator, page_of, words
+from tests.support.world import configure
 
 
 def test_only_a_real_digest_is_called_one(olive, billing, workers, smtp):
@@ -81,3 +82,23 @@ def test_nothing_is_no_minutes_old(clock):
     ages = [age(clock.now - timedelta(seconds=seconds), clock.now) for seconds in (59, 60)]
 
     assert ages == ["under a minute", "1\xa0minute"]
+
+
+def test_a_read_only_field_links_only_to_what_the_operator_may_open(world):
+    enrollment = Enrollment.objects.filter(tenant__key="acme").first()
+    for tenants, is_linked in ((["acme"], False), (None, True)):
+        viewer = operator(f"viewer-{is_linked}", role="viewer", tenants=tenants, all_tenants=not tenants)
+        page = viewer.read(page_of(enrollment))
+        assert (page_of(enrollment.publisher) in page, page_of(enrollment.tenant) in page) == (is_linked, True)
+
+
+def test_a_mail_that_waits_for_a_retry_is_listed_with_why_and_when(olive, billing, backend, workers, smtp):
+    configure(default={"email": "instant"}, digests={"all": {"backoff": ["2h"]}})
+    backend.put_person("ada", name="Ada Lovelace")
+    smtp.answer = "452 4.2.2 Mailbox full"
+    billing.send()
+    workers.drain()
+
+    page, due = words(olive.read(DIGESTS)), Digest.objects.get().due_at
+
+    assert f"Ada Lovelace ada acme {due:%Y-%m-%d %H:%M:%S} 1 452 4.2.2 Mailbox full" in page

@@ -11,6 +11,7 @@ from digests.models import Digest
 from messages_project.core.audit_log.models import AuditRecord
 from messages_project.privacy.erasure_requests import carry_out_erasures
 from tests.support.addresses import register
+from tests.support.amending import correction
 from tests.support.clients import ok
 from tests.support.console import form_of, mail_at_once, operator, page_of, words
 from tests.support.maintenance import as_maintenance
@@ -42,7 +43,7 @@ def test_a_password_reset_reads_as_a_mail_and_stays_hidden(her, olive, billing, 
 
     page = words(olive.read(page_of(her)))
 
-    assert re.search("Password reset .* Email sent It left in their instant mail .* Open the mail", page)
+    assert re.search("Password reset sensitive .* Email sent It left in their mail .* Open the mail", page)
     assert "482913" not in page and not re.search(r"Digest \d", page)
 
 
@@ -163,3 +164,24 @@ def test_a_trace_of_several_people_asks_which_and_keeps_its_event(root, billing,
     links = re.findall(r'class="name" href="([^"]+)"', root.read("/admin/why/", person="ada", id=event["id"]))
 
     assert ["They were not in the audience" in root.read(link) for link in links] == [True, False]
+
+
+def test_an_event_that_was_corrected_is_marked(her, olive, billing, workers):
+    original = billing.send("Due on Monday")
+    workers.drain()
+    assert "badge-corrected" not in olive.read(page_of(her))
+
+    billing.send_all([correction(original, "Due on Friday")])
+    workers.drain()
+
+    assert "Due on Friday corrected" in words(olive.read(page_of(her)))
+
+
+def test_lifting_in_a_second_tab_says_that_it_is_gone(her, olive, clock):
+    suppress(her, her.email, "", now=clock.now)
+    [suppression] = Suppression.objects.all()
+    olive.confirm(press(olive, page_of(her), "Lift"))
+
+    page = olive.choose("/admin/audiences/suppression/", "lift", [suppression]).text
+
+    assert "no longer there" in page and "0 suppressions" not in page and ">Confirm<" not in page

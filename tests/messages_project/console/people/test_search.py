@@ -1,6 +1,7 @@
 """One box finds people, suppressed addresses, events and messages, as they are pasted."""
 
 from importlib import import_module
+from itertools import permutations
 
 import pytest
 from django.db import connection
@@ -45,6 +46,7 @@ def test_an_id_or_a_whole_address_leads_to_the_person(jose, serve, backend):
         *("U-77", " u-77 ", "j.nandu@mail.example.net", "\u200bJ.NANDU@mail.example.NET.", "+44 (0)7700 900-123"),
         *("mailto:j.nandu%40mail.example.net?subject=Hi", "Ñandú, José <j.nandu@mail.example.net>;", "0044 7700900123"),
         *("To: <mailto:j.nandu@mail.example.net>", '"j.nandu @ mail.example.net"'),
+        *("José [mailto:j.nandu@mail.example.net]", "On Monday, José <j.nandu@mail.example.net> wrote:"),
     ):
         assert leads_to(olive, typed) == page_of(jose), typed
     for typed in ("07700 900123", "(7700) 900-123", "0123"):
@@ -68,6 +70,16 @@ def test_a_part_is_found_and_says_what_matched(olive, jose, backend):
     assert [matched(olive, typed) for typed in ("jose", "太郎", "田")] == [[], *[[("U-77", "NAME")]] * 2]
     backend.put_person("U-77", name="Plain")
     assert [matched(olive, typed) for typed in ("太郎", "lain")] == [[], [("U-77", "NAME")]]
+
+
+def test_what_is_spelled_in_two_ways_is_found_by_both(olive, jose, backend):
+    for name, typed in {"山田 太郎": "山田太郎", "Siobhán O’Brien": "siobhan obrien"}.items():
+        backend.put_person("U-77", name=name)
+        assert matched(olive, typed) == [("U-77", "NAME")], typed
+    for stored, typed in permutations(["jo@bücher.example", "jo@xn--bcher-kva.example"]):
+        backend.put_person("U-77", email=stored)
+        assert leads_to(olive, typed) == page_of(jose), typed
+    assert matched(olive, "jo@xn--.example") == []
 
 
 def test_the_upgrade_makes_earlier_names_searchable(olive, jose):
