@@ -253,6 +253,14 @@ class PermitAdmin(ScopedAdmin[P]):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_change_permission(request, obj) and not (obj and obj.from_template)
 
+    def kept_by(self, row: Any) -> str | None:
+        return "A tenant template" if row.from_template else None
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if row := context["original"]:  # Its own name is only the end of a phrase.
+            context["subtitle"] = f"{self.singular.capitalize()} {row}"
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def has_delete_permission(self, request: HttpRequest, obj: P | None = None) -> bool:
         return self.has_change_permission(request, obj)
 
@@ -274,7 +282,7 @@ class EnrollmentAdmin(PermitAdmin[Enrollment]):
         "An enrollment lets a publisher send events from one source to the people of one tenant.",
         ["publisher", "tenant", "source", "capabilities", "subscriber"],
     )
-    list_display = ["publisher", "tenant", "source", "capabilities", "subscriber", "from_template"]
+    list_display = ["publisher", "tenant", "source", "capabilities", "subscriber", "kept_by"]
     list_select_related = ["publisher", "tenant", "subscriber"]
     search_fields = ["publisher__name", "source"]
     ordering = ["publisher__name", "tenant__key", "source"]
@@ -287,7 +295,7 @@ class GrantAdmin(PermitAdmin[Grant]):
         "A grant lets a publisher manage one tenant through the API. To send events, it needs an enrollment instead.",
         ["publisher", "tenant", "capabilities"],
     )
-    list_display = ["publisher", "tenant", "capabilities", "from_template"]
+    list_display = ["publisher", "tenant", "capabilities", "kept_by"]
     list_select_related = ["publisher", "tenant"]
     search_fields = ["publisher__name"]
     ordering = ["publisher__name", "tenant__key"]

@@ -90,6 +90,7 @@ def test_a_read_only_field_links_only_to_what_the_operator_may_open(world):
         viewer = operator(f"viewer-{is_linked}", role="viewer", tenants=tenants, all_tenants=not tenants)
         page = viewer.read(page_of(enrollment))
         assert (page_of(enrollment.publisher) in page, page_of(enrollment.tenant) in page) == (is_linked, True)
+        assert f"<h1><bdi>Enrollment of {enrollment.publisher} for" in page
 
 
 def test_a_mail_that_waits_for_a_retry_is_listed_with_why_and_when(olive, billing, backend, workers, smtp):
