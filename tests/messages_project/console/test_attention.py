@@ -87,7 +87,7 @@ def test_the_banner_does_not_land_on_the_digest_that_was_left_out(outage, olive)
 
 def test_instant_mail_is_said_to_go_at_once(outage, olive):
     asked = olive.choose(DIGESTS, "carry_over", Digest.objects.all())
-    assert "2 instant messages will be sent again at once" in asked.text
+    assert "2 messages will be sent again at once" in asked.text
     assert "send_now" not in asked.text
 
 

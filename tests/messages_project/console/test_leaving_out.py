@@ -139,7 +139,7 @@ def test_what_is_carried_over_during_a_pause_is_said_to_wait(outage, olive, ada)
 
     asked = words(olive.choose(DIGESTS, "carry_over", Digest.objects.all()).text)
 
-    assert "1 instant message will be sent again at once" in asked
+    assert "1 message will be sent again at once" in asked
     assert "1 message will wait for the person’s pause to end" in asked
 
 
