@@ -19,7 +19,10 @@ class ItemAdmin(LedgerAdmin[Item]):
     singular, plural = "inbox item", "inbox items"
     reader_path = "person"
     tenant_path = "person__tenant"
-    newest_through = [Through("publication", order="person_id", reaches_all=False)]  # A summary has no publication.
+    newest_through = [
+        Through("publication", order="person_id", reaches_all=False),  # A pruned item's tombstone has neither.
+        Through(joined=("digests.Digest.send_token", "inbox.Summary.token")),
+    ]
     list_display = [
         text_column("pk", "item"),
         badge_column("status", "status"),

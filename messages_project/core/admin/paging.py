@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
+from django.apps import apps
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 
@@ -21,8 +22,8 @@ MOST_TENANTS = 20
 
 # With `=`, PostgreSQL would drop the tenant from the order, and could then choose the primary key's index.
 _NEWEST = """
-    SELECT id FROM {table} WHERE tenant_id BETWEEN tenant AND tenant
-    ORDER BY tenant_id DESC, id DESC LIMIT %(looked_at)s
+    SELECT {column} AS id FROM {table} WHERE tenant_id BETWEEN tenant AND tenant
+    ORDER BY tenant_id DESC, {table}.id DESC LIMIT %(looked_at)s
 """
 _THROUGH = """
     SELECT found.* FROM unnest(%(tenants)s::bigint[]) tenant, LATERAL (
@@ -63,24 +64,36 @@ class QuickPaginator(Paginator[Any]):
         return page
 
 
+def _field(name: str) -> Any:
+    """Such as `digests.Digest.send_token`, since a list may need a table of a higher app."""
+    model, _, field = name.rpartition(".")
+    return apps.get_model(model)._meta.get_field(field)
+
+
 class Through(NamedTuple):
     """Leads from a tenant's newest rows of a table that has an index on (tenant, id), to the rows of a list."""
 
     relation: str = ""  # From the listed row to that one. With none, they are the same.
     order: str = ""  # For one that has very many rows: the next column of their index.
     reaches_all: bool = True
+    # Where no relation leads: the column of that table, and an equal one of a table that shares the list's keys.
+    joined: tuple[str, str] | None = None
 
     def _parents(self, model: type[Model]) -> str:
+        if self.joined:
+            column = _field(self.joined[0])
+            return _NEWEST.format(table=column.model._meta.db_table, column=column.column)
         parent: Any = model._meta.get_field(self.relation).related_model if self.relation else model
-        return _NEWEST.format(table=parent._meta.db_table)
+        return _NEWEST.format(table=parent._meta.db_table, column="id")
 
     def ids(self, model: type[Model], tenants: list[int], most: int) -> list[int]:
-        meta: Any = model._meta
+        column: Any = model._meta.get_field(self.relation) if self.relation else model._meta.pk
+        meta = (column := _field(self.joined[1]) if self.joined else column).model._meta
         statement = _THROUGH.format(
             parents=self._parents(model),
             key=meta.pk.column,
             table=meta.db_table,
-            column=(meta.get_field(self.relation) if self.relation else meta.pk).column,
+            column=column.column,
             order=self.order and f"ORDER BY {self.order} DESC",
         )
         return [pk for (pk,) in fetch(statement, tenants=tenants, most=most, looked_at=LOOKED_AT * most)]

@@ -18,11 +18,17 @@ def _without_login(value: Any) -> Any:
     return re.sub(r"^(\w+://)[^/]*@", rf"\1{HIDDEN}@", value) if isinstance(value, str) else value
 
 
+def _hidden(secret: Any) -> str | None:
+    """Where mail goes is no secret, and whoever redirects it must be seen. Another URL's host may be one."""
+    server = isinstance(secret, str) and re.match(r"(smtp[\w+]*://)(.*@)?([^/?#]*)", secret, re.DOTALL)
+    return f"{server[1]}{HIDDEN}@{server[3]}" if server else HIDDEN if secret else None
+
+
 def _leaves(before: Any, after: Any, path: Path, secrets: Collection[Path]) -> Iterator[tuple[Path, Any, Any]]:
     if before == after:
         return
     if path in secrets or ((*path, IF_CREDENTIALS) in secrets and any(map(has_credentials, (before, after)))):
-        yield path, HIDDEN if before else None, HIDDEN if after else None
+        yield path, _hidden(before), _hidden(after)
     elif isinstance(before, Mapping) or isinstance(after, Mapping):
         old, new = (each if isinstance(each, Mapping) else {} for each in (before, after))
         inside = [leaf for key in {**old, **new} for leaf in _leaves(old.get(key), new.get(key), (*path, key), secrets)]

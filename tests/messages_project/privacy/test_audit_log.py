@@ -374,3 +374,15 @@ def test_no_account_changes_and_no_event_is_sent_without_a_record(olive, root, m
             attempt()
     assert set(User.objects.values_list("username", "password")) == before
     assert not Publication.objects.exists()
+
+
+def test_a_mail_servers_host_is_shown_and_its_login_is_not():
+    before, after = {"url": "smtp+tls://me:p@ss/w@one.example:587"}, {"url": "smtp://two.example?x=1"}
+    assert differences(before, after, {("url",)}) == {
+        "url": change("smtp+tls://[secret]@one.example:587", "smtp://[secret]@two.example")
+    }
+
+
+def test_an_export_of_all_people_is_recorded(news, capfd):
+    call_command("people", "export", "acme")
+    assert [(each["action"], each["tenant"]) for each in news()] == [("people.exported", "acme")]

@@ -11,6 +11,7 @@ from audiences.directory import people_file
 from audiences.directory.writing import write_people
 from audiences.models import Tenant
 from audiences.queries import all_people, tenant_named
+from messages_project.core.audit_log.recording import record
 from messages_project.core.problems import MOST_FAULTS_SHOWN, Invalid
 from messages_project.privacy.export import dossier
 from messages_project.site.management.base import DatabaseCommand
@@ -39,6 +40,7 @@ class Command(DatabaseCommand):
         if action == "import":
             self._import(found, options["file"], replace=options["replace"])
         else:
+            record("people.exported", found)
             has_guests, has_languages = (found.person_set.filter(q).exists() for q in (Q(guest=True), ~Q(language="")))
             lines = people_file.write(all_people(found), has_guests=has_guests, has_languages=has_languages)
             sys.stdout.buffer.writelines(line.encode() for line in lines)

@@ -65,11 +65,17 @@ def test_the_items_of_another_tenant_are_not_read(billing, backend, workers, sup
     assert "More than 6 inbox items" in sam.read(ITEMS)
 
 
-def test_a_summary_is_listed_though_it_has_no_event(billing, workers, clock):
+@pytest.mark.parametrize("crowded", [False, True])
+def test_a_summary_is_listed_though_it_has_no_event(billing, rival, workers, clock, crowded):
+    billing.send_all([event(people=["ada"]) for _ in range(8)])
+    workers.drain()
     configure("acme", default={"inbox": "daily"})
     billing.send(people=["ada"])
     workers.drain()
     clock.advance(days=2)
     workers.drain()
+    if crowded:
+        rival.send_all([event(tenant="globex", everyone=True) for _ in range(32)])
+        workers.drain()
 
     assert "A summary of several" in operator("sam", tenants=["acme"]).read(ITEMS)
