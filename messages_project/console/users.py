@@ -71,14 +71,16 @@ class RoleFormSet(forms.BaseInlineFormSet[Operator, User, forms.ModelForm[Operat
             )
 
 
-class RoleInline(admin.TabularInline[Operator, User]):
+class RoleInline(admin.StackedInline[Operator, User]):
     """Whoever may open the user's page may change these."""
 
     model = Operator
     form = RoleForm
     formset = RoleFormSet
-    extra = 1
     autocomplete_fields = ["tenants"]
+
+    def get_extra(self, request: HttpRequest, obj: User | None = None, **kwargs: Any) -> int:
+        return 0 if obj and (obj.is_superuser or obj.roles.exists()) else 1
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return True

@@ -31,7 +31,7 @@ def _line(value: Any, most: int | None) -> str:
 
     if not (isinstance(value, dict) and value.keys() == {"before", "after"}):
         return format_html("<bdi>{}</bdi>", cut(value))
-    if value["before"] is None:
+    if value["before"] in (None, "", [], {}):
         return format_html("<ins>{}</ins>", cut(value["after"]))
     return format_html("<del>{}</del> → <ins>{}</ins>", cut(value["before"]), cut(value["after"]))
 

@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import transaction
 
 from audiences.directory.writing import write_people
 from audiences.queries import person_named, tenant_named
@@ -15,6 +16,8 @@ from audiences.schemas import PersonRecord
 from digests.addresses.operations import register_address
 from inbox.sign_in.one_time_links import make_link
 from messages_project.core import clock
+from messages_project.core.audit_log.differences import values_of
+from messages_project.core.audit_log.recording import as_this_user, record_change
 from messages_project.core.web.api import API_PREFIX
 from messages_project.launcher.data_folder import DataFolder
 from messages_project.launcher.demo.history import READER, TENANT, envelope, play_history
@@ -33,7 +36,8 @@ _PEOPLE = [
 
 
 def _apply(name: str, **variables: str) -> None:
-    apply_setup(SetupFile((files(__name__) / name).read_bytes(), variables).content)
+    with as_this_user():
+        apply_setup(SetupFile((files(__name__) / name).read_bytes(), variables).content)
 
 
 def add_sample_data(password: str) -> None:
@@ -47,7 +51,9 @@ def add_sample_data(password: str) -> None:
         play_history(clock.now())
     _apply("channels.yaml", CHAT_FOLDER=str(DataFolder.from_environment().path / "chat"))
     register_address(person_named(tenant_named(TENANT), READER), "demo-chat", "@ada", now=clock.now())
-    User.objects.create_superuser(OPERATOR, "admin@example.org", password=password)
+    with as_this_user(), transaction.atomic():
+        operator = User.objects.create_superuser(OPERATOR, "admin@example.org", password=password)
+        record_change(operator, None, values_of(operator))
 
 
 def invitation(password: str) -> str:
@@ -59,7 +65,8 @@ def invitation(password: str) -> str:
         "audience": {"people": [READER]},
     }
     event = envelope(f"hello-{secrets.token_hex(4)}", "comment.created", data)
-    _, token = make_token(Publisher.objects.get(name=TENANT), timedelta(days=30), by="messages up --demo")
+    with as_this_user():
+        _, token = make_token(Publisher.objects.get(name=TENANT), timedelta(days=30), by="messages up --demo")
     curl = (
         f"curl -i {settings.BASE_URL}/{API_PREFIX}publications -H 'Authorization: Bearer {token}' "
         f"-H 'Content-Type: application/cloudevents+json' -d {shlex.quote(json.dumps(event))}"
