@@ -101,7 +101,7 @@ def test_a_bookmarked_page_of_older_items_or_events_leads_back_to_the_newest(bil
 
     with restore_as_documented(tmp_path).in_use():
         assert titles_on(reader.get("/inbox/", {"cursor": items}, follow=True)) == ["Second", "First"]
-        assert "Search again" in root.read("/admin/why/", person="ada", cursor=events)
+        assert "Search again" in root.read("/admin/why/", person="ada@example.org", cursor=events)
 
 
 def test_a_backup_of_the_first_release_is_migrated_and_its_cursors_expire(superuser, tmp_path):

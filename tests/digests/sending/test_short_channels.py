@@ -255,7 +255,7 @@ def test_export_pruning_and_erasure_cover_addresses(service, billing, backend, w
     run_for(40 * 86_400, workers, clock, step=40 * 86_400)
     maintain("prune")
     assert (tables_holding("Ancient"), outcome(billing, event, "sms")) == (set(), "sent")
-    assert tables_holding("+4477009001") == {"audiences_address", "audiences_suppression"}
+    assert tables_holding("+4477009001") == {"audiences_address", "audiences_suppression", "messages_site_auditrecord"}
 
     billing.send()
     workers.drain()

@@ -186,7 +186,7 @@ def test_four_thousand_failed_digests_are_sent_again_in_one_action(olive, billin
     """)
 
     asked = olive.choose(FAILED, "carry_over", olive.rows(FAILED), across=True)
-    assert " and 3,999 more messages?" in asked.text
+    assert " and 3,999 more messages again?" in asked.text
     assert "25 may have arrived already" in asked.text
     assert "4,000 messages will be sent again. 25 of those" in olive.confirm(asked)
 
