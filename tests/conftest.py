@@ -16,6 +16,7 @@ from messages_project.core.database.sql import Prepared, fetch
 from messages_project.launcher.postgres import SERVER_SETTINGS, SUPERUSER
 from messages_project.monitoring.audit import CHECKS, audit
 from messages_project.setup.grants import runtime_grants
+from messages_project.site import urls  # noqa: F401 - It registers the console's pages, which some tests list.
 from tests import fixtures
 from tests.support import world as the_world
 from tests.support.clients import Person, Publisher

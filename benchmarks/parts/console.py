@@ -19,6 +19,7 @@ PEOPLE = max(scaled(1_000_000) // FEWEST, 1) * FEWEST
 VIEWERS = {"a superuser": None, "a large tenant": "later", "a quiet tenant": "earlier", "a small tenant": "lighthouse"}
 _LISTS = """
 from django.contrib import admin
+import messages_project.site.urls
 for model, page in admin.site._registry.items():
     print(f"/admin/{model._meta.app_label}/{model._meta.model_name}/", page.plural)
 """

@@ -41,7 +41,8 @@ class ConsoleAdminConfig(SimpleAdminConfig):
 
     default_site = "messages_project.console.site.Console"
 
-    def ready(self) -> None:
-        super().ready()
-        for module in _PAGES:
-            import_module(module)
+
+def register_pages() -> None:
+    """With the URLs, so that workers, beat and commands do not carry the console."""
+    for module in _PAGES:
+        import_module(module)

@@ -3,6 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
+from messages_project.console.apps import register_pages
 from messages_project.core.web.api import API_PREFIX
 from messages_project.explain.preview.api import Preview
 from messages_project.explain.statistics.api import Statistics
@@ -11,6 +12,8 @@ from messages_project.monitoring import health, metrics
 from messages_project.privacy.api import AuditLog, Erasures, Export, OneErasure
 from messages_project.setup.api import OneTenant, Tenants
 from messages_project.site import errors
+
+register_pages()
 
 api: list[URLPattern | URLResolver] = [
     path("", include("publications.urls")),
