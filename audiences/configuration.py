@@ -124,6 +124,10 @@ KEYS_OF_ISSUERS = {
 }
 
 
+def keys_of_other_issuers(kind: str) -> set[str]:
+    return set[str]().union(*KEYS_OF_ISSUERS.values()) - KEYS_OF_ISSUERS[kind]
+
+
 class IssuerSetup(Shape):
     kind: Literal["publishers", "people", "operators"] = Field(alias="for")
     issuer: Name
@@ -157,8 +161,7 @@ class IssuerSetup(Shape):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        of_others = set[str]().union(*KEYS_OF_ISSUERS.values()) - KEYS_OF_ISSUERS[self.kind]
-        if stray := sorted(self.model_fields_set & of_others):
+        if stray := sorted(self.model_fields_set & keys_of_other_issuers(self.kind)):
             kinds = (kind for kind, keys in KEYS_OF_ISSUERS.items() if stray[0] in keys)
             raise ValueError(f"Only an issuer for {' or '.join(kinds)} takes {stray[0]}.")
         if self.kind == "operators":

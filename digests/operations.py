@@ -29,7 +29,7 @@ from digests.buffering.prospects import (
 from digests.models import Attempt, Digest, Entry
 from digests.states import State, check_move
 from digests.transitions import DigestChanges
-from messages_project.core.audit_log.recording import record_each
+from messages_project.core.audit_log.recording import record, record_each
 from messages_project.core.database.sql import is_among
 from messages_project.core.problems import IllegalTransition
 
@@ -169,7 +169,7 @@ def request_transition(digest: Digest, target: str, *, actor: str, now: datetime
             **{"from": digest.state, "to": target, "allowed": []},
         )
     close([digest], now=now, actor=actor)
-    record_each("digest.closed", [digest])
+    record("digest.closed", digest)
 
 
 def close_now(digests: QuerySet[Digest], *, actor: str, now: datetime) -> Effect:

@@ -88,7 +88,8 @@ def navigation(request: HttpRequest) -> Navigation:
 
 
 def section_index(request: HttpRequest) -> TemplateResponse:
-    if not (entry := navigation(request).entry):
+    context = admin.site.each_context(request)
+    if not (entry := context["navigation"].entry):
         raise PermissionDenied
-    context = {"title": entry.section.label, "links": entry.links}
-    return TemplateResponse(request, "frame/section.html", admin.site.each_context(request) | context)
+    context |= {"title": entry.section.label, "links": entry.links}
+    return TemplateResponse(request, "frame/section.html", context)

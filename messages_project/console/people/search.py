@@ -20,9 +20,13 @@ MOST_SHOWN = 20
 LONGEST = 1000
 
 
-def listed(found: finding.People) -> list[tuple[Person, finding.Match]]:
+def people_shown(found: finding.People, typed: str) -> dict[str, Any]:
     people = Person.objects.select_related("tenant").in_bulk(found.matched)
-    return [(people[pk], match) for pk, match in found.matched.items() if pk in people]
+    return {
+        "people": [(people[pk], match) for pk, match in found.matched.items() if pk in people],
+        "more_people": found.has_more and list_url("audiences_person", q=typed),
+        "local_part": finding.local_part(typed),
+    }
 
 
 def results(request: HttpRequest, typed: str, **context: Any) -> HttpResponse:
@@ -55,9 +59,7 @@ def search(request: HttpRequest) -> HttpResponse:
     return results(
         request,
         typed,
-        people=listed(people),
-        more_people=people.has_more and list_url("audiences_person", q=typed),
-        local_part=finding.local_part(typed),
+        **people_shown(people, typed),
         events=events,
         sent=sent,
         suppressions=[(each, lifting.includes(each.tenant_id)) for each in suppressions],

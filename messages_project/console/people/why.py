@@ -6,11 +6,10 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 
 from messages_project.console.people.access import access_person
-from messages_project.console.people.finding import Match, People, find_people, local_part
+from messages_project.console.people.finding import Match, People, find_people
 from messages_project.console.people.page import person_page
-from messages_project.console.people.search import LONGEST, MOST_SHOWN, listed, results
+from messages_project.console.people.search import LONGEST, MOST_SHOWN, people_shown, results
 from messages_project.console.people.sent import Narrowing
-from messages_project.core.admin.display import list_url
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.web.cursors import parse_id
 
@@ -26,11 +25,4 @@ def why(request: HttpRequest) -> HttpResponse:
     if len(meant := found.exact + former) == 1:
         return person_page(request, access_person(request, meant[0]), former_address=typed if former else "")
     filters = Narrowing(request.GET).filters()
-    return results(
-        request,
-        typed,
-        people=listed(found),
-        more_people=found.has_more and list_url("audiences_person", q=typed),
-        local_part=local_part(typed),
-        carried=f"?{urlencode(filters)}" if filters else "",
-    )
+    return results(request, typed, **people_shown(found, typed), carried=f"?{urlencode(filters)}" if filters else "")

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.contrib import admin
 from django.http import HttpRequest, QueryDict
 
-from audiences.configuration import KEYS_OF_ISSUERS, IssuerSetup
+from audiences.configuration import KEYS_OF_ISSUERS, IssuerSetup, keys_of_other_issuers
 from audiences.models import Issuer
 from messages_project.console.settings.form import Named, ShapeForm, words_for
 from messages_project.console.settings.members import Member
@@ -30,7 +30,7 @@ class IssuerForm(ShapeForm):
     def __init__(self, data: QueryDict | None, issuer: Issuer) -> None:
         self.kind, self.topics = issuer.kind, (issuer.kind, "issuer")
         self.unfolded = ["access", "oidc" if self.kind == Issuer.Kind.OPERATORS else "keys"]
-        self._of_others = set[str]().union(*KEYS_OF_ISSUERS.values()) - KEYS_OF_ISSUERS[self.kind]
+        self._of_others = keys_of_other_issuers(self.kind)
         stored = {name: getattr(issuer, name) for name in IssuerSetup.model_fields.keys() - self._of_others - {"kind"}}
         super().__init__(data, issuer.name or None, {name: value for name, value in stored.items() if value})
 

@@ -69,7 +69,7 @@ def test_form_of(provider: LoadedProvider) -> dict[str, Any]:
 
 def _card(status: ProviderStatus, now: datetime) -> dict[str, Any]:
     provider = status.provider
-    rates = recent_rates(provider.name, now)
+    rates, row = recent_rates(provider.name, now), row_of(provider)
     return {
         **test_form_of(provider),
         # Named one by one, so that the page can reach no secret.
@@ -82,11 +82,11 @@ def _card(status: ProviderStatus, now: datetime) -> dict[str, Any]:
         "paused_hosts": status.paused_hosts[:20],
         "tenants": tenants_using(provider).count(),
         "last_error": last_error(provider.name),
-        "last_action": history_of(row_of(provider)).first(),
+        "last_action": history_of(row).first(),
         "rates": rates,
         "bounce_rate": 100 * rates.bounced / (rates.messages or 1),
         "complaint_rate": 100 * rates.complained / (rates.messages or 1),
-        "pk": Provider.objects.filter(name=provider.name).values_list("pk", flat=True).first(),
+        "pk": row.pk or None,
     }
 
 

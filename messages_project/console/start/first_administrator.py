@@ -17,7 +17,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from messages_project.console.sign_in.pages import after_password
-from messages_project.core.audit_log.recording import acting, record
+from messages_project.console.sign_in.sessions import acting_as
+from messages_project.core.audit_log.recording import record
 from messages_project.core.database.sql import execute
 
 LINK_LASTS = timedelta(days=1)
@@ -59,7 +60,7 @@ def _make(form: FirstUserForm) -> User | None:
         return None
     form.instance.is_staff = form.instance.is_superuser = True
     user = form.save()
-    with acting(f"operator {user.username}", "console"):
+    with acting_as(user):
         record("user.created", user, {"is_superuser": True})
     return user
 

@@ -208,7 +208,7 @@ class ScopedAdmin(admin.ModelAdmin[M]):
         if before := parse_id(request.GET.get("before", "")):
             history = history.filter(pk__lt=before)
         records = list(history[: HISTORY_PAGE + 1])
-        context = {"title": f"History of {row}", "object": row, "module_name": capfirst(self.opts.verbose_name_plural)}
+        context = {"title": f"History of {row}", "object": row}
         older = records[HISTORY_PAGE - 1].pk if len(records) > HISTORY_PAGE else None
         context |= {"records": records[:HISTORY_PAGE], "older": older}
         return self.page(request, "admin/console/history.html", context)
@@ -350,5 +350,5 @@ class RecordAdmin(LedgerAdmin[M]):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> TemplateResponse:
         row = self.access(request, object_id)
-        may_here = {each: self.permits(request, each, row) for each in Permission}
+        may_here = {each: self.permits(request, each, row) for each in (Permission.SUPPORT, Permission.OPERATE)}
         return self.page(request, self.record_template, self.record_context(request, row) | {"may_here": may_here})

@@ -70,10 +70,9 @@ def ask(
     total = chosen.count()
     if isinstance(page, LedgerAdmin):
         page.note_shown(request, chosen[:MOST_NAMED])
-    is_gone = not total and "provider" not in more
     context |= _naming(page, chosen) | {
-        "title": "There is nothing left to do" if is_gone else title,
-        "is_gone": is_gone,
+        "title": title if total else "There is nothing left to do",
+        "is_gone": not total,
         "came_from": _way_back(request),
         "action": request.POST["action"],
         "selected": request.POST.getlist(ACTION_CHECKBOX_NAME),

@@ -94,17 +94,17 @@ class NamesField(forms.Field):
         return [name for line in (value or "").split("\n") if (name := line.strip())]
 
 
-def shaped(form: forms.BaseForm, shape: type[S], values: Any, *, under: str = "", **fields: str) -> S | None:
+def shaped(form: forms.BaseForm, shape: type[S], values: Any, **fields: str) -> S | None:
     """None if there are faults, each of which is put beside its field.
 
-    `under` is the one field that holds all the values. `fields` maps a member to a field of another name.
+    `fields` maps a member to a field of another name.
     """
     already_refused = set(form.errors)
     try:
         return validate(shape, values, from_text=True)
     except Invalid as invalid:
         for fault in in_plain_words(invalid, values):
-            field, words = _place(form, fault._replace(location=(under, *fault.location)) if under else fault, fields)
+            field, words = _place(form, fault, fields)
             if field not in already_refused:
                 form.add_error(field, words)
     return None

@@ -79,16 +79,20 @@ class Through(NamedTuple):
     # Where no relation leads: the column of that table, and an equal one of a table that shares the list's keys.
     joined: tuple[str, str] | None = None
 
-    def _parents(self, model: type[Model]) -> str:
+    def _columns(self, model: type[Model]) -> tuple[Any, Any]:
+        """The two that are equal: of that table, and of the one whose keys are the list's."""
         if self.joined:
-            column = _field(self.joined[0])
-            return _NEWEST.format(table=column.model._meta.db_table, column=column.column)
-        parent: Any = model._meta.get_field(self.relation).related_model if self.relation else model
-        return _NEWEST.format(table=parent._meta.db_table, column="id")
+            return _field(self.joined[0]), _field(self.joined[1])
+        own: Any = model._meta.get_field(self.relation) if self.relation else model._meta.pk
+        return own.target_field if self.relation else own, own
+
+    def _parents(self, model: type[Model]) -> str:
+        column, _ = self._columns(model)
+        return _NEWEST.format(table=column.model._meta.db_table, column=column.column)
 
     def ids(self, model: type[Model], tenants: list[int], most: int) -> list[int]:
-        column: Any = model._meta.get_field(self.relation) if self.relation else model._meta.pk
-        meta = (column := _field(self.joined[1]) if self.joined else column).model._meta
+        _, column = self._columns(model)
+        meta = column.model._meta
         statement = _THROUGH.format(
             parents=self._parents(model),
             key=meta.pk.column,

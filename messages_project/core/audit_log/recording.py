@@ -93,7 +93,7 @@ def record(
         _write(action, changes, _about(row, person_id))
 
 
-def record_each(action: str, rows: Iterable[Model], changes: Changes = None) -> None:
+def record_each(action: str, rows: Iterable[Model]) -> None:
     if not is_recording():
         return
     by_tenant = defaultdict[int | None, list[Model]](list)
@@ -102,15 +102,17 @@ def record_each(action: str, rows: Iterable[Model], changes: Changes = None) -> 
     for tenant_id, some in by_tenant.items():
         if len(some) <= MOST_RECORDED_SINGLY:
             for row in some:
-                record(action, row, changes)
+                record(action, row)
         else:
             about = {"tenant_id": tenant_id, "label": f"{len(some):,} {some[0]._meta.verbose_name_plural}"}
             ids = {} if some[0]._meta.model_name == PERSON else {"ids": sorted(row.pk for row in some)}
-            _write(action, {**(changes or {}), **ids}, about)
+            _write(action, ids, about)
 
 
 def record_change(row: Model, before: Mapping[str, Any] | None, after: Mapping[str, Any] | None) -> None:
     """With None before, the row is new. With None after, it is about to be removed."""
+    if not is_recording():
+        return
     verb = "created" if before is None else "removed" if after is None else "changed"
     if (changes := differences(before or {}, after or {}, secrets_of(row))) or verb != "changed":
         record(f"{_noun(row).replace(' ', '_')}.{verb}", row, changes)

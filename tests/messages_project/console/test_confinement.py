@@ -52,6 +52,11 @@ def ledger(billing, rival, workers, smtp, broken_template):
         suppress(person, f"old@{person.tenant}.example", "550 5.1.1", now=timezone.now())
 
 
+def test_djangos_own_checks_pass():
+    """`messages check` may run them before the pages are registered."""
+    assert admin.site.check(None) == []
+
+
 def test_every_page_is_scoped():
     assert {Digest, Person, Tenant, User} <= PAGES.keys()
     assert [model for model, page in PAGES.items() if not isinstance(page, ScopedAdmin)] == []

@@ -24,8 +24,9 @@ class Command(DatabaseCommand):
         keys = (*encryption_keys(), *filter(None, [settings.SECRET_KEY]))
         if not forget_unreadable and (fault := key_fault(keys)):
             raise CommandError(f"Nothing was changed. {fault}")
-        lost = [str(cell) for cell in cells() if not cell.opens_with(keys)]
-        if behind := sum(cell.is_behind for cell in cells()):
+        stored = list(cells())
+        lost = [str(cell) for cell in stored if not cell.opens_with(keys)]
+        if behind := sum(cell.is_behind for cell in stored):
             # First, since each row has its own transaction, and a run may be cut short.
             record("secrets.rekeyed", "the secrets", {"encrypted": behind - len(lost), "forgotten": lost})
         moved = rekey(keys, forget_unreadable=forget_unreadable) - len(lost)
