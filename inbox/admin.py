@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from django.contrib import admin
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from audiences.admin.search import people_matching
@@ -19,10 +19,8 @@ class ItemAdmin(LedgerAdmin[Item]):
     singular, plural = "inbox item", "inbox items"
     reader_path = "person"
     tenant_path = "person__tenant"
-    newest_through = [
-        Through("publication", order="person_id", reaches_all=False),  # A pruned item's tombstone has neither.
-        Through(joined=("digests.Digest.send_token", "inbox.Summary.token")),
-    ]
+    newest_through = [Through("publication", order="person_id")]
+    grouped_by = "event"
     list_display = [
         text_column("pk", "item"),
         badge_column("status", "status"),
@@ -45,6 +43,11 @@ class ItemAdmin(LedgerAdmin[Item]):
     link_lookups = ("person", "publication")
     search_fields = ["person__external_id"]
     search_help_text = PERSON_OR_EVENT
+
+    def ids_of_tenants(self, rows: QuerySet[Item], tenants: list[int], most: int) -> list[list[int]]:
+        """A summary has no event. Nor has the tombstone of a pruned item, which has nothing to show."""
+        summaries = rows.filter(summary__isnull=False).order_by("-pk").values_list("pk", flat=True)
+        return [*super().ids_of_tenants(rows, tenants, most), list(summaries[:most])]
 
     def matches(self, request: HttpRequest, term: str) -> Iterable[Q]:
         return [Q(person__in=people_matching(request, term)), Q(publication__in=publications_called(term))]

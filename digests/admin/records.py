@@ -125,6 +125,7 @@ class _ByDigest(RecordAdmin[Any]):
 
     tenant_path = "digest__tenant"
     newest_through = [Through("digest")]
+    grouped_by = "message"
     reader_path = "person"
     record_template = "admin/console/digest.html"
     search_fields = ["pk"]
@@ -159,7 +160,7 @@ _WHY_THEY_WAIT = Prefetch(
 class DigestAdmin(_ByDigest):
     singular, plural = "message", "messages"
     tenant_path = "tenant"
-    newest_through = [Through()]
+    newest_through, grouped_by = [Through()], ""
     list_display = [
         "message",
         badge_column("state", "state"),

@@ -1,5 +1,6 @@
 """What every page of the admin builds on: an operator's scope, and lists that stay quick."""
 
+import heapq
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,7 +22,14 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
 from messages_project.core.admin.display import quoted, text_column, time_column
-from messages_project.core.admin.paging import COUNTED_AHEAD, QuickPaginator, Through, newest_ids
+from messages_project.core.admin.paging import (
+    COUNTED_AHEAD,
+    MOST_TENANTS,
+    Listed,
+    QuickPaginator,
+    Through,
+    ids_near_the_end,
+)
 from messages_project.core.admin.scope import OperatorScope, Permission, scope_of
 from messages_project.core.audit_log.differences import values_of
 from messages_project.core.audit_log.models import history_of
@@ -265,20 +273,34 @@ class LargeAdmin(ScopedAdmin[M]):
 
     # How an unfiltered list finds some tenants' newest rows.
     newest_through: Sequence[Through] = (Through(),)
+    # What the console calls that which they are found through, if a row can be much newer than it.
+    grouped_by = ""
     show_full_result_count = False
     list_per_page = 50
     ordering = ("-pk",)
     sortable_by = ()
 
     def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *args: Any, **kwargs: Any) -> Any:
-        most, ids = MOST_COUNTED, None
+        most, listed = MOST_COUNTED, None
         if request.GET.keys() <= {PAGE_VAR, TenantFilter.parameter_name}:
             most = min(most, ((parse_id(request.GET.get(PAGE_VAR, "")) or 1) - 1) * per_page + COUNTED_AHEAD)
             scope, key = self.scope(request), request.GET.get(TenantFilter.parameter_name)
             if self.ordering == ("-pk",) and (key is not None or not scope.all_tenants):
-                tenants = scope.tenant_ids if key is None else (each.pk for each in scope.tenants().filter(key=key))
-                ids = newest_ids(queryset, list(tenants), self.newest_through, most + 1)
-        return QuickPaginator(queryset, per_page, *args, most=most, ids=ids, **kwargs)
+                tenants = scope.tenant_ids if key is None else [each.pk for each in scope.tenants().filter(key=key)]
+                if 0 < len(tenants) <= MOST_TENANTS:
+                    listed = self._newest(queryset, list(tenants), most + 1)
+        return QuickPaginator(queryset, per_page, *args, most=most, listed=listed, **kwargs)
+
+    def ids_of_tenants(self, rows: QuerySet[M], tenants: list[int], most: int) -> list[list[int]]:
+        """The start of each run of rows that the list merges."""
+        return [way.ids(self.model, tenants, most) for way in self.newest_through]
+
+    def _newest(self, rows: QuerySet[M], tenants: list[int], most: int) -> Listed | None:
+        """None leaves it to PostgreSQL. Every page must choose the same order, or a row would be on none."""
+        if self.grouped_by and len(ids := ids_near_the_end(rows, 4 * COUNTED_AHEAD, most)) > COUNTED_AHEAD:
+            return Listed(ids) if len(ids) == most else None
+        ids = list(heapq.merge(*self.ids_of_tenants(rows, tenants, most), reverse=True))[:most]
+        return Listed(ids, self.grouped_by) if len(ids) > COUNTED_AHEAD else Listed(sorted(ids, reverse=True))
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return _QuickList

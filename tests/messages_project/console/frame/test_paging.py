@@ -1,8 +1,12 @@
 """A long list shows an operator their tenant's newest rows, without reading the newer ones of others."""
 
+from datetime import timedelta
+
 import pytest
 from django.contrib import admin
 
+from digests.models import Attempt, Entry
+from inbox.models import Item
 from messages_project.core.admin import base
 from publications.models import Mute
 from tests.support.clients import event, ok
@@ -38,7 +42,7 @@ def test_each_list_has_the_tenants_newest_rows_under_those_of_another(billing, r
         path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
         if isinstance(page, base.LargeAdmin) and page.tenant_path and sam.get(path).status_code == 200:
             theirs = model.objects.filter(**{f"{page.tenant_path}__key": "acme"}).order_by(*page.ordering)
-            newest = list(theirs.values_list("pk", flat=True))
+            newest = list(theirs.values_list("pk", flat=True))  # None came late, so groups change nothing.
             assert shown(sam, path) == newest[:3], path
             if len(newest) == 12:
                 assert shown(sam, path, p=4) == newest[9:], path
@@ -79,3 +83,30 @@ def test_a_summary_is_listed_though_it_has_no_event(billing, rival, workers, clo
         workers.drain()
 
     assert "A summary of several" in operator("sam", tenants=["acme"]).read(ITEMS)
+
+
+@pytest.mark.parametrize("others", [0, 16])
+@pytest.mark.parametrize("model", [Item, Entry, Attempt])
+def test_a_row_that_comes_late_for_an_old_event_is_on_one_page(billing, rival, workers, smtp, clock, model, others):
+    configure("acme", default={"email": "daily"})
+    billing.send(people=["ada"])
+    billing.send(people=["ada"], deliver_at=(clock.now + timedelta(minutes=5)).isoformat())
+    workers.drain()
+    billing.send_all([event(people=["ada"], priority="urgent") for _ in range(12)])
+    for wait in (timedelta(), timedelta(minutes=6), timedelta(days=2)):
+        clock.advance(seconds=wait.total_seconds())
+        workers.drain()
+    for _ in range(others):
+        rival.send_all([event(tenant="globex", everyone=True, priority="urgent") for _ in range(2)])
+    workers.drain()
+    page, sam = admin.site.get_model_admin(model), operator("sam", tenants=["acme"])
+    path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+    newest = list(model.objects.filter(**{f"{page.tenant_path}__key": "acme"}).order_by("-pk"))
+
+    listed = [pk for number in range(1, 6) for pk in shown(sam, path, p=number)]
+
+    by_age = [row.pk for row in newest]
+    grouped = [row.pk for row in sorted(newest, key=lambda row: -getattr(row, f"{page.newest_through[0].relation}_id"))]
+    assert grouped != by_age
+    assert listed == (grouped if others else by_age)
+    assert (f"Those of the newest {page.grouped_by} come first." in sam.read(path)) == bool(others)
