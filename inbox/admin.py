@@ -14,6 +14,11 @@ from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publi
 from publications.admin.titles import WITH_TITLES
 
 
+@admin.display(description="event")
+def event(item: Item) -> str:
+    return PUBLICATION_COLUMN(item) if item.publication_id or hasattr(item, "summary") else "Pruned"
+
+
 @admin.register(Item)
 class ItemAdmin(LedgerAdmin[Item]):
     singular, plural = "inbox item", "inbox items"
@@ -24,21 +29,21 @@ class ItemAdmin(LedgerAdmin[Item]):
     list_display = [
         text_column("pk", "item"),
         badge_column("status", "status"),
-        PUBLICATION_COLUMN,
+        event,
         PERSON_COLUMN,
         link_column("person.tenant", "tenant"),
         time_column("created_at", "arrived"),
     ]
     readonly_fields: ClassVar[Any] = [
         "person",
-        PUBLICATION_COLUMN,
+        event,
         badge_column("status", "status"),
         time_column("created_at", "arrived"),
         *(time_column(f"{what}_at", what) for what in ("seen", "read", "archived", "removed")),
         time_column("snoozed_until", "snoozed until"),
     ]
     fields = readonly_fields
-    prefetched = ["person__tenant", WITH_TITLES]
+    prefetched = ["person__tenant", "summary", WITH_TITLES]
     list_filter = [TenantFilter]
     link_lookups = ("person", "publication")
     search_fields = ["person__external_id"]

@@ -19,7 +19,7 @@ class ErasureAdmin(LedgerAdmin[Erasure]):
         time_column("finished_at", "finished"),
     ]
     fields = ["tenant", "requested_by", "requested_at", "finished_at"]
-    list_select_related = ["tenant"]
+    prefetched = ["tenant"]
     list_filter = [TenantFilter]
     ordering = ("-requested_at",)
     search_fields = ["id"]

@@ -17,7 +17,7 @@ class GroupAdmin(LedgerAdmin[Group]):
 
     tenant_path = "tenant"
     list_display = fields = ("name", "kind", "tenant", "members")
-    list_select_related = ["tenant"]
+    prefetched = ["tenant"]
     list_filter = [TenantFilter, "kind"]
     search_fields = ["key"]
     search_help_text = "Words of a name."

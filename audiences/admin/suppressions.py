@@ -55,7 +55,7 @@ class SuppressionAdmin(LedgerAdmin[Suppression]):
         cause_column("detail", "the provider’s words"),
     ]
     fields = ["address", "channel", "provider", "person", "tenant", "reason", "since", "detail"]
-    list_select_related = ["person", "tenant"]
+    list_select_related, prefetched = ["person"], ["tenant"]
     list_filter = [TenantFilter, ProviderFilter, "reason"]
     search_fields = ["address"]
     search_help_text = "A whole address."

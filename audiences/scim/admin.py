@@ -27,7 +27,7 @@ class ObservationAdmin(LedgerAdmin[Observation]):
         "left_something_out",
     ]
     list_filter = [TenantFilter, "outcome"]
-    list_select_related = ["tenant"]
+    prefetched = ["tenant"]
     fields = ["tenant", "url", "outcome", "detail", "notes", "started_at", "ended_at", "pages", "users", "groups"]
     actions = ["pull_again"]
 
@@ -61,7 +61,7 @@ class ScimUserAdmin(LedgerAdmin[ScimUser]):
         "notes",
     ]
     list_filter = [TenantFilter, "deleted", ("notes", admin.EmptyFieldListFilter)]
-    list_select_related = ["tenant", "person"]
+    list_select_related, prefetched = ["person"], ["tenant"]
     search_fields = ["scim_id", "external_id", "claim"]
     search_help_text = "A SCIM id, an externalId, or the attribute that is a person's id."
     fields = ["tenant", "person", "scim_id", "external_id", "deleted", "notes", "document", "created_at", "modified_at"]
@@ -75,7 +75,7 @@ class ScimGroupAdmin(LedgerAdmin[ScimGroup]):
     tenant_path = "tenant"
     list_display = ["group", "tenant", "external_id", time_column("modified_at", "modified"), "notes"]
     list_filter = [TenantFilter, ("notes", admin.EmptyFieldListFilter)]
-    list_select_related = ["tenant", "group"]
+    list_select_related, prefetched = ["group"], ["tenant"]
     search_fields = ["scim_id", "external_id", "key"]
     search_help_text = "A name, a SCIM id or an externalId."
     fields = ["tenant", "group", "scim_id", "external_id", "notes", "document", "created_at", "modified_at"]

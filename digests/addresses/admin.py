@@ -57,7 +57,7 @@ class AddressAdmin(LargeAdmin[Address]):
         time_column("since", "since"),
         "state",
     ]
-    list_select_related = ["person", "tenant"]
+    list_select_related, prefetched = ["person"], ["tenant"]
     list_filter = [TenantFilter]
     link_lookups = ("person",)
     search_fields = ["address"]

@@ -39,7 +39,8 @@ def _subject_of(digest: Any) -> str:
     """Of an instant message. Its category stands in for words that are sensitive or have been removed."""
     if digest.mode != "instant":
         return ""
-    prefetch_related_objects([digest], *with_subjects())
+    if not hasattr(digest, "instant_renders"):
+        prefetch_related_objects([digest], *with_subjects())
     if not digest.instant_entries:
         return ""
     publication, render = digest.instant_entries[0].publication, next(iter(digest.instant_renders), None)

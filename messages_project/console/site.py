@@ -49,6 +49,10 @@ class Console(SignInSite):
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
         return redirect("admin:index")
 
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        """The menu takes its place."""
+        return []
+
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         scopes = {each: scope_of(request, each) for each in Permission}
         return super().each_context(request) | {

@@ -21,7 +21,7 @@ class SubjectAdmin(LedgerAdmin[Any]):
         time_column("since", "since"),
     ]
     fields = ["subject", "person", "since"]
-    list_select_related = ["person__tenant"]
+    list_select_related, prefetched = ["person"], ["person__tenant"]
     list_filter = [TenantFilter]
     link_lookups = ("person",)
     search_fields = ["subject"]

@@ -71,7 +71,7 @@ class PersonAdmin(LargeAdmin[Person]):
     tenant_path = "tenant"
     form = PersonForm
     list_display = ["external_id", "name", "email", "tenant", "timezone", "active"]
-    list_select_related = ["tenant"]
+    prefetched = ["tenant"]
     list_filter = [TenantFilter, "active", "guest"]
     link_lookups = ("memberships__group",)
     search_fields = ["external_id"]

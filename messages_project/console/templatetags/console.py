@@ -1,12 +1,14 @@
 import re
+from typing import Any
 
 from django import template
+from django.contrib.admin.templatetags.admin_list import result_headers
 from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
 from audiences.routing.channels import CHANNELS
 from digests.admin.names import message_name, noun_of
-from messages_project.console.frame.cells import labelled
+from messages_project.console.frame.cells import rows_of
 from messages_project.core.admin import display
 from messages_project.core.admin.history import changes_in
 from messages_project.core.audit_log.models import history_of
@@ -16,7 +18,6 @@ from publications.content.translations import text_of
 register = template.Library()
 register.filter("badge", display.badge)
 register.filter("dismissal", dismissal_of)
-register.filter("labelled", labelled)
 register.filter("message_name", message_name)
 register.filter("changes_in", changes_in)
 register.filter("history", history_of)
@@ -35,3 +36,9 @@ def quoting(words: str) -> str:
 @register.filter
 def channel_label(name: str) -> str:
     return CHANNELS[name].label
+
+
+@register.inclusion_tag("admin/change_list_results.html")
+def table_of(listing: Any) -> dict[str, Any]:
+    headers = list(result_headers(listing))
+    return {"headers": headers, "rows": rows_of(listing, headers)}

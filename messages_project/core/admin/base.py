@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from django.contrib import admin
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
@@ -18,7 +18,8 @@ from django.db import IntegrityError, transaction
 from django.db.models import DateTimeField, Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 
 from messages_project.core.admin.display import quoted, text_column, time_column
@@ -50,6 +51,9 @@ MOST_COUNTED = 10_000
 HISTORY_PAGE = 100
 # What Django's own filters add to the name of their field.
 _FILTER_SUFFIX = re.compile(r"__(id__exact|exact|isnull|isempty|gte|lt)$")
+_CHECKBOX = (
+    '<input type="checkbox" autocomplete="off" name="{}" value="{}" class="action-select" aria-label="Select {}">'
+)
 
 
 class TenantFilter(admin.SimpleListFilter):
@@ -227,7 +231,7 @@ class ScopedAdmin(admin.ModelAdmin[M]):
 
     def action_checkbox(self, obj: M) -> SafeString:
         """After Back, a browser would restore ticks by their places, which other rows may have taken."""
-        return mark_safe(super().action_checkbox(obj).replace("<input ", '<input autocomplete="off" ', 1))
+        return format_html(_CHECKBOX, ACTION_CHECKBOX_NAME, obj.pk, obj)
 
     def get_action_choices(self, request: HttpRequest, default_choices: Any = None) -> Any:
         return super().get_action_choices(request, [("", "Choose one")])
@@ -275,6 +279,8 @@ class LargeAdmin(ScopedAdmin[M]):
     newest_through: Sequence[Through] = (Through(),)
     # What the console calls that which they are found through, if a row can be much newer than it.
     grouped_by = ""
+    # A tenant is `prefetched` instead, since a join would read its settings again for each row.
+    list_select_related: ClassVar[Any] = ()
     show_full_result_count = False
     list_per_page = 50
     ordering = ("-pk",)

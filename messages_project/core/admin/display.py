@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import cache
 from operator import attrgetter
 from typing import Any
 from urllib.parse import urlencode
@@ -19,13 +20,20 @@ Column = Callable[[Any], str]
 EMPTY = "–"
 
 
+@cache
+def _list_path(model_name: str) -> str:
+    """Kept, since a list has hundreds of links."""
+    return reverse(f"admin:{model_name}_changelist")
+
+
 def page_url(row: Model) -> str:
-    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
+    """Every row that has a page has a number or a UUID as its key."""
+    return f"{_list_path(f'{row._meta.app_label}_{row._meta.model_name}')}{row.pk}/change/"
 
 
 def list_url(model_name: str, **filters: object) -> str:
     """Takes a name such as `digests_digest`, so that a lower app can link to a higher one."""
-    return f"{reverse(f'admin:{model_name}_changelist')}?{urlencode(filters)}"
+    return f"{_list_path(model_name)}?{urlencode(filters)}"
 
 
 def links(urls: dict[str, str]) -> str:
@@ -33,7 +41,7 @@ def links(urls: dict[str, str]) -> str:
 
 
 def shortened(text: object, most: int = 80) -> str:
-    return truncatechars(str(text), most)
+    return whole if len(whole := str(text)) <= most else truncatechars(whole, most)
 
 
 def quoted(name: object) -> str:

@@ -11,6 +11,7 @@ from messages_project.core.admin import base
 from publications.models import Mute
 from tests.support.clients import event, ok
 from tests.support.console import operator
+from tests.support.maintenance import maintain
 from tests.support.world import configure
 
 ITEMS, CROWD = "/admin/inbox/item/", 600
@@ -110,3 +111,17 @@ def test_a_row_that_comes_late_for_an_old_event_is_on_one_page(billing, rival, w
     assert grouped != by_age
     assert listed == (grouped if others else by_age)
     assert (f"Those of the newest {page.grouped_by} come first." in sam.read(path)) == bool(others)
+
+
+def test_a_pruned_item_is_not_called_a_summary(billing, workers, clock):
+    configure("acme", retention={"items": "1d"})
+    billing.send(people=["ada"])
+    workers.drain()
+    clock.advance(days=2)
+    workers.drain()
+    maintain("prune")
+
+    listed = operator("root", is_superuser=True).read(ITEMS)
+
+    assert "Pruned" in listed
+    assert "A summary of several" not in listed
