@@ -12,8 +12,9 @@ from django.db.models import Model
 from messages_project.core.database.sql import fetch
 
 SAMPLED_PAGES = 16
-# A key that more than this share of the rows has costs more to read than it saves.
-RARE = 0.05
+# A key that more than this share of the rows has costs more to read than it saves, unless the rarest has a good part
+# as many: alone, that one would leave too many rows to compare.
+RARE, GOOD_PART = 0.05, 0.2
 # How many keys are given to the index, and how many of its rows are compared: at first, and if those were too few.
 MOST_KEYS, MOST_COMPARED = (6, 16), (1000, 10_000)
 
@@ -59,7 +60,7 @@ def with_parts(model: type[Model], text: str, parts: Sequence[str], tenants: Col
     sampled = "\n".join(text for *_, text in sample).encode()
     counts = {each: sampled.count(each) for each in sorted(trigrams)}
     rarest = sorted(counts, key=counts.__getitem__)
-    rare = [each for each in rarest if counts[each] <= RARE * len(sample)] or rarest[:1]
+    rare = [each for each in rarest if counts[each] <= max(RARE * len(sample), counts[rarest[0]] / GOOD_PART)]
     are_most_ours = sum(tenant in ours for _, tenant, _ in sample) > len(sample) / 2
     statement = _INDEXED.format(**names, in_tenants="" if are_most_ours else _IN_TENANTS.format(**names))
     values = {"tenants": list(ours), "tenant_keys": [-each for each in ours], "patterns": list(map(_pattern, parts))}
