@@ -132,6 +132,7 @@ def _examine(place: Place, question: Question) -> tuple[Answer, Preview | None]:
     variables = variables_in(values, question.name)
     answer: Answer = {"variables": variables, "is_event_gone": bool(question.event and not event)}
     if event:
+        answer["has_stand_ins"] = place.hides_people_in(event.tenant_id)
         mistakes = [*draft.gaps(), *mistakes_with(template, values, tenant.link_schemes)]
         if (extended := with_variables(definition.sample, values.attributes)) != definition.sample:
             answer["extended_sample"] = sample_text(extended)

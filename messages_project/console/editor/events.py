@@ -12,17 +12,16 @@ from messages_project.console.editor.drafts import LABELS
 from messages_project.console.editor.languages import english_name
 from messages_project.console.editor.places import Place
 from messages_project.console.editor.previews import mistakes_with
-from messages_project.core.admin.scope import Permission
+from messages_project.console.editor.stand_ins import StandIns
 from messages_project.core.database.sql import fetch
 from publications.content.templates.definitions import Definition
-from publications.content.templates.engine import SAMPLE_ACTOR, Template, Values
+from publications.content.templates.engine import Mistake, Template, Values, compiled
 from publications.content.templates.versions import Fallback, recent_fallbacks, values_of
 from publications.models import Delivery, Publication
 
 MOST_TRIED = 20
 # No index finds events that brought their own title by type, so they are sought among this many of the newest.
 MOST_SEARCHED = 10_000
-_ADDRESS = re.compile(r"[\w.+'-]{1,64}(@|%40)[\w-]{1,63}\.[\w.-]{0,189}\w")
 
 # Relies on publication_templated and publication_in_order. Only the tenants with the newest events are read beyond
 # their first. With `= tenant`, the planner would walk the primary key through every other tenant's rows.
@@ -66,20 +65,17 @@ def usable_events(place: Place) -> QuerySet[Publication]:
 
 
 def values_shown(place: Place, event: Publication) -> Values | None:
-    """Someone who may not look people up gets stand-ins for the actor and for mail addresses."""
+    """Someone who may not look people up gets only their shape."""
     values = values_of(event)
-    if not values or place.scope.to(Permission.VIEW).includes(event.tenant_id):
+    if not (values and event.tenant and place.hides_people_in(event.tenant_id)):
         return values
-    attributes, subject = _without_addresses([values.attributes, values.subject])
-    return values._replace(attributes=attributes, subject=subject, actor=values.actor and SAMPLE_ACTOR)
+    stand_ins = StandIns(place.spelled_out, event.tenant.link_schemes)
+    return values._replace(**stand_ins.of({name: getattr(values, name) for name in ("attributes", "actor", "subject")}))
 
 
-def _without_addresses(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_without_addresses(name): _without_addresses(member) for name, member in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_addresses, value))
-    return _ADDRESS.sub("someone@example.org", value) if isinstance(value, str) else value
+def name_shown(place: Place, event: Publication) -> str:
+    """A publisher's id, such as `welcome-ada`, can name a person too."""
+    return f"Event {event.pk}" if place.hides_people_in(event.tenant_id) else event.origin.event_id
 
 
 def recent_events(place: Place) -> list[Publication]:
@@ -105,26 +101,42 @@ class Failure(NamedTuple):
 
 class Trial(NamedTuple):
     tried: int
-    failures: list[tuple[Failure, list[Publication]]]  # Each with the events that fail so.
+    failures: list[tuple[Failure, dict[int, str]]]  # Each with the events that fail so, and their names.
     have_titles: bool  # They brought their own, so no template was used.
+    has_stand_ins: bool
 
     @property
     def failed(self) -> int:
         return sum(len(events) for _, events in self.failures)
 
 
+def _not_invented(mistakes: list[Mistake], place: Place, event: Publication, shown: Values) -> list[Mistake]:
+    """Without those that the live version makes only with stand-ins. A draft must never run on the real values."""
+    if not (mistakes and place.in_force and event.tenant and (real := values_of(event))):
+        return mistakes
+    live, schemes = compiled(place.in_force.definition), event.tenant.link_schemes
+    with_shown, with_real = (
+        {(each.language, each.field, each.detail) for each in mistakes_with(live, values, schemes)}
+        for values in (shown, real)
+    )
+    return [each for each in mistakes if (each.language, each.field, each.detail) not in with_shown - with_real]
+
+
 def try_on(definition: Definition, place: Place) -> Trial:
     """An event with its own title cannot fail. Such events are tried only while no other has come, as a rehearsal."""
-    template, tried, failures = Template(definition), 0, defaultdict(list)
-    events = recent_events(place)
+    template, tried, failures = Template(definition), 0, defaultdict[Failure, dict[int, str]](dict)
+    events, has_stand_ins = recent_events(place), False
     templated = [event for event in events if event.template_version]
     for event in templated or events:
         # As they are shown, or which events fail would tell what a stand-in hides.
         if event.tenant and (values := values_shown(place, event)):
             tried += 1
-            for mistake in mistakes_with(template, values, event.tenant.link_schemes)[:1]:
-                failures[Failure(mistake.language, mistake.field, mistake.line, mistake.detail)].append(event)
-    return Trial(tried, list(failures.items()), have_titles=bool(tried and not templated))
+            mistakes = mistakes_with(template, values, event.tenant.link_schemes)
+            if place.hides_people_in(event.tenant_id):
+                mistakes, has_stand_ins = _not_invented(mistakes, place, event, values), True
+            for mistake in mistakes[:1]:
+                failures[Failure(*mistake.args)][event.pk] = name_shown(place, event)
+    return Trial(tried, list(failures.items()), bool(tried and not templated), has_stand_ins)
 
 
 def in_words(mistake: str) -> str:
@@ -139,10 +151,12 @@ def told_fallbacks(place: Place) -> list[dict[str, Any]]:
     """Of an event that the editor may not show, not even the id is told."""
     fallbacks = fallbacks_in(place)
     pks = [each.publication.pk for each in fallbacks]
-    shown = usable_events(place).filter(Q(pk__in=pks) | Q(parent__in=pks)).values_list(Coalesce("parent", "pk"), "pk")
-    usable = dict(shown) if pks else {}
+    shown = usable_events(place).filter(Q(pk__in=pks) | Q(parent__in=pks)).annotate(whole=Coalesce("parent", "pk"))
+    usable = {event.whole: event for event in shown.order_by("whole").distinct("whole")} if pks else {}
     return [
-        each._asdict() | {"mistake": in_words(each.mistake), "event": usable.get(each.publication.pk)}
+        each._asdict()
+        | {"mistake": in_words(each.mistake)}
+        | ({"event": event.pk, "name": name_shown(place, event)} if (event := usable.get(each.publication.pk)) else {})
         for each in fallbacks
     ]
 

@@ -13,7 +13,13 @@ from audiences.routing.channels import CHANNELS
 from messages_project.console.editor.answers import described
 from messages_project.console.editor.differences import differences
 from messages_project.console.editor.drafts import BUTTONS, LABELS, Draft, sample_text
-from messages_project.console.editor.events import marking_sensitive, recent_events, told_fallbacks
+from messages_project.console.editor.events import (
+    marking_sensitive,
+    name_shown,
+    recent_events,
+    told_fallbacks,
+    values_shown,
+)
 from messages_project.console.editor.languages import known_languages, wanted_languages
 from messages_project.console.editor.places import Place, live_version, url_of
 from messages_project.console.editor.variables import with_variables
@@ -68,12 +74,11 @@ class PlaceForm(forms.Form):
 
 def _first_draft(place: Place, events: list[Publication]) -> Draft:
     """For a place that has no live version."""
-    shared = live_version(Place(place.scope, None, place.type).template)
-    if version := shared or (place.template and place.template.versions.order_by("number").last()):
+    if version := place.in_force or (place.template and place.template.versions.order_by("number").last()):
         return Draft.of(version)
     sample: dict[str, Any] = {}
-    for event in events:
-        sample = with_variables(sample, event.attributes)
+    for values in filter(None, (values_shown(place, event) for event in events)):
+        sample = with_variables(sample, values.attributes)
     tenant = place.reading_tenant()
     language = (place.tenant and tenant.language) or installation_language()
     return Draft(languages={language: {"title": tenant.choices.label(place.type)}}, sample=sample_text(sample))
@@ -98,7 +103,7 @@ def editor_page(request: HttpRequest, place: Place) -> dict[str, Any]:
         "place": place,
         "may_edit": place.may_edit,
         "copy_url": may_copy and url_of("add", type=place.type, copy=1),
-        "events": events,
+        "events": {event: name_shown(place, event) for event in events},
         "is_sensitive": (place.tenants() & marking_sensitive(place.type)).exists(),
         "fallbacks": told_fallbacks(place),
         "tenants": place.tenants()[:MOST_OFFERED],

@@ -8,7 +8,9 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from audiences.models import Tenant
+from messages_project.console.editor.stand_ins import spelled_out_in
 from messages_project.core.admin.scope import OperatorScope, Permission
+from publications.content.templates.definitions import Definition
 from publications.models import MessageTemplate, TemplateVersion
 
 
@@ -36,6 +38,18 @@ class Place:
     @cached_property
     def template(self) -> MessageTemplate | None:
         return MessageTemplate.objects.filter(tenant=self.tenant, type=self.type).first()
+
+    def hides_people_in(self, tenant_id: int | None) -> bool:
+        return not self.scope.to(Permission.VIEW).includes(tenant_id)
+
+    @cached_property
+    def in_force(self) -> TemplateVersion | None:
+        """Its own live version, or else the installation's."""
+        return live_version(self.template) or live_version(Place(self.scope, None, self.type).template)
+
+    @cached_property
+    def spelled_out(self) -> set[str]:
+        return spelled_out_in(Definition.model_validate_json(self.in_force.definition)) if self.in_force else set()
 
     def tenants(self) -> QuerySet[Tenant]:
         """Those of the operator's whose events it gives words to."""

@@ -4,7 +4,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
-from publications.models import TemplateVersion
+from publications.models import Publication, TemplateVersion
 from tests.support.browser import accessibility_faults
 from tests.support.console import PASSWORD, page_of
 from tests.support.workers import eventually
@@ -189,14 +189,16 @@ def test_on_a_dark_phone_a_new_template_is_saved_past_a_failing_event(editor, li
     button(editor, "Start writing").click()
     field(editor, "Title").fill("Order ")
     button(editor, "Variables").click()
+    expect(editor.get_by_text("Text is shown with stand-ins")).to_be_hidden()
     editor.get_by_label("Values from").select_option(index=1)
+    expect(editor.get_by_text("Text is shown with stand-ins")).to_be_visible()
     editor.get_by_role("button", name="Add these to the sample").click()
     editor.get_by_role("button", name="attributes.po").click()
     button(editor, "Preview").click()
     expect(shown(editor)).to_contain_text("Order X")
 
     button(editor, "Save").click()
-    button(editor, "lacking").click()
+    button(editor, f"Event {Publication.objects.get(event_id='lacking').pk}").click()
     expect(editor.locator("#en-title-mistakes")).to_contain_text("With this event: attributes.po is missing")
     assert accessibility_faults(editor) == {}
     assert editor.evaluate("document.documentElement.scrollWidth") == 360

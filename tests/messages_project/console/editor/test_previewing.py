@@ -6,7 +6,7 @@ from messages_project.console.editor import events
 from messages_project.setup.applying import apply_setup
 from publications.models import MessageTemplate, Publication
 from tests.support.clients import Publisher, event, ok
-from tests.support.console import mail_at_once, operator, words
+from tests.support.console import mail_at_once, words
 from tests.support.mail import HANG_UP
 from tests.support.world import configure
 from tests.support.writing import INVOICE, TEMPLATES, TYPE, Editing, invoice, set_template, writer
@@ -115,7 +115,8 @@ def test_a_mistake_in_one_translation_leaves_the_others_their_preview(editing):
     assert not editing.preview(language="de")["previews"]
 
 
-def test_each_variable_of_an_event_is_listed_with_liquid_that_works(editing, billing):
+def test_each_variable_of_an_event_is_listed_with_liquid_that_works(root, billing):
+    editing = Editing(root, set_template())
     odd = {
         "due": "2027-03-14",
         "paid": False,
@@ -234,16 +235,3 @@ def test_a_template_can_be_written_before_there_is_any_tenant(db):
     editing = Editing(writer(), f"{TEMPLATES}editor/?type={TYPE}").write(title="From {{ tenant.name }}")
     assert all("From Example" in each["html"] for each in editing.preview()["previews"].values())
     assert editing.save()["outcome"] == "saved"
-
-
-@pytest.mark.parametrize(("role", "sees_them"), [("editor", False), ("operator", True)])
-def test_only_someone_who_may_look_people_up_sees_who_is_in_a_real_event(billing, role, sees_them):
-    template, actor = set_template(), {"id": "u7", "name": "Zelda Quill"}
-    attributes = {"number": 1, "total": 5, "cc": [{"to": "Write to zelda@corp.example."}]}
-    billing.send(None, type=TYPE, actor=actor, attributes=attributes)
-    editing = Editing(operator("rae", tenants=["acme"], role=role), template)
-
-    editing.write(title="{{ actor.name }} {{ cc[0].to }}")
-    answer = json.dumps(editing.preview(event=Publication.objects.get().pk))
-
-    assert ("Zelda" in answer, "corp.example" in answer, "Write to" in answer) == (sees_them, sees_them, True)

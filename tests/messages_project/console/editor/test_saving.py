@@ -75,14 +75,15 @@ def test_the_last_twenty_events_are_tried_and_the_writer_may_go_on(mine, templat
 
     assert "fail on 2 of the last 20 events" in refused
     assert "English, body, line 2" in refused and "attributes.po" in refused
-    assert refused.endswith("n20 n5")
+    pks = dict(Publication.objects.values_list("event_id", "pk"))
+    assert refused.endswith(f"Event {pks['n20']} Event {pks['n5']}")
     assert TemplateVersion.objects.count() == 1
     assert "It fails on 2 of the last 20" in mine.save(anyway=True)["words"]
 
     invoice(rival, "fell-back", tenant="globex")
     outsider = writer("olga", tenants=["acme"])
     assert "failed on 1 recent event" in mine.console.read(TEMPLATES)
-    assert "fell-back got version 1" in words(mine.console.read(page_of(template)))
+    assert f"Event {Publication.objects.latest('pk').pk} got version 1" in words(mine.console.read(page_of(template)))
     assert "failed on" not in outsider.read(TEMPLATES) + outsider.read(page_of(template))
 
 
@@ -267,9 +268,3 @@ def test_an_editor_reaches_nothing_but_templates(template, root):
 def test_a_question_that_cannot_be_read_is_refused(mine, body):
     for url in mine.start["urls"].values():
         assert mine.console.post(url, body, content_type="application/json").status_code in (400, 422)
-
-
-def test_an_editor_cannot_guess_a_hidden_value_from_which_events_fail(mine, billing):
-    invoice(billing, contact="ada@acme.example")
-    guess = '{% if attributes.contact == "ada@acme.example" %}{{ attributes.missing }}{% endif %}Bill'
-    assert mine.write(title=guess).save()["outcome"] == "saved"

@@ -160,6 +160,7 @@ function showAnswer(answer) {
   if (byId("reader-tenant")) byId("reader-tenant").disabled = Boolean(byId("event").value);
   if (answer.variables) showVariables(answer.variables, start.mayEdit && insert);
   if (answer.meanwhile !== meanwhile) notify("meanwhile", "", (meanwhile = answer.meanwhile));
+  byId("stand-ins").hidden = !answer.has_stand_ins;
   if (answer.is_event_gone) {
     byId("event").selectedOptions[0].remove();
     notify("event", "warn", "That event can no longer be shown, so the preview has the sample.");
