@@ -25,6 +25,7 @@ from messages_project.console.settings.controls import Control, Rows, Secret, Ti
 from messages_project.console.settings.members import Member, Path, members_of, value_at, with_value
 from messages_project.core.admin.forms import in_plain_words
 from messages_project.core.admin.merging import merge
+from messages_project.core.database.encryption import has_credentials
 from messages_project.core.problems import Fault, Invalid, Location
 from messages_project.core.validation import Name, Shape, validate
 from messages_project.setup.applying import DISCARD_HINT, Setup, apply_sections
@@ -33,7 +34,6 @@ _STAND_IN = "unnamed"
 _LONG = {"footer", "public_key", "private_key"}
 # Members that say where the secrets beside them, and below them, are sent.
 _DESTINATION = re.compile(r"(?!jwks_url|sign_in_url)(\w+_)?(url|uri|endpoint|server|host|port|security|issuer)")
-_URL_WITH_A_USER = re.compile(r"\w+://[^/?#]*@")
 
 
 class Named(Shape):
@@ -145,7 +145,7 @@ class ShapeForm(forms.Form):
         if member.is_secret or not (value := value_at(values, member.path)) or not isinstance(value, str):
             return member.is_secret
         secrets = (value_at(values, each.path) for each in self.members.values() if each.is_secret)
-        return value in secrets or bool(_URL_WITH_A_USER.match(value))
+        return value in secrets or has_credentials(value)
 
     def _control(self, member: Member) -> Control:
         value, is_long = value_at(self.stored, member.path), member.path[-1] in _LONG
