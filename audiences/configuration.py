@@ -17,6 +17,7 @@ from audiences.models import Directory, Issuer, Tenant
 from audiences.names import AllOrSomeTenants, Sender, TenantKey
 from audiences.retention import Retention
 from audiences.routing.modes import Category, Modes
+from messages_project.core.admin.scope import Role
 from messages_project.core.changes import assign, match
 from messages_project.core.problems import Invalid
 from messages_project.core.queue.wakeups import Queue, wake_after_commit
@@ -111,7 +112,7 @@ class OidcClient(Shape):
 class RoleSetup(Shape):
     """What one value of an issuer's `roles_claim` gives."""
 
-    role: Literal["administrator", "operator", "support", "viewer", "editor", "analyst"]
+    role: Literal[*Role.values]  # type: ignore[valid-type]
     # Leaving this out means all, so a form in which none is chosen must give the empty list, which is refused.
     tenants: AllOrSomeTenants = "all"
 
