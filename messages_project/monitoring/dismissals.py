@@ -26,10 +26,17 @@ def not_dismissed(rows: QuerySet[Any]) -> QuerySet[Any]:
     return rows.filter(~Exists(_of(rows.model).filter(row_id=OuterRef("pk"))))
 
 
+def _bare(rows: QuerySet[Any]) -> QuerySet[Any]:
+    """With only what the audit log reads: whose each row is."""
+    rows = rows.select_related(None).prefetch_related(None)
+    owners = [name for name in ("tenant", "person") if hasattr(rows.model, name)]
+    return rows.only(*owners) if "tenant" in owners else rows.select_related("person").only("person__tenant")
+
+
 @transaction.atomic(durable=True)
 def dismiss(rows: QuerySet[Any], *, actor: str, now: datetime) -> int:
     """Owns its transaction."""
-    kind, chosen = rows.model._meta.model_name, list(rows)
+    kind, chosen = rows.model._meta.model_name, list(_bare(rows))
     record_each(f"{kind}.dismissed", chosen)
     new = [Dismissal(kind=kind, row_id=row.pk, at=now, actor=actor) for row in chosen]
     return len(Dismissal.objects.bulk_create(new, batch_size=5000, ignore_conflicts=True))
@@ -38,7 +45,7 @@ def dismiss(rows: QuerySet[Any], *, actor: str, now: datetime) -> int:
 @transaction.atomic(durable=True)
 def undo(rows: QuerySet[Any]) -> int:
     """Owns its transaction."""
-    record_each("dismissal.undone", rows)
+    record_each("dismissal.undone", _bare(rows))
     return _of(rows.model).filter(row_id__in=rows.values("pk")).delete()[0]
 
 
