@@ -66,7 +66,7 @@ class OnePerson(TenantAPIView):
     grant = "directory"
 
     def _answer(self, external_id: str) -> PersonView:
-        return PersonView.of(people_of(self.tenant).get(pk=person_named(self.tenant, external_id).pk))
+        return PersonView.of(person_named(self.tenant, external_id, with_groups=True))
 
     @operation("getPerson")
     def get(self, request: Request, id: str) -> PersonView:

@@ -23,8 +23,9 @@ def access_tenant(caller: PublisherCaller, key: str, grant: str) -> Tenant:
     return tenant_named(key)
 
 
-def person_named(tenant: Tenant, external_id: str) -> Person:
-    if person := Person.objects.filter(tenant=tenant, external_id=external_id).first():
+def person_named(tenant: Tenant, external_id: str, *, with_groups: bool = False) -> Person:
+    people = people_of(tenant) if with_groups else Person.objects.filter(tenant=tenant)
+    if person := people.filter(external_id=external_id).first():
         return person
     raise NotFound(f"{tenant} has no person with the id {external_id}. Ids are compared exactly.")
 

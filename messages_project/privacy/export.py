@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from audiences.languages.speaking import speaking
 from audiences.models import Person, ScimUser, Tenant
-from audiences.queries import people_of, person_named
+from audiences.queries import person_named
 from audiences.schemas import PersonView
 from audiences.suppressions import suppressions_about
 from digests.addresses.queries import views_of
@@ -84,20 +84,21 @@ def _addresses(person: Person, hides_secrets: bool) -> list[AddressView]:
 
 def dossier(tenant: Tenant, external_id: str, *, hides_secrets: bool = False) -> PersonExport:
     """Owns its transactions. The secrets are their unsubscribe links and their browsers' keys."""
-    record("person.exported", person_named(tenant, external_id))
-    return _dossier(tenant, external_id, hides_secrets)
+    with snapshot():
+        person = person_named(tenant, external_id, with_groups=True)
+        held = _dossier(tenant, person, hides_secrets)
+    record("person.exported", person)  # A snapshot cannot write.
+    return held
 
 
-@snapshot()
-def _dossier(tenant: Tenant, external_id: str, hides_secrets: bool) -> PersonExport:
-    person = person_named(tenant, external_id)
+def _dossier(tenant: Tenant, person: Person, hides_secrets: bool) -> PersonExport:
     items = Item.objects.filter(person=person, removed_at=None, publication__delivery__withdrawn_at=None)
     with speaking(person.own_language, person.tenant.language, name=person.name):
         shown = _items(list(with_content(items).order_by("arrival")))
     digests = Digest.objects.filter(person=person).select_related("person").order_by("pk")
     suppressions = suppressions_about(tenant, [person.pk]).order_by("pk")
     return PersonExport(
-        **dict(PersonView.of(people_of(tenant).get(pk=person.pk))),
+        **dict(PersonView.of(person)),
         tenant=tenant.key,
         preferences=person.preferences,
         modes_before_unsubscribe=person.modes_before_unsubscribe,
