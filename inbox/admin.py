@@ -7,8 +7,9 @@ from django.http import HttpRequest
 
 from audiences.admin.search import people_matching
 from inbox.models import Item
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.display import PERSON_COLUMN, badge_column, link_column, text_column, time_column
+from messages_project.core.admin.large import LedgerAdmin
 from messages_project.core.admin.paging import Through
 from publications.admin.ledger import PERSON_OR_EVENT, PUBLICATION_COLUMN, publications_called
 from publications.admin.titles import WITH_TITLES

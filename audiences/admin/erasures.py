@@ -3,8 +3,9 @@
 from django.contrib import admin
 
 from audiences.models import Erasure
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.display import badge_column, text_column, time_column
+from messages_project.core.admin.large import LedgerAdmin
 
 
 @admin.register(Erasure)

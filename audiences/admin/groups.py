@@ -7,8 +7,9 @@ from django.db.models import Q
 from django.http import HttpRequest
 
 from audiences.models import Group
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.display import links, list_url
+from messages_project.core.admin.large import LedgerAdmin
 
 
 @admin.register(Group)

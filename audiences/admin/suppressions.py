@@ -11,7 +11,7 @@ from audiences.directory.lifting import lift_suppression
 from audiences.finding import suppressions_matching
 from audiences.models import Provider, Suppression
 from audiences.routing.channels import EMAIL
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
 from messages_project.core.admin.display import (
     PERSON_COLUMN,
@@ -21,6 +21,7 @@ from messages_project.core.admin.display import (
     text_column,
     time_column,
 )
+from messages_project.core.admin.large import LedgerAdmin
 from messages_project.core.admin.scope import scope_of
 
 

@@ -8,9 +8,10 @@ from audiences.models import Observation, ScimGroup, ScimUser, Tenant
 from audiences.names import fold
 from audiences.scim.pull.pulling import pull_soon, pulled_directories
 from messages_project.core import clock
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, listed
 from messages_project.core.admin.display import badge_column, time_column
+from messages_project.core.admin.large import LedgerAdmin
 
 
 @admin.register(Observation)

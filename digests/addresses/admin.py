@@ -16,9 +16,10 @@ from audiences.models import Address, Person
 from audiences.suppressions import of_the_address
 from digests.addresses.operations import checked_address, register_address, remove_address
 from messages_project.core import clock
-from messages_project.core.admin.base import LargeAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
 from messages_project.core.admin.display import PERSON_COLUMN, text_column, time_column
+from messages_project.core.admin.large import LargeAdmin
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.problems import Invalid
 

@@ -20,7 +20,7 @@ from digests.models import Attempt, Digest, Entry
 from digests.operations import can_be_carried_over, foresee_carry_over, foresee_closing, may_have_arrived
 from digests.states import TERMINAL, State
 from messages_project.core import clock
-from messages_project.core.admin.base import RecordAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.display import (
     PERSON_COLUMN,
     badge_column,
@@ -33,6 +33,7 @@ from messages_project.core.admin.display import (
     text_column,
     time_column,
 )
+from messages_project.core.admin.large import RecordAdmin
 from messages_project.core.admin.paging import Through
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.web.cursors import parse_id

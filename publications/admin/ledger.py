@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from messages_project.core import clock
-from messages_project.core.admin.base import MOST_COUNTED, M, RecordAdmin, TenantFilter
+from messages_project.core.admin.base import M, TenantFilter
 from messages_project.core.admin.confirming import actor_of, answer_to, ask, counted, done, named
 from messages_project.core.admin.display import (
     badge_column,
@@ -22,6 +22,7 @@ from messages_project.core.admin.display import (
     time_column,
     two_lines,
 )
+from messages_project.core.admin.large import MOST_COUNTED, RecordAdmin
 from messages_project.core.admin.paging import Through
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.search import has_words

@@ -1,7 +1,8 @@
 from django.contrib import admin
 
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.display import EMPTY, shortened, text_column, time_column, two_lines
+from messages_project.core.admin.large import LedgerAdmin
 from publications.models import Refusal
 
 

@@ -10,9 +10,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from messages_project.core import clock
-from messages_project.core.admin.base import LedgerAdmin
 from messages_project.core.admin.confirming import answer_to, ask, counted, done, named
 from messages_project.core.admin.display import age, moment, time_column
+from messages_project.core.admin.large import LedgerAdmin
 from messages_project.core.admin.paging import Through
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.audit_log.recording import record

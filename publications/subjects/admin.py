@@ -6,8 +6,9 @@ from django.db.models import Q
 from django.http import HttpRequest
 
 from audiences.admin.search import people_matching
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.display import PERSON_COLUMN, link_column, time_column
+from messages_project.core.admin.large import LedgerAdmin
 from publications.models import Mute, Watcher
 
 

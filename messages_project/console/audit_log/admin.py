@@ -9,9 +9,10 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from audiences.admin.search import people_matching
-from messages_project.core.admin.base import LedgerAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.display import EMPTY, link, list_url, page_url, text_column, time_column
 from messages_project.core.admin.history import changes_in
+from messages_project.core.admin.large import LedgerAdmin
 from messages_project.core.admin.scope import Permission
 from messages_project.core.audit_log.models import AuditRecord
 from messages_project.core.database.sql import fetch

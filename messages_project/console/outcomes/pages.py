@@ -17,8 +17,8 @@ from audiences.routing.channels import CHANNELS
 from audiences.routing.rules import Skip
 from messages_project.console.outcomes.listing import OUTCOMES, Listed, Listing, Place
 from messages_project.console.people.finding import find_people
-from messages_project.core.admin.base import MOST_COUNTED
 from messages_project.core.admin.display import page_url
+from messages_project.core.admin.large import MOST_COUNTED
 from messages_project.core.admin.scope import scope_of
 from messages_project.core.audit_log.recording import opened
 from messages_project.core.database.sql import snapshot

@@ -22,10 +22,11 @@ from messages_project.console.people.finding import find_people
 from messages_project.console.people.page import person_page
 from messages_project.console.people.preferences import edit_preferences
 from messages_project.console.people.privacy import erase, export, finished_erasure
-from messages_project.core.admin.base import MOST_COUNTED, LargeAdmin, TenantFilter
+from messages_project.core.admin.base import TenantFilter
 from messages_project.core.admin.confirming import done
 from messages_project.core.admin.display import page_url
 from messages_project.core.admin.forms import EditForm, NamesField, shaped
+from messages_project.core.admin.large import MOST_COUNTED, LargeAdmin
 from messages_project.core.admin.scope import Permission
 from messages_project.core.web.cursors import parse_id
 

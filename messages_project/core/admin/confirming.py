@@ -12,7 +12,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from messages_project.core import clock
-from messages_project.core.admin.base import LedgerAdmin, ScopedAdmin
+from messages_project.core.admin.base import ScopedAdmin
+from messages_project.core.admin.large import LedgerAdmin
 
 MOST_NAMED = 10
 # The first columns of each list are enough to tell its rows apart.

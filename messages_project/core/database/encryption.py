@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 PREFIX = "encrypted:"
 # As a path's last key: the URL there is a secret only if it has a user or a password.
 IF_CREDENTIALS = "@"
-LOGIN_IN_URL = re.compile(r"^(\w+://)[^/?#]*@")
+LOGIN_IN_URL = re.compile(r"^([^/]*//)[^/?#]*@")
 _WHOLE = ((),)
 UNREADABLE = "A secret was encrypted with a key that is not in this process's MESSAGES_ENCRYPTION_KEYS."
 

@@ -6,7 +6,7 @@ from html import escape
 import pytest
 
 from digests.models import Digest, Entry, Render
-from messages_project.core.admin import base
+from messages_project.core.admin import large
 from messages_project.core.caching import forget_configuration
 from publications.models import Delivery, Notification, Publication
 from tests.support.clients import event
@@ -130,7 +130,7 @@ def test_a_list_costs_the_same_queries_however_long_and_stops_counting(
     workers.drain()
     assert queries() == for_one
 
-    monkeypatch.setattr(base, "MOST_COUNTED", 55)
+    monkeypatch.setattr(large, "MOST_COUNTED", 55)
     assert "More than 55 messages" in olive.read(DIGESTS)
     assert olive.choose(DIGESTS, "close_now", Digest.objects.all()[:1], across=True).context_data["eligible"] == 61
 

@@ -115,6 +115,7 @@ def test_a_secret_is_only_said_to_have_changed(news, apply):
         ({"a": "all"}, {"a": {"b": 1}}, {"a": change("all", {}), "a.b": change(None, 1)}),
         ({"a": {"b": [1], "c": 2}}, {"a": {"b": [1, 2], "c": 2}}, {"a.b": change([1], [1, 2])}),
         ({}, {"a": "https://u:p@w@host/a@b"}, {"a": change(None, "https://[secret]@host/a@b")}),
+        ({}, {"a": "smtp+tls://u:p@host"}, {"a": change(None, "smtp+tls://[secret]@host")}),
         ({"a": True}, {"a": False}, {"a": change(True, False)}),
     ],
 )

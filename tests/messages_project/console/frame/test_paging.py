@@ -7,7 +7,7 @@ from django.contrib import admin
 
 from digests.models import Attempt, Entry
 from inbox.models import Item
-from messages_project.core.admin import base
+from messages_project.core.admin import base, large
 from publications.models import Mute
 from tests.support.clients import event, ok
 from tests.support.console import operator
@@ -19,8 +19,8 @@ ITEMS, CROWD = "/admin/inbox/item/", 600
 
 @pytest.fixture(autouse=True)
 def short_pages(monkeypatch):
-    monkeypatch.setattr(base, "COUNTED_AHEAD", 6)
-    monkeypatch.setattr(base.LargeAdmin, "list_per_page", 3)
+    monkeypatch.setattr(large, "COUNTED_AHEAD", 6)
+    monkeypatch.setattr(large.LargeAdmin, "list_per_page", 3)
 
 
 def shown(console, path, **query):
@@ -41,7 +41,7 @@ def test_each_list_has_the_tenants_newest_rows_under_those_of_another(billing, r
 
     for model, page in admin.site._registry.items():
         path = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-        if isinstance(page, base.LargeAdmin) and page.tenant_path and sam.get(path).status_code == 200:
+        if isinstance(page, large.LargeAdmin) and page.tenant_path and sam.get(path).status_code == 200:
             theirs = model.objects.filter(**{f"{page.tenant_path}__key": "acme"}).order_by(*page.ordering)
             newest = list(theirs.values_list("pk", flat=True))  # None came late, so groups change nothing.
             assert shown(sam, path) == newest[:3], path
