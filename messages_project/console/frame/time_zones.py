@@ -11,9 +11,9 @@ from django.shortcuts import redirect
 from django.template.response import SimpleTemplateResponse, TemplateResponse
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import url_has_allowed_host_and_scheme
 
 from messages_project.console.models import OperatorZone
+from messages_project.core.admin.display import within_console
 from messages_project.core.zones import zone, zone_names
 
 
@@ -42,9 +42,7 @@ def in_operators_zone(view: Callable[..., HttpResponse]) -> Any:
 
 
 def choose_zone(request: HttpRequest) -> HttpResponse:
-    back = request.GET.get("next", "")
-    if not (back.startswith(home := reverse("admin:index")) and url_has_allowed_host_and_scheme(back, None)):
-        back = home
+    back = within_console(request.GET.get("next", "")) or reverse("admin:index")
     form = ZoneForm(request.POST if request.method == "POST" else None, initial={"zone": zone_name_of(request)})
     if form.is_valid():
         OperatorZone.objects.update_or_create(user=request.user, defaults={"name": form.cleaned_data["zone"]})

@@ -9,10 +9,10 @@ from django.contrib.admin.utils import label_for_field, lookup_field
 from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 
 from messages_project.core import clock
 from messages_project.core.admin.base import ScopedAdmin
+from messages_project.core.admin.display import within_console
 from messages_project.core.admin.large import LedgerAdmin
 
 MOST_NAMED = 10
@@ -35,8 +35,7 @@ def answer_to(request: HttpRequest) -> dict[str, Any] | None:
 
 def _way_back(request: HttpRequest) -> str | None:
     """The page whose button asked for an action, if that was not its list."""
-    back = request.POST.get("back", "")
-    return back if back.startswith(reverse("admin:index")) and back.isprintable() else None
+    return within_console(request.POST.get("back", ""))
 
 
 def counted(number: int, one: str, many: str) -> str:

@@ -36,6 +36,11 @@ def list_url(model_name: str, **filters: object) -> str:
     return f"{_list_path(model_name)}?{urlencode(filters)}"
 
 
+def within_console(url: str) -> str | None:
+    """For a way back that a request gives, which must not lead to another site."""
+    return url if url.startswith(reverse("admin:index")) and url.isprintable() else None
+
+
 def links(urls: dict[str, str]) -> str:
     return format_html_join(" ", '<a class="pill" href="{1}">{0}</a>', urls.items())
 
