@@ -10,6 +10,7 @@ from audiences.models import Person, Suppression
 from audiences.suppressions import suppress
 from digests.models import Digest
 from messages_project.console.people import parts
+from messages_project.core.database.sql import fetch
 from publications.models import Publication
 from tests.support.addresses import offer
 from tests.support.clients import ok
@@ -89,6 +90,14 @@ def test_the_upgrade_makes_earlier_names_searchable(olive, jose):
     import_module("audiences.migrations.0023_search_by_part").fold_names(None, connection.schema_editor())
 
     assert matched(olive, "jose") == [("U-77", "NAME")]
+
+
+@pytest.mark.parametrize("text", ["", "a", "ab", "abc", " ada ada@example.org", "é", "山田 🙂"])
+def test_the_keys_are_every_three_bytes_and_the_tenant(db, text):
+    data = text.encode()
+    keys = [int.from_bytes(data[at : at + 3]) for at in range(len(data) - 2)]
+
+    assert fetch("SELECT trigram_keys(7, %(text)s)", text=text) == [([*keys, -7],)]
 
 
 def test_whole_words_come_first_and_an_id_offers_the_other_matches(olive, backend):
