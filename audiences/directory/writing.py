@@ -32,21 +32,22 @@ class _Details(NamedTuple):
     language: str = ""
 
     def updated_by(self, record: PersonRecord) -> "_Details":
-        given = record.model_fields_set.intersection(self._fields)
-        return self._replace(**{name: getattr(record, name) for name in given})
+        given = record.model_fields_set
+        return _Details._make([getattr(record if name in given else self, name) for name in self._fields])
 
+
+_NEW = _Details()
 
 # Relies on an_id_names_one_person.
 _FIND = """
     SELECT external_id, id, email, name, timezone, active, guest, language, erasure_id FROM audiences_person
     WHERE tenant_id = %(tenant)s AND external_id = ANY(%(ids)s::text[])
 """
+# The rows are sent as JSON, since the driver would write an array one member at a time, in Python.
 _UPSERT = """
     INSERT INTO audiences_person (tenant_id, external_id, email, name, timezone, active, guest, language, search_text)
-    SELECT %(tenant)s, * FROM unnest(
-        %(ids)s::text[], %(email)s::text[], %(name)s::text[], %(timezone)s::text[], %(active)s::boolean[],
-        %(guest)s::boolean[], %(language)s::text[], %(search_text)s::text[]
-    )
+    SELECT %(tenant)s, r->>0, r->>1, r->>2, r->>3, (r->4)::boolean, (r->5)::boolean, r->>6, r->>7
+    FROM jsonb_array_elements(%(rows)s) r
     ON CONFLICT (tenant_id, external_id) DO UPDATE
         SET email = excluded.email, name = excluded.name, timezone = excluded.timezone, active = excluded.active,
             guest = excluded.guest, language = excluded.language, search_text = excluded.search_text
@@ -93,13 +94,13 @@ def write_people(
     lock_directory(tenant.pk)
     found = fetch(_FIND, tenant=tenant.pk, ids=[each.id for each in records])
     ids: dict[str, int] = {row[0]: row[1] for row in found}
-    before = {row[0]: _Details(*row[2:-1]) for row in found}
-    after = {each.id: before.get(each.id, _Details()).updated_by(each) for each in records}
+    before, known = {row[0]: _Details._make(row[2:-1]) for row in found}, set(ids.values())
+    after = {each.id: before.get(each.id, _NEW).updated_by(each) for each in records}
     # Those who wait to be erased stay deactivated.
     after |= {name: after[name]._replace(active=False) for name, *_, erasure in found if erasure}
 
     edited = {ids[name] for name, details in before.items() if after[name] != details}
-    left_out = _replaceable(tenant, records) - set(ids.values()) if replace else set()
+    left_out = _replaceable(tenant, records) - known if replace else set()
     lock_people(edited | left_out | {ids[r.id] for r in records if r.preferences and r.id in ids})
 
     only = records[0] if len(records) == 1 and not replace and is_recording() else None
@@ -111,13 +112,13 @@ def write_people(
         ids |= _store(tenant, {r.id: after[r.id] for r in chunk if after[r.id] != before.get(r.id)})
         for kind, field in _LISTS.items():
             wanted = {ids[r.id]: getattr(r, field) for r in chunk if field in r.model_fields_set}
-            regrouped |= _set_memberships(tenant, kind, wanted)
+            regrouped |= _set_memberships(tenant, kind, wanted, known)
         progress(start + len(chunk))
     Person.objects.filter(pk__in=left_out).update(active=False)
-    edited |= _patch_preferences(records, ids, {ids[name] for name in before})
+    edited |= _patch_preferences(records, ids, known)
 
     people_changed(edited | left_out, now=clock.now())
-    updated = len((edited | regrouped).intersection(ids[name] for name in before))
+    updated = len((edited | regrouped) & known)
     created = len(records) - len(before)
     if created or updated or left_out:
         raise_version(tenant.pk)
@@ -151,9 +152,8 @@ def _replaceable(tenant: Tenant, records: Sequence[PersonRecord]) -> set[int]:
 def _store(tenant: Tenant, people: dict[str, _Details]) -> dict[str, int]:
     if not people:
         return {}
-    columns = dict(zip(_Details._fields, map(list, zip(*people.values(), strict=True)), strict=True))
-    columns["search_text"] = [search_text(each.name, each.email) for each in people.values()]
-    return dict(fetch(_UPSERT, tenant=tenant.pk, ids=list(people), **columns))
+    rows = [(name, *each, search_text(each.name, each.email)) for name, each in people.items()]
+    return dict(fetch(_UPSERT, tenant=tenant.pk, rows=to_json(rows).decode()))
 
 
 def _patch_preferences(records: Sequence[PersonRecord], ids: dict[str, int], known: set[int]) -> set[int]:
@@ -178,13 +178,17 @@ def _patch_preferences(records: Sequence[PersonRecord], ids: dict[str, int], kno
     return set(changed)
 
 
-def _set_memberships(tenant: Tenant, kind: Group.Kind, names_by_person: dict[int, list[str]]) -> set[int]:
-    """Returns the people whose memberships changed."""
+def _set_memberships(
+    tenant: Tenant, kind: Group.Kind, names_by_person: dict[int, list[str]], known: set[int]
+) -> set[int]:
+    """Returns the people whose memberships changed. Only one who was `known` before can have had any."""
     if not names_by_person:
         return set()
-    group_ids = ensure_groups(tenant, kind, [name for names in names_by_person.values() for name in names])
-    wanted = {(person, group_ids[fold(name)]) for person, names in names_by_person.items() for name in names}
-    held = {row[:2]: row[2] for row in fetch(_MEMBERSHIPS, people=list(names_by_person), kind=kind.value)}
+    named = [name for names in names_by_person.values() for name in names]
+    group_ids, keys = ensure_groups(tenant, kind, named), {name: fold(name) for name in set(named)}
+    wanted = {(person, group_ids[keys[name]]) for person, names in names_by_person.items() for name in names}
+    people = [person for person in names_by_person if person in known]
+    held = {row[:2]: row[2] for row in fetch(_MEMBERSHIPS, people=people, kind=kind.value)}
     if ended := held.keys() - wanted:
         execute("DELETE FROM audiences_membership WHERE id = ANY(%(ids)s)", ids=[held[pair] for pair in ended])
     if begun := sorted(wanted - held.keys()):
