@@ -74,7 +74,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     line = 1
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := list(map(str.strip, row))):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -97,45 +97,39 @@ def _find_header(text: str) -> tuple[str, int, list[str]]:
     return delimiter, line, cells
 
 
-def _fields(cells: dict[str, str]) -> dict[str, Any]:
-    if LOST_DIGITS.fullmatch(cells["id"]):
-        raise Invalid.at("id", detail=f"A spreadsheet has rounded this id to {cells['id']}. Format the column as text.")
-    fields: dict[str, Any] = {name: unescape(cell) for name, cell in cells.items()}
-    for name in fields.keys() & {"groups", "roles"}:
-        names = next(csv.reader([fields[name].replace("\r", "\t").replace("\n", "\t")], delimiter="|"), [])
-        fields[name] = [name.strip() for name in names if name.strip()]
-    for name in ("active", "guest"):
-        if flag := fields.pop(name, ""):
-            if flag.lower() not in _BOOLEANS:
-                raise Invalid.at(name, detail=f"{flag[:80]!r} is neither true nor false. Write one of the two.")
-            fields[name] = _BOOLEANS[flag.lower()]
-    return fields
-
-
-def _language(cell: str, notes: dict[str, str]) -> dict[str, str]:
-    try:
-        return {"language": cell and language_tag(cell)}
-    except ValueError as error:
-        notes["language"] = f"{cell[:80]!r} was left out. {error}"
-        return {}
+def _names(cell: str) -> list[str]:
+    names = next(csv.reader([cell.replace("\r", "\t").replace("\n", "\t")], delimiter="|"), ())
+    return list(filter(None, map(str.strip, names)))
 
 
 def _record(header: list[str], cells: list[str]) -> tuple[PersonRecord, dict[str, str]]:
     """With its notes, by column."""
-    last_known = max(index for index, name in enumerate(header) if name in _SPELLINGS)
-    if len(cells) <= last_known or any(cells[len(header) :]):
+    if any(cells[len(header) :]) or not _SPELLINGS.keys().isdisjoint(header[len(cells) :]):
         raise Invalid.at(
             detail=f"This row has {len(cells)} cells and the header has {len(header)}. "
             "Keep the empty cells, and put quotation marks around a cell that holds the separator."
         )
-    known = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-    notes: dict[str, str] = {}
-    language = _language(known.pop("language"), notes) if "language" in known else {}
-    person = validate(PersonRecord, _fields(known) | language)
-    for column, names in (("groups", person.groups), ("roles", person.roles)):
-        if name := next(filter(_OTHER_SEPARATORS.search, names), None):
-            notes[column] = f"{name[:80]!r} was read as one name. Put | between several names."
-    return person, notes
+    if LOST_DIGITS.fullmatch(cell := cells[header.index("id")]):
+        raise Invalid.at("id", detail=f"A spreadsheet has rounded this id to {cell}. Format the column as text.")
+    fields: dict[str, Any] = dict(zip(header, map(unescape, cells), strict=False))
+    fields.pop("", None)
+    notes = {}
+    if fields.pop("language", None) is not None:
+        try:
+            fields["language"] = (cell := cells[header.index("language")]) and language_tag(cell)
+        except ValueError as error:
+            notes["language"] = f"{cell[:80]!r} was left out. {error}"
+    for column in ("groups", "roles"):
+        if column in fields:
+            fields[column] = _names(fields[column])
+            if name := next(filter(_OTHER_SEPARATORS.search, fields[column]), None):
+                notes[column] = f"{name[:80]!r} was read as one name. Put | between several names."
+    for column in ("active", "guest"):
+        if flag := fields.pop(column, ""):
+            if flag.lower() not in _BOOLEANS:
+                raise Invalid.at(column, detail=f"{flag[:80]!r} is neither true nor false. Write one of the two.")
+            fields[column] = _BOOLEANS[flag.lower()]
+    return validate(PersonRecord, fields), notes
 
 
 def _shown(notes: Iterable[tuple[int, str, str]]) -> Iterator[str]:
@@ -173,7 +167,8 @@ def read(content: bytes) -> PeopleFile:
         try:
             person, noted = _record(header, cells)
             people.append(person)
-            notes += [(line, column, note) for column, note in noted.items()]
+            for column, note in noted.items():
+                notes.append((line, column, note))
             if (first := lines_by_id.setdefault(person.id, line)) != line:
                 raise Invalid.at("id", detail=f"{person.id} is also on line {first}. Keep one row for each person.")
         except Invalid as invalid:
