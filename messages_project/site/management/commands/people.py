@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from audiences.models import Tenant
 from audiences.queries import all_people, tenant_named
 from messages_project.core.audit_log.recording import record
 from messages_project.core.problems import MOST_FAULTS_SHOWN, Invalid
-from messages_project.privacy.export import dossier
 from messages_project.site.management.base import DatabaseCommand
 
 LONG_IMPORT = 10_000
@@ -36,6 +36,8 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, action: str, tenant: str, **options: Any) -> str | None:
         found = tenant_named(tenant)
         if action == "show":
+            from messages_project.privacy.export import dossier  # Slow to load, and only needed here.
+
             return dossier(found, options["id"]).model_dump_json(indent=2, by_alias=True)
         if action == "import":
             self._import(found, options["file"], replace=options["replace"])
@@ -47,6 +49,8 @@ class Command(DatabaseCommand):
         return None
 
     def _import(self, tenant: Tenant, path: Path, *, replace: bool) -> None:
+        # All that is read stays in use to the end, so the collector would search it again and again in vain.
+        gc.disable()
         try:
             found = people_file.read(path.read_bytes())
         except OSError as error:
@@ -54,6 +58,9 @@ class Command(DatabaseCommand):
         except Invalid as invalid:
             lines = [fault.detail for fault in invalid.faults[:MOST_FAULTS_SHOWN]]
             raise CommandError("\n".join([f"Nothing was imported from {path}.", *lines])) from None
+        finally:
+            gc.freeze()
+            gc.enable()
         if replace and not found.people:
             raise CommandError(f"{path} names nobody, so --replace would deactivate everyone. Nothing was changed.")
         if found.ignored_columns:
