@@ -9,7 +9,7 @@ from publications.models import Delivery
 
 Counts = dict[str, Counter[str]]
 
-# Relies on skips_of_delivery and one_total_each.
+# Relies on skips_of_batch and one_total_each.
 _SKIPPED_OR_PRUNED = """
         SELECT delivery_id, channel, reason, sum(cardinality(people)) FROM publications_skipped
         WHERE delivery_id = ANY(%(ids)s::bigint[]) GROUP BY delivery_id, channel, reason

@@ -390,7 +390,6 @@ class Skipped(models.Model):
     class Meta:
         verbose_name_plural = "skipped"
         indexes = [
-            models.Index(fields=["delivery"], name="skips_of_delivery"),
             models.Index(F("delivery"), FIRST_PERSON, name="skips_of_batch"),
             # Everyone else in a processed batch can be found by their item, or by their entry for the inbox.
             GinIndex(fields=["people"], condition=Q(channel=INBOX.name), name="skipped_in_inbox"),

@@ -27,7 +27,7 @@ OUTCOMES = {
     *(entry_outcome(*pair, Delivery(), is_resolved=False) for pair in product(_LAST, State)),
 }
 
-# Relies on skips_of_delivery.
+# Relies on skips_of_batch.
 _SKIPS = """
     SELECT id, rule, people FROM publications_skipped
     WHERE delivery_id = ANY(%(ids)s::bigint[]) AND channel = %(channel)s AND reason = %(outcome)s
