@@ -53,7 +53,7 @@ def named_with_words(rows: QuerySet[Any], typed: str) -> Iterator[int]:
     """The keys of the rows whose `name` has all the words. Names beyond ASCII are read and compared here."""
     words = _words_of(typed)
     candidates = rows.filter(Q(*(("name__icontains", word) for word in words)) | beyond_ascii("name"))
-    for key, name in candidates.values_list("pk", "name").iterator():
+    for key, name in candidates.values_list("pk", "name").prefetch_related(None).iterator():
         if all(map(searchable(name).__contains__, words)):
             yield key
 
