@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from messages_project.core.zones import zone_names
 from publications.content.templates.engine import Values
 
 MOST_LISTED, LONGEST_VALUE = 200, 100
@@ -67,12 +68,14 @@ def _made_up(key: str, value: Any) -> Any:
         return value
     if not isinstance(value, str):
         return 42 if isinstance(value, int) else 12.5
+    if value in zone_names() and ("/" in value or value.isupper()):  # Israel and Japan are zones too.
+        return "Europe/London"
     kinds = {
         _DATE: "2030-03-14",
         rf"{_DATE}T.+": "2030-03-14T08:00:00Z",
         r"-?[\d.]+": "42",
         "[A-Z]{3}": "EUR",
-        r"https?://.+": "https://example.org/",
+        r"[\w+.-]+://.+|(mailto|tel):.+": "https://example.org/",
         r"\S+@\S+": "ada@example.org",
     }
     return next((made for pattern, made in kinds.items() if re.fullmatch(pattern, value[:200])), f"Example {key}")

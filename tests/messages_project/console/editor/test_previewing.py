@@ -141,6 +141,17 @@ def test_each_variable_of_an_event_is_listed_with_liquid_that_works(root, billin
     assert "- Seats" in shown["previews"]["email"]["text"]
 
 
+def test_made_up_values_serve_as_zones_and_links_where_the_real_ones_do(editing, billing):
+    zones, links = ["Asia/Tokyo", "UTC"], ["acme://invoices/7", "mailto:zoe@acme.example"]
+    invoice(billing, zones=zones, links=links, name="Israel")
+
+    sample = json.loads(editing.preview(event=Publication.objects.get().pk)["extended_sample"])
+
+    assert sample["zones"] == ["Europe/London"] * 2
+    assert sample["links"] == ["https://example.org/"] * 2
+    assert sample["name"] == "Example name"
+
+
 def test_only_events_that_the_writer_may_see_are_offered_or_reached(billing, rival):
     template = set_template()
     configure(categories={TYPE: {"email": "instant", "sensitive": True}})
