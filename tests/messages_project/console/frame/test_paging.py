@@ -10,7 +10,7 @@ from inbox.models import Item
 from messages_project.core.admin import base, large
 from publications.models import Mute
 from tests.support.clients import event, ok
-from tests.support.console import operator
+from tests.support.console import operator, words
 from tests.support.maintenance import maintain
 from tests.support.world import configure
 
@@ -110,7 +110,8 @@ def test_a_row_that_comes_late_for_an_old_event_is_on_one_page(billing, rival, w
     grouped = [row.pk for row in sorted(newest, key=lambda row: -getattr(row, f"{page.newest_through[0].relation}_id"))]
     assert grouped != by_age
     assert listed == (grouped if others else by_age)
-    assert (f"Those of the newest {page.grouped_by} come first." in sam.read(path)) == bool(others)
+    for number in (1, 5):  # Only the last has a whole count.
+        assert (f". Those of the newest {page.grouped_by} come" in words(sam.read(path, p=number))) == bool(others)
 
 
 def test_a_pruned_item_is_not_called_a_summary(billing, workers, clock):
