@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import phonenumbers
 import pydantic
 from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
+from django.core.validators import EmailValidator
 from pydantic import AfterValidator, ValidatorFunctionWrapHandler, WrapValidator
 
 from messages_project.core.domains import ascii_domain
@@ -18,6 +18,18 @@ from messages_project.core.validation import OneLine
 # No letters: the library would dial them as digits, and drop an extension unasked.
 _TYPED = re.compile(r"[ (]*\+?[\d ()\[\]./\-\u2010-\u2015\u2212]{4,60}")
 _CURE = "Give an E.164 number, which begins with + and its country code, such as +44 7700 900123."
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+
+
+class _AddressCheck(EmailValidator):
+    """Django reaches its patterns through lazy objects, which take longer than the matching."""
+
+    user_regex, domain_regex = (
+        re.compile(each.pattern, each.flags) for each in (EmailValidator.user_regex, EmailValidator.domain_regex)
+    )
+
+
+_check_address = _AddressCheck()
 
 
 def tenant_key(text: str) -> str:
@@ -46,7 +58,7 @@ def mail_address(text: str) -> str:
     try:
         if text:
             # RFC 6531 allows other characters wherever a letter may stand, and Django's check knows only ASCII.
-            validate_email(re.sub(r"[^\x00-\x7f]", _as_letter, with_ascii_domain(text)))
+            _check_address(_BEYOND_ASCII.sub(_as_letter, with_ascii_domain(text)))
     except (ValidationError, UnicodeError):
         raise ValueError(f"{text[:80]!r} is not a mail address. Give one such as ada@example.org.") from None
     return text
