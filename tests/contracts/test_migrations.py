@@ -1,6 +1,6 @@
 """A new migration must not stop the writers of a table that may be large."""
 
-from django.contrib.postgres.operations import AddIndexConcurrently
+from django.contrib.postgres.operations import AddIndexConcurrently, RemoveIndexConcurrently
 from django.db import migrations
 from django.db.migrations.loader import MigrationLoader
 
@@ -23,7 +23,7 @@ def _locks_for_long(operation, loader, key):
     if isinstance(operation, migrations.AddField):
         field = operation.field
         return not (field.null or field.has_db_default()) or field.db_index or field.unique
-    return not isinstance(operation, AddIndexConcurrently)
+    return not isinstance(operation, AddIndexConcurrently | RemoveIndexConcurrently)
 
 
 def test_a_table_that_exists_only_gains_optional_columns_and_concurrent_indexes():
