@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import models
 
-from messages_project.core.database.encryption import IF_CREDENTIALS, LOGIN_IN_URL, has_credentials
+from messages_project.core.database.encryption import IF_CREDENTIALS, has_credentials
 
 HIDDEN = "[secret]"
 
@@ -14,8 +14,8 @@ Path = tuple[str, ...]
 
 
 def _without_login(value: Any) -> Any:
-    """Any URL can have a user and a password in it."""
-    return LOGIN_IN_URL.sub(rf"\1{HIDDEN}@", value) if isinstance(value, str) else value
+    """Any URL can have a user and a password in it. This hides more than `has_credentials` finds: one with ? or #."""
+    return re.sub(r"^([^/]*//)[^/]*@", rf"\1{HIDDEN}@", value) if isinstance(value, str) else value
 
 
 def _hidden(secret: Any) -> str | None:

@@ -24,7 +24,6 @@ logger = logging.getLogger(__name__)
 PREFIX = "encrypted:"
 # As a path's last key: the URL there is a secret only if it has a user or a password.
 IF_CREDENTIALS = "@"
-LOGIN_IN_URL = re.compile(r"^([^/]*//)[^/?#]*@")
 _WHOLE = ((),)
 UNREADABLE = "A secret was encrypted with a key that is not in this process's MESSAGES_ENCRYPTION_KEYS."
 
@@ -76,7 +75,7 @@ def decrypt(stored: Any, keys: tuple[str, ...]) -> Any:
 
 
 def has_credentials(url: object) -> bool:
-    return isinstance(url, str) and bool(LOGIN_IN_URL.match(url))
+    return isinstance(url, str) and bool(re.match(r"[^/]*//[^/?#]*@", url))
 
 
 def with_secrets(value: Any, paths: Collection[Sequence[str]], change: Callable[[Any], Any]) -> Any:

@@ -116,6 +116,7 @@ def test_a_secret_is_only_said_to_have_changed(news, apply):
         ({"a": {"b": [1], "c": 2}}, {"a": {"b": [1, 2], "c": 2}}, {"a.b": change([1], [1, 2])}),
         ({}, {"a": "https://u:p@w@host/a@b"}, {"a": change(None, "https://[secret]@host/a@b")}),
         ({}, {"a": "smtp+tls://u:p@host"}, {"a": change(None, "smtp+tls://[secret]@host")}),
+        ({}, {"a": "https://u:12#3?4@host/a"}, {"a": change(None, "https://[secret]@host/a")}),
         ({"a": True}, {"a": False}, {"a": change(True, False)}),
     ],
 )
