@@ -187,7 +187,7 @@ class TemplateAdmin(ScopedAdmin[MessageTemplate]):
         if not template.live:
             return redirect(history)
         if request.method != "POST":
-            shared = place.tenant and live_version(Place(place.scope, None, place.type).template)
+            shared = place.tenant and place.installations_version()
             return self.page(
                 request,
                 "editor/remove.html",

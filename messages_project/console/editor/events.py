@@ -119,7 +119,8 @@ def _not_invented(mistakes: list[Mistake], place: Place, event: Publication, sho
         {(each.language, each.field, each.detail) for each in mistakes_with(live, values, schemes)}
         for values in (shown, real)
     )
-    return [each for each in mistakes if (each.language, each.field, each.detail) not in with_shown - with_real]
+    invented = with_shown - with_real
+    return [each for each in mistakes if (each.language, each.field, each.detail) not in invented]
 
 
 def try_on(definition: Definition, place: Place) -> Trial:

@@ -42,10 +42,13 @@ class Place:
     def hides_people_in(self, tenant_id: int | None) -> bool:
         return not self.scope.to(Permission.VIEW).includes(tenant_id)
 
+    def installations_version(self) -> TemplateVersion | None:
+        """The live one of the template that all tenants share."""
+        return live_version(Place(self.scope, None, self.type).template)
+
     @cached_property
     def in_force(self) -> TemplateVersion | None:
-        """Its own live version, or else the installation's."""
-        return live_version(self.template) or live_version(Place(self.scope, None, self.type).template)
+        return live_version(self.template) or self.installations_version()
 
     @cached_property
     def spelled_out(self) -> set[str]:

@@ -54,12 +54,17 @@ def _is_date(text: str) -> bool:
     return False
 
 
+def is_plainly_a_zone(text: str) -> bool:
+    """Israel and Japan are zones too, but are more likely something else."""
+    return text in zone_names() and ("/" in text or text.isupper())
+
+
 def _is_for_a_filter(text: str, key: str) -> bool:
-    """Narrower than what the filters take: 20270314 may be a phone number, Bob a name, and Israel too."""
+    """Narrower than what the filters take: 20270314 may be a phone number, and Bob a name."""
     if text.upper() in get_global("all_currencies"):
         return "currency" in key.lower() or (text.isupper() and "name" not in key.lower())
-    if text in zone_names():
-        return "/" in text or text.isupper()
+    if is_plainly_a_zone(text):
+        return True
     return bool(_ZERO_OR_TIME.fullmatch(text)) or (text[4:5] == "-" == text[7:8] and _is_date(text))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from messages_project.core.zones import zone_names
+from messages_project.console.editor.stand_ins import is_plainly_a_zone
 from publications.content.templates.engine import Values
 
 MOST_LISTED, LONGEST_VALUE = 200, 100
@@ -68,7 +68,7 @@ def _made_up(key: str, value: Any) -> Any:
         return value
     if not isinstance(value, str):
         return 42 if isinstance(value, int) else 12.5
-    if value in zone_names() and ("/" in value or value.isupper()):  # Israel and Japan are zones too.
+    if is_plainly_a_zone(value):
         return "Europe/London"
     kinds = {
         _DATE: "2030-03-14",
