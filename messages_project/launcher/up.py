@@ -94,8 +94,9 @@ def _run(folder: DataFolder, is_stopping: threading.Event, *, port: int, demo: b
         for child in children:
             child.start()
         _await_ready(port, web=children[0])
-        print(f"Messages is running at {settings['MESSAGES_BASE_URL']}. Ctrl-C stops it.")
-        print(f"Data folder: {folder.path}\n{invitation}", end="", flush=True)
+        # One write, so that a script which waits for the first line finds the rest too.
+        running = f"Messages is running at {settings['MESSAGES_BASE_URL']}. Ctrl-C stops it."
+        print(f"{running}\nData folder: {folder.path}\n{invitation}", end="", flush=True)
 
         while not is_stopping.is_set():
             time.sleep(0.5)

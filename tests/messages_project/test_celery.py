@@ -138,22 +138,30 @@ def test_workers_of_one_name_serve_the_queues_that_each_was_given(celery, broker
     assert set(re.findall(r"Task (\S+)\[\S+ succeeded", celery.log)) == {"messages.send"}
 
 
+WATCHER = r"""
+import os
+from messages_project.celery import app
+
+# One write, since others share the log. Unbuffered, print makes one for each argument.
+def show(event):
+    os.write(1, f"seen {event}\n".encode())
+
+app.events.Receiver(app.connection(), {"task-failed": show}).capture()
+"""
+
+
 @pytest.mark.long
 @pytest.mark.usefixtures("on_rabbitmq")
 def test_a_failure_is_among_celerys_events(celery, broker, superuser):
-    watcher = "from messages_project.celery import app; c = app.connection(); " + (
-        "app.events.Receiver(c, {'task-failed': lambda event: print('seen', event, flush=True)}).capture()"
-    )
     superuser.execute("ALTER TABLE publications_delivery RENAME TO private_name")
     try:
-        celery.start("-c", watcher, command=[sys.executable])
+        celery.start("-c", WATCHER, command=[sys.executable])
         celery.start("worker", "-Q", "discovery", "--task-events")
         celery.start("beat")
-        eventually(lambda: "seen" in celery.log)
+        [event, *_] = eventually(lambda: re.findall(r"(?m)^seen .*\n", celery.log))
     finally:
         superuser.execute("ALTER TABLE private_name RENAME TO publications_delivery")
 
-    [event, *_] = (line for line in celery.log.splitlines() if line.startswith("seen"))
     assert "StepFailed('discover_large_audiences raised ProgrammingError')" in event
     assert "Task messages.discover[" in celery.log
     assert "does not exist" not in celery.log
