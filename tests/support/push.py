@@ -21,6 +21,13 @@ _SUBSCRIBE_LOCALLY = """(given) => {
     return current();
   };
 }"""
+_WATCH_SHOWING = """() => {
+  self.hasShown = false;
+  registration.showNotification = async (...given) => {
+    await ServiceWorkerRegistration.prototype.showNotification.apply(registration, given);
+    self.hasShown = true;
+  };
+}"""
 _SHOWN = "async () => (await registration.getNotifications()).map((each) => [each.title, each.body])"
 # No script can make a real click, and only a real one may open a window or keep the worker waiting.
 _CLICK = """async () => {
@@ -73,8 +80,10 @@ class PushBrowser:
         """Hands the worker what the push service was sent, decrypted with the browser's key."""
         data = json.dumps(self._service.payload(call), ensure_ascii=False)
         push = {"origin": self._origin, "registrationId": self._registrations[-1], "data": data}
+        self._worker.evaluate(_WATCH_SHOWING)
         self._devtools.send("ServiceWorker.deliverPushMessage", push)
-        eventually(self.shown)
+        # Chromium forgets a notification if it is asked for the list while that one is still being shown.
+        eventually(lambda: self._worker.evaluate("hasShown"))
 
     def shown(self):
         return self._worker.evaluate(_SHOWN)

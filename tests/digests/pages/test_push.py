@@ -15,6 +15,7 @@ from tests.support.browser import accessibility_faults
 from tests.support.clients import Person, event, ok, pointers
 from tests.support.push import PushBrowser
 from tests.support.visiting import Visitor, open_inbox, text_of
+from tests.support.workers import eventually
 from tests.support.world import configure
 
 NOTIFY = "Notify me on this device"
@@ -113,6 +114,7 @@ def test_a_subscription_outlives_its_owners_session_until_someone_else_signs_in(
     billing.send("Hers")
     workers.drain()
     pushed.deliver(*service.calls)
+    assert [title for title, _ in pushed.shown()] == ["Hers"]
 
     end_the_session()
     if made_by == "0.2.0":
@@ -121,7 +123,8 @@ def test_a_subscription_outlives_its_owners_session_until_someone_else_signs_in(
     pushed.until_unsubscribed()
     billing.send(people=["ada", "grace"])
     workers.drain()
-    assert (len(service.calls), pushed.shown(), addresses(backend), addresses(backend, "grace")) == (1, [], [], [])
+    assert (len(service.calls), addresses(backend), addresses(backend, "grace")) == (1, [], [])
+    eventually(lambda: not pushed.shown())  # A page cannot wait for a notification to close.
 
 
 def test_after_a_sign_out_on_the_pages_the_next_person_ends_what_the_server_still_holds(pushed, page, service, backend):
