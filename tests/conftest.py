@@ -22,6 +22,7 @@ from tests.support import world as the_world
 from tests.support.clients import Person, Publisher
 from tests.support.copying import copy_rows
 from tests.support.installation import MESSAGES, Installation
+from tests.support.live_server import end_requests
 from tests.support.mail import MailServer
 from tests.support.workers import Clock, Workers
 
@@ -38,8 +39,14 @@ _ANY_FINDING = Prepared("SELECT " + " OR ".join(f"EXISTS ({check})" for check in
 
 
 def _without_triggers(superuser, statements):
-    superuser.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {statements} COMMIT")
+    with superuser.transaction():  # Which rolls back, so that one failure does not fail every later test.
+        superuser.execute(f"SET LOCAL session_replication_role = replica; {statements}")
     forget_configuration()
+
+
+def _empty(superuser, statements=_DELETE):
+    end_requests()
+    _without_triggers(superuser, statements)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -77,15 +84,15 @@ def superuser():
 def db(superuser, request):
     """An empty database. It replaces pytest-django's, since these tests need real commits as the runtime role."""
     # Deleting is quicker, but leaves dead rows in the indexes, which `read_by` would count.
-    _without_triggers(superuser, _TRUNCATE if "read_by" in request.fixturenames else _DELETE)
+    _empty(superuser, _TRUNCATE if "read_by" in request.fixturenames else _DELETE)
 
 
 @pytest.fixture(scope="session")
 def _world_rows(superuser):
-    _without_triggers(superuser, _DELETE)
+    _empty(superuser)
     the_world.build()
     rows = copy_rows(superuser, _TABLES)
-    _without_triggers(superuser, _DELETE)
+    _empty(superuser)
     return rows
 
 

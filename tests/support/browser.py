@@ -2,18 +2,15 @@
 
 import asyncio
 import os
-import threading
 from functools import cache
 
 import pytest
-import uvicorn
 from django.db import connection
 from playwright.sync_api import expect, sync_playwright
 
-from messages_project.launcher.postgres import free_port
 from tests.support import needs
 from tests.support.environment import ROOT
-from tests.support.workers import eventually
+from tests.support.live_server import serving
 
 NODE_MODULES = ROOT / "tests" / "node" / "node_modules"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -32,21 +29,15 @@ def accessibility_faults(page):
     """What axe-core finds serious or critical."""
     if not page.evaluate("'axe' in window"):
         page.evaluate((node_package("axe-core") / "axe.min.js").read_text())
-    found = page.evaluate("axe.run({resultTypes: ['violations']}).then(results => results.violations)")
+    # Preloading copies style sheets inline, which the pages' policy refuses. No rule that applies here needs it.
+    found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)")
     return {f["id"]: [node["html"] for node in f["nodes"]] for f in found if f["impact"] in ("serious", "critical")}
 
 
 @pytest.fixture(scope="session")
 def _server_url(superuser):
-    port = free_port()
-    options = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_graceful_shutdown": 1}
-    server = uvicorn.Server(uvicorn.Config("messages_project.site.asgi:application", port=port, **options))
-    thread = threading.Thread(target=server.run, daemon=True)
-    thread.start()
-    eventually(lambda: server.started)
-    yield f"http://127.0.0.1:{port}"
-    server.should_exit = True
-    thread.join(30)
+    with serving() as url:
+        yield url
 
 
 @pytest.fixture

@@ -18,9 +18,9 @@ def console(page, live, olive):
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.context.add_cookies([{"name": name, "value": each.value, "url": live} for name, each in olive.cookies.items()])
-    page.errors = errors
+    page.errors, page.expected_errors = errors, []
     yield page
-    assert errors == []
+    assert [error for error in errors if not any(words in error for words in page.expected_errors)] == []
 
 
 def test_an_outage_is_mended_from_the_first_page(console, live, billing, backend, workers, smtp, monkeypatch):
@@ -82,7 +82,7 @@ def test_a_mail_runs_no_script_in_its_frame_or_outside_it(console, live, billing
     expect(console.frame_locator("iframe").locator("body")).to_have_text("inert", use_inner_text=True)
     console.goto(f"{live}/admin/digests/digest/{render.digest_id}/mail/{render.pk}/")
     expect(console.locator("body")).to_have_text("inert", use_inner_text=True)
-    console.errors[:] = [error for error in console.errors if "sandboxed" not in error]
+    console.expected_errors.append("sandboxed")
 
 
 def test_a_person_is_added_with_the_tenant_picked_by_autocomplete(console, live):
@@ -134,7 +134,6 @@ def test_the_pages_are_accessible_and_fit_the_window(console, live, billing, wor
         console.evaluate("document.querySelector('iframe')?.remove()")  # axe cannot run inside a sandbox.
         assert console.errors == [], path
         assert accessibility_faults(console) == {}, path
-        console.errors.clear()  # The policy refuses the styles that axe adds.
         assert console.evaluate("document.documentElement.scrollWidth") <= width, path
 
 

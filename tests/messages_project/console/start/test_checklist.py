@@ -145,7 +145,6 @@ def test_from_an_empty_installation_to_a_mail(install, page):
     def press(button, *, done=None):
         page.wait_for_load_state()
         assert errors == [] and accessibility_faults(page) == {}
-        errors.clear()  # The policy refuses the styles that axe adds.
         page.get_by_role("button", name=button, exact=True).click()
         if done is not None:
             expect(page.get_by_text(f"{done} of 6 steps are done")).to_be_visible()

@@ -26,7 +26,6 @@ def test_an_editor_on_a_phone_goes_from_the_ranking_to_a_template_and_back(page,
         page.wait_for_load_state()
         assert errors == []
         assert accessibility_faults(page) == {}
-        errors.clear()  # The page's policy refuses axe's own styles.
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert page.locator(".figures").evaluate_all("all => all.every(it => it.scrollWidth <= it.clientWidth)")
 
