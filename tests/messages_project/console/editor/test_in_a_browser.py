@@ -126,6 +126,24 @@ def test_a_draft_outlives_leaving_back_and_an_expired_session(editor):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_slow_preview_does_not_take_away_the_reason_why_a_later_save_failed(editor, status):
+    expect(shown(editor)).to_contain_text("Invoice 7")
+    held = []
+    editor.route("**/preview/?*", lambda route: held.append((route, route.fetch())), times=1)
+    field(editor, "Title").fill("Not saved")
+    [(route, answer)] = eventually(lambda: editor.wait_for_timeout(20) or held)
+    Session.objects.all().delete()
+    button(editor, "Save").click()
+    expect(editor.get_by_text("The save was not confirmed")).to_be_visible()
+
+    route.fulfill(response=answer) if status == 200 else route.fulfill(status=status)
+
+    expect(editor.locator("#editor")).to_have_attribute("aria-busy", "false")
+    assert editor.get_by_role("link", name="Sign in again").is_visible()
+
+
+@pytest.mark.long
 def test_slow_answers_undo_nothing_that_was_typed_since(editor):
     expect(shown(editor)).to_contain_text("Invoice 7")
     held = []

@@ -1,4 +1,4 @@
-// Calls to the console. One that fails says why, in a notice that stays until another succeeds.
+// Calls to the console. One that fails says why, in a notice that stays until a later one succeeds.
 
 import { element, notify } from "./dom.js";
 
@@ -7,12 +7,20 @@ const SECONDS = 60;
 // Signing in again changes it, so it is read each time.
 const csrfToken = () => document.cookie.match(/(?:^|; )messages_csrf=([^;]+)/)?.[1] ?? "";
 
-function fail(words, ...controls) {
-  notify("server", "bad", `${words} What you typed is still here.`, ...controls);
+let calls = 0;
+let failedCall = 0;
+
+// Answers can cross, and an earlier call knows nothing of why a later one failed. No words mean success.
+function report(call, words, ...controls) {
+  if (call < failedCall) return;
+  failedCall = words ? call : 0;
+  notify("server", "bad", words && `${words} What you typed is still here.`, ...controls);
 }
 
 // The answer, or undefined.
 export async function ask(url, question) {
+  const call = ++calls;
+  const fail = (...notice) => report(call, ...notice);
   let response, answer;
   try {
     response = await fetch(url, {
@@ -27,7 +35,7 @@ export async function ask(url, question) {
     return fail("The server did not answer. Check your connection, and try again.");
   }
   if (response.ok) {
-    notify("server");
+    report(call);
     return answer;
   }
   if (answer) return fail(answer.detail);
