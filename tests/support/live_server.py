@@ -1,4 +1,4 @@
-"""The real ASGI application on loopback, in a thread of the tests' process."""
+"""An ASGI application on loopback, in a thread of the tests' process."""
 
 import asyncio
 import threading
@@ -13,19 +13,24 @@ _running = []
 
 
 @contextmanager
-def serving():
-    """Gives the base URL."""
-    port = free_port()
-    options = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_graceful_shutdown": 1}
-    server = uvicorn.Server(uvicorn.Config("messages_project.site.asgi:application", port=port, **options))
+def in_a_thread(application, **options):
+    options |= {"port": free_port(), "lifespan": "off", "ws": "none", "log_config": None}
+    server = uvicorn.Server(uvicorn.Config(application, **options))
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     eventually(lambda: server.started)
-    _running.append(server)
-    yield f"http://127.0.0.1:{port}"
-    _running.remove(server)
+    yield server
     server.should_exit = True
     thread.join(30)
+
+
+@contextmanager
+def serving():
+    """Gives the base URL of the real application."""
+    with in_a_thread("messages_project.site.asgi:application", timeout_graceful_shutdown=1) as server:
+        _running.append(server)
+        yield f"http://127.0.0.1:{server.config.port}"
+        _running.remove(server)
 
 
 def end_requests():

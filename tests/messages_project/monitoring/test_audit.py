@@ -84,6 +84,7 @@ def test_the_audit_finds_a_broken_promise(billing, workers, superuser, damage, w
     workers.drain()
     assert not any(audit().values())
 
-    superuser.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {damage}; COMMIT")
+    with superuser.transaction():
+        superuser.execute(f"SET LOCAL session_replication_role = replica; {damage}")
 
     assert any(words in promise for promise, rows in audit().items() if rows)

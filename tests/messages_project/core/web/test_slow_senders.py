@@ -3,11 +3,9 @@
 import asyncio
 import json
 import socket
-import threading
 from base64 import b64encode
 
 import pytest
-import uvicorn
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.db.models import Value
@@ -20,7 +18,6 @@ from audiences.models import Tenant
 from messages_project.core.problems import Unavailable
 from messages_project.core.web import bodies
 from messages_project.core.web.api import PublisherView
-from messages_project.launcher.postgres import free_port
 from messages_project.setup.applying import apply_setup
 from messages_project.site import asgi
 from messages_project.site.management.commands import serve
@@ -28,8 +25,8 @@ from publications import rate_limits
 from publications.acceptance import authentication
 from publications.models import Publisher
 from tests.support.clients import event
+from tests.support.live_server import in_a_thread
 from tests.support.turns import CSRF_TOKEN, cookies_of
-from tests.support.workers import eventually
 
 PUBLISH, LARGE = "/api/messages/v1/publications", 100_000
 
@@ -194,14 +191,8 @@ def slow_server():
         await send({"type": "http.response.start", "status": 204})
         await send({"type": "http.response.body"})
 
-    options = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_keep_alive": 600}
-    server = uvicorn.Server(uvicorn.Config(slow, port=free_port(), http=serve.HeadersDeadline, **options))
-    thread = threading.Thread(target=server.run, daemon=True)
-    thread.start()
-    eventually(lambda: server.started)
-    yield server
-    server.should_exit = True
-    thread.join(30)
+    with in_a_thread(slow, http=serve.HeadersDeadline, timeout_keep_alive=600) as server:
+        yield server
 
 
 @pytest.fixture
