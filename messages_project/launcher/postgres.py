@@ -51,7 +51,10 @@ _ENABLE_NOTIFY_ONCE = """
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """For a minute, only a server that asks for this port by number can have it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        # The side that closes first is left in TIME_WAIT, and the system does not choose a port in that state.
+        listener.accept()[0].close()
         return int(listener.getsockname()[1])
 
 

@@ -13,6 +13,7 @@ import psutil
 import psycopg
 import pytest
 
+from messages_project.launcher.postgres import free_port
 from tests.support import environment, needs
 from tests.support.clients import event, ok
 from tests.support.installation import Installation
@@ -86,6 +87,13 @@ def test_the_example_files_work_on_a_running_server(demo):
     eventually(lambda: ok(reader.get("/inbox/counts"))["unread"] == 1)
     assert imported.stdout.startswith("4 created")
     assert demo.run("people", "export", "acme").stdout == (environment.ROOT / "examples/people.csv").read_text()
+
+
+def test_a_port_is_given_out_once_while_its_server_starts():
+    ports = [free_port() for _ in range(500)]
+
+    assert len(set(ports)) == 500
+    socket.create_server(("127.0.0.1", ports[-1])).close()
 
 
 def test_a_second_up_and_a_busy_port_each_get_a_plain_message(demo, install):
