@@ -169,6 +169,7 @@ def install():
 @pytest.fixture
 def tables_holding(superuser):
     def find(text):
+        assert len(text) >= 6, "keys and ciphertexts spell a shorter word by chance"
         holds = "SELECT FROM {} row WHERE row::text ILIKE %s"
         return {table for table in runtime_grants() if superuser.execute(holds.format(table), [f"%{text}%"]).rowcount}
 

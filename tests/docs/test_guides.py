@@ -100,7 +100,7 @@ def test_an_invoice(reader, installation):
     for mail in mails:
         assert "billing@mill.example" in mail["From"] and mail["Reply-To"] == "accounts@mill.example"
         assert [file.get_filename() for file in mail.parsed.iter_attachments()] == ["Invoice 1042.pdf"]
-        assert "31" in mail.text
+        assert "31 March 2027" in mail.text or "31. März 2027" in mail.text
 
 
 def test_following_what_happened(reader):

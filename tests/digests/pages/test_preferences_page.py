@@ -194,4 +194,4 @@ def test_unsaved_changes_in_an_address_are_shown_only_to_whoever_made_them(reade
     address = reader.post(PAGE, changes | {"timezone": "Mars/Olympus"})["Location"]
 
     assert 'value="Mars/Olympus"' in reader.get(address).text
-    assert "Mars" not in Visitor().sign_in("grace").get(address).text + reader.get(address + "x").text
+    assert "Olympus" not in Visitor().sign_in("grace").get(address).text + reader.get(address + "x").text

@@ -225,17 +225,17 @@ def test_each_opening_of_a_persons_messages_is_recorded(news, billing, workers, 
 
 
 def test_erasure_leaves_the_records_without_the_person(news, backend, olive, tables_holding):
-    backend.put_person("zelda-7", name="Zelda Quill", email="zelda@corp.example")
-    ok(backend.put(f"{T}/preferences/mutes", {"subject": "zelda/1", "muted": True}, person="zelda-7"))
-    olive.read(page_of(Person.objects.get(external_id="zelda-7")))
+    backend.put_person("griselda-7", name="Griselda Quill", email="griselda@corp.example")
+    ok(backend.put(f"{T}/preferences/mutes", {"subject": "griselda/1", "muted": True}, person="griselda-7"))
+    olive.read(page_of(Person.objects.get(external_id="griselda-7")))
     assert len(news()) == 3
 
-    maintain("erase", "--tenant=acme", "--person=zelda-7")
+    maintain("erase", "--tenant=acme", "--person=griselda-7")
 
     records = ok(news.caller.get("/audit-log"))["items"]
     assert actions(records) == ["person.created", "mute.added", "person.opened", "person.erased"]
     assert (records[0]["object"], records[0]["changes"]["email"]) == ("an erased person", "[erased]")
-    assert tables_holding("zelda") == set()
+    assert tables_holding("griselda") == set()
 
 
 def test_nobody_but_the_owner_can_rewrite_it(backend):

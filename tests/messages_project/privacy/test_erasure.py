@@ -21,7 +21,7 @@ from tests.support.world import configure
 pytestmark = pytest.mark.usefixtures("clock")
 
 ERASURES = "/tenants/acme/erasures"
-HEDY = {"id": "hedy-id", "name": "Hedy Name", "avatar_url": "https://pictures.example/hedy.png"}
+HEDWIG = {"id": "hedwig-id", "name": "Hedwig Name", "avatar_url": "https://pictures.example/hedwig.png"}
 
 
 @pytest.fixture
@@ -46,62 +46,62 @@ def state(eraser, erasure, tenant="acme"):
 
 
 @pytest.fixture
-def hedy(billing, backend, root, workers, smtp, tmp_path):
+def hedwig(billing, backend, root, workers, smtp, tmp_path):
     """She has some of everything, and all that is hers alone holds her name."""
     texts = {"kind": "file", "channel": "sms", "folder": str(tmp_path)}
     apply_setup({"providers": {"texts": texts, "rooms": texts | {"channel": "chat"}}})
     configure(providers=["texts", "rooms"], default={"email": "instant", "sms": "instant"})
-    backend.put_person("hedy-id", email="hedy@example.org", name="Hedy Name", groups=["finance"], language="de")
-    her = Person("hedy-id")
-    ok(offer(backend, "texts", "+447700900123", "hedy-id", label="Hedy's phone"))
-    form = {"tenant": Member.objects.get(external_id="hedy-id").tenant_id, "person_id": "hedy-id"}
-    root.save("/admin/audiences/address/add/", provider="rooms", address="hedy-room", **form)
-    ok(backend.post("/tenants/acme/watchers", {"subject": "task/1", "add": ["hedy-id", "ada"]}))
-    ok(her.put("/preferences/mutes", {"subject": "hedy-muted", "muted": True}))
+    backend.put_person("hedwig-id", email="hedwig@example.org", name="Hedwig Name", groups=["finance"], language="de")
+    her = Person("hedwig-id")
+    ok(offer(backend, "texts", "+447700900123", "hedwig-id", label="Hedwig's phone"))
+    form = {"tenant": Member.objects.get(external_id="hedwig-id").tenant_id, "person_id": "hedwig-id"}
+    root.save("/admin/audiences/address/add/", provider="rooms", address="hedwig-room", **form)
+    ok(backend.post("/tenants/acme/watchers", {"subject": "task/1", "add": ["hedwig-id", "ada"]}))
+    ok(her.put("/preferences/mutes", {"subject": "hedwig-muted", "muted": True}))
     for _ in range(2):
         billing.send(subject="task/1", watchers=True, translations={"de": {"title": "Hallo"}})
     workers.drain()
-    token = backend.digests(person="hedy-id", channel="email")[0]["send_token"]
-    ok(backend.post("/tenants/acme/feedback", {"send_token": token, "kind": "bounced", "detail": "No hedy here"}))
+    token = backend.digests(person="hedwig-id", channel="email")[0]["send_token"]
+    ok(backend.post("/tenants/acme/feedback", {"send_token": token, "kind": "bounced", "detail": "No hedwig here"}))
     ok(her.post("/inbox/mark", {"as": "read", "undoable": True}))
-    her.prefer(paused_until="2027-04-01T00:00:00Z", categories={"hedy-choice": {"email": "off"}})
+    her.prefer(paused_until="2027-04-01T00:00:00Z", categories={"hedwig-choice": {"email": "off"}})
     billing.send(groups=["finance"])
-    billing.send(subject="task/2", people=["grace"], actor=HEDY, deliver_at="2027-04-01T00:00:00Z")
+    billing.send(subject="task/2", people=["grace"], actor=HEDWIG, deliver_at="2027-04-01T00:00:00Z")
     workers.drain()
     return her
 
 
-def test_the_export_is_what_the_command_prints_and_has_all_of_it(hedy, eraser, backend):
-    shown = ok(eraser.get("/tenants/acme/export", person="hedy-id"))
+def test_the_export_is_what_the_command_prints_and_has_all_of_it(hedwig, eraser, backend):
+    shown = ok(eraser.get("/tenants/acme/export", person="hedwig-id"))
 
-    assert shown == json.loads(call_command("people", "show", "acme", "hedy-id", stdout=StringIO()))
-    assert [each["address"] for each in shown["addresses"]] == ["hedy-room", "+447700900123"]
-    assert [shown[name][0]["subject"] for name in ("watching", "mutes")] == ["task/1", "hedy-muted"]
+    assert shown == json.loads(call_command("people", "show", "acme", "hedwig-id", stdout=StringIO()))
+    assert [each["address"] for each in shown["addresses"]] == ["hedwig-room", "+447700900123"]
+    assert [shown[name][0]["subject"] for name in ("watching", "mutes")] == ["task/1", "hedwig-muted"]
     assert [item["title"] for item in shown["items"]] == ["Hallo", "Hallo", "Hello"]
     assert (shown["language"], shown["preferences"]["paused_until"]) == ("de", "2027-04-01T00:00:00Z")
-    assert (shown["suppressions"][0]["address"], shown["actor_of"][0]["name"]) == ("hedy@example.org", "Hedy Name")
-    assert shown["actor_of"][0]["avatar_url"] == HEDY["avatar_url"]
-    assert "No hedy here" in str(shown["digests"]) and "paused" in [each["mode"] for each in shown["digests"]]
+    assert (shown["suppressions"][0]["address"], shown["actor_of"][0]["name"]) == ("hedwig@example.org", "Hedwig Name")
+    assert shown["actor_of"][0]["avatar_url"] == HEDWIG["avatar_url"]
+    assert "No hedwig here" in str(shown["digests"]) and "paused" in [each["mode"] for each in shown["digests"]]
     problem(eraser.get("/tenants/acme/export", person="nobody"), 404)
-    problem(backend.get("/tenants/acme/export", person="hedy-id"), 403)
+    problem(backend.get("/tenants/acme/export", person="hedwig-id"), 403)
 
 
-def test_an_erasure_leaves_nothing_of_theirs(hedy, eraser, ada, workers, tables_holding, superuser, tmp_path):
-    her_row = Member.objects.get(external_id="hedy-id").pk
-    assert len(tables_holding("hedy")) >= 9 and len(list(tmp_path.iterdir())) == 4
-    asked = ask(eraser, "hedy-id")
+def test_an_erasure_leaves_nothing_of_theirs(hedwig, eraser, ada, workers, tables_holding, superuser, tmp_path):
+    her_row = Member.objects.get(external_id="hedwig-id").pk
+    assert len(tables_holding("hedwig")) >= 9 and len(list(tmp_path.iterdir())) == 4
+    asked = ask(eraser, "hedwig-id")
     assert (asked["state"], state(eraser, asked)) == ("pending", "pending")
 
     assert one_pass() == ["acme: finished 1 erasures"]
 
     workers.drain()
     assert state(eraser, asked) == "done"
-    assert tables_holding("hedy") == tables_holding("7700900123") == set() and not list(tmp_path.iterdir())
+    assert tables_holding("hedwig") == tables_holding("7700900123") == set() and not list(tmp_path.iterdir())
     keyed = "SELECT table_name FROM information_schema.columns WHERE column_name = 'person_id'"
     for (table,) in superuser.execute(keyed).fetchall():
         assert not superuser.execute(f"SELECT FROM {table} WHERE person_id = %s", [her_row]).rowcount, table
     assert len(ada.items()) == 3 and one_pass() == []
-    problem(eraser.post(ERASURES, {"person": "hedy-id"}), 404)
+    problem(eraser.post(ERASURES, {"person": "hedwig-id"}), 404)
 
 
 def test_they_are_deactivated_at_once_and_nothing_brings_them_back(eraser, backend, billing, ada, workers):
@@ -119,24 +119,24 @@ def test_they_are_deactivated_at_once_and_nothing_brings_them_back(eraser, backe
 
 
 def test_what_they_did_no_longer_names_them_in_other_inboxes(eraser, backend, billing, rival, ada, workers):
-    backend.put_person("hedy-id")
-    hers, corrected = (billing.send(subject="task/1", actor=actor) for actor in (HEDY, {"id": "bo", "name": "Bo"}))
-    correction = event("Mended", subject="task/1", replaces=corrected["id"], actor=HEDY)
+    backend.put_person("hedwig-id")
+    hers, corrected = (billing.send(subject="task/1", actor=actor) for actor in (HEDWIG, {"id": "bo", "name": "Bo"}))
+    correction = event("Mended", subject="task/1", replaces=corrected["id"], actor=HEDWIG)
     del correction["data"]["audience"]
     ok(billing.publish(correction), 202)
-    rival.send(tenant="globex", actor=HEDY)
+    rival.send(tenant="globex", actor=HEDWIG)
     workers.drain()
     (follower := Follower(ada)).catch_up()
-    assert [item["actor"] for item in follower.items.values()] == [HEDY, HEDY]
+    assert [item["actor"] for item in follower.items.values()] == [HEDWIG, HEDWIG]
 
-    ask(eraser, "hedy-id")
+    ask(eraser, "hedwig-id")
     one_pass()
 
     follower.catch_up()
     assert [item["actor"] for item in follower.items.values()] == [None, None]
     [thread] = ada.all("/inbox/threads")
     assert (thread["count"], thread["actors"], thread["actor_count"]) == (2, [], 0)
-    assert Person("ada", "globex").items()[0]["actor"] == HEDY
+    assert Person("ada", "globex").items()[0]["actor"] == HEDWIG
     ok(billing.publish(hers), 200)
 
 

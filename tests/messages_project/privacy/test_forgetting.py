@@ -128,24 +128,24 @@ def test_pruning_never_reopens_a_period(billing, backend, ada, workers, clock):
 
 
 def test_erasing_a_person_leaves_nothing_of_theirs(billing, backend, ada, workers, tables_holding, tmp_path, settings):
-    backend.put_person("hedy-id", email="hedy@example.org", name="Hedy Name", groups=["finance"])
-    Person("hedy-id").prefer(categories={"hedy-choice": {"email": "off"}})
-    ok(backend.post("/tenants/acme/sign-in", {"person": "hedy-id"}))
+    backend.put_person("hedwig-id", email="hedwig@example.org", name="Hedwig Name", groups=["finance"])
+    Person("hedwig-id").prefer(categories={"hedwig-choice": {"email": "off"}})
+    ok(backend.post("/tenants/acme/sign-in", {"person": "hedwig-id"}))
     settings.EMAIL_URL = f"filemail://{tmp_path}"
-    sent = billing.send(people=["hedy-id", "ada"], priority="urgent")
+    sent = billing.send(people=["hedwig-id", "ada"], priority="urgent")
     buffered = billing.send(groups=["finance"])
     workers.drain()
     under_way = billing.send(groups=["finance"])
     discovery.discover(now=timezone.now())
-    shown = json.loads(call_command("people", "show", "acme", "hedy-id", stdout=StringIO()))
+    shown = json.loads(call_command("people", "show", "acme", "hedwig-id", stdout=StringIO()))
 
-    maintain("erase", "--tenant=acme", "--person=hedy-id")
+    maintain("erase", "--tenant=acme", "--person=hedwig-id")
     workers.drain()
 
-    assert (shown["email"], len(shown["items"]), len(shown["digests"])) == ("hedy@example.org", 2, 2)
+    assert (shown["email"], len(shown["items"]), len(shown["digests"])) == ("hedwig@example.org", 2, 2)
     assert shown["digests"][0]["mails"][0]["subject"] == "Hello"
     assert shown["named_by_publications"] == [{"source": "/billing", "id": sent["id"]}]
-    assert tables_holding("hedy") == set()
+    assert tables_holding("hedwig") == set()
     assert [b"ada@" in file.read_bytes() for file in tmp_path.iterdir()] == [True]
     assert billing.outcomes(sent) == {"inbox": {"unread": 2}, "email": {"sent": 2}}
     assert (
@@ -153,8 +153,8 @@ def test_erasing_a_person_leaves_nothing_of_theirs(billing, backend, ada, worker
     )
     assert len(ada.items()) == 3
 
-    backend.put_person("hedy-id")
-    assert Person("hedy-id").items() == []
+    backend.put_person("hedwig-id")
+    assert Person("hedwig-id").items() == []
 
 
 def test_a_person_erased_during_an_attempt_stays_erased(billing, workers, monkeypatch, tables_holding):

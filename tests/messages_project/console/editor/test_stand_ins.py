@@ -56,47 +56,52 @@ def test_a_template_spells_out_what_its_tags_quote_and_its_sample_holds():
 
 
 @pytest.fixture
-def about_zelda(billing):
+def about_griselda(billing):
     """The live version has failed on it."""
     set_template()
     template = set_template(definition=titled("{{ attributes.po | plus: 1 }}", po=1))
-    attributes = INVOICE["sample"] | {"po": "Zelda", "link": "https://a.example/zelda", "cc": {"zelda@a.example": 1}}
-    actor = {"id": "zelda", "name": "Zelda Quill", "avatar_url": "https://a.example/zelda.png"}
-    billing.send(None, id="for-zelda", type=TYPE, subject="users/zelda", actor=actor, attributes=attributes)
+    attributes = INVOICE["sample"] | {
+        "po": "Griselda",
+        "link": "https://a.example/griselda",
+        "cc": {"griselda@a.example": 1},
+    }
+    actor = {"id": "griselda", "name": "Griselda Quill", "avatar_url": "https://a.example/griselda.png"}
+    billing.send(None, id="for-griselda", type=TYPE, subject="users/griselda", actor=actor, attributes=attributes)
     return template
 
 
 @pytest.mark.parametrize("role", ["editor", "analyst", "operator"])
-def test_only_someone_who_may_look_people_up_is_shown_a_person(about_zelda, smtp, role):
+def test_only_someone_who_may_look_people_up_is_shown_a_person(about_griselda, smtp, role):
     console = writer() if role == "editor" else operator("rae", all_tenants=True, role=role)
-    editing, event = Editing(console, about_zelda), Publication.objects.get().pk
+    editing, event = Editing(console, about_griselda), Publication.objects.get().pk
     editing.write(title="{{ attributes.po }} {{ actor.name }} {{ subject }}")
     answer = editing.preview(event=event)
     shown = [editing.page.text, *(json.dumps(answer[part]) for part in ("variables", "previews", "extended_sample"))]
     if role != "analyst":
         shown.append(editing.write(body="{{ attributes.po | money: 'EUR' }}").save()["html"])
 
-    assert {"zelda" in each.lower() for each in shown} == {role == "operator"}
+    assert {"griselda" in each.lower() for each in shown} == {role == "operator"}
     assert answer["has_stand_ins"] == (role != "operator")
     if role == "editor":
         editing.write(body="", url="{{ attributes.link | default: 'https://a.example' }}").test(event=event)
-        assert smtp.only()["Subject"] == "[Test] Xxxxx Xxxxx Xxxxx xxxxx/xxxxx"
+        assert smtp.only()["Subject"] == "[Test] Xxxxxxxx Xxxxxxxx Xxxxx xxxxx/xxxxxxxx"
         assert "https://x-xxxxxxx/xxxxx" in smtp.only().text
 
 
-def test_no_other_page_of_an_editors_names_a_person(about_zelda, workers):
+def test_no_other_page_of_an_editors_names_a_person(about_griselda, workers):
     workers.drain()
     console = writer()
     statistics = [f"/admin/statistics/?{query}" for query in ("", f"category={TYPE}", "csv=days", "csv=tenants")]
-    for path in ("/admin/", TEMPLATES, f"{TEMPLATES}{about_zelda.pk}/history/", *statistics):
+    for path in ("/admin/", TEMPLATES, f"{TEMPLATES}{about_griselda.pk}/history/", *statistics):
         page = console.get(path, follow=True)
-        assert (page.status_code, "zelda" in page.text.lower()) == (200, False), path
-    assert console.get("/admin/search/?q=zelda").status_code == 403
+        assert (page.status_code, "griselda" in page.text.lower()) == (200, False), path
+    assert console.get("/admin/search/?q=griselda").status_code == 403
 
 
 def test_a_first_sample_has_no_key_that_names_a_person(billing):
-    invoice(billing, title="Its own", cc={"Zelda Quill": 1})
-    assert json.loads(Editing(writer(), f"{TEMPLATES}editor/?type={TYPE}").draft["sample"])["cc"] == {"Xxxxx Xxxxx": 42}
+    invoice(billing, title="Its own", cc={"Griselda Quill": 1})
+    sample = json.loads(Editing(writer(), f"{TEMPLATES}editor/?type={TYPE}").draft["sample"])
+    assert sample["cc"] == {"Xxxxxxxx Xxxxx": 42}
 
 
 def test_a_value_is_shown_once_a_saved_version_spells_it_out(billing):

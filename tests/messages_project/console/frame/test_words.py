@@ -11,6 +11,7 @@ from messages_project.core.admin.display import age
 from publications.models import Enrollment, Publication
 from tests.support.amending import correction, resolution
 from tests.support.console import DIGESTS, mail_at_once, operator, page_of, words
+from tests.support.sensitive import SECRET
 from tests.support.world import configure
 
 
@@ -45,7 +46,7 @@ def test_each_kind_has_its_name(world, channel, mode, name):
 
 def test_a_sensitive_mail_is_named_by_its_category(olive, billing, workers, smtp):
     mail_at_once(categories={"reset": {"sensitive": True, "email": "instant", "label": "Password reset"}})
-    billing.send("Your code is 424242", type="reset")
+    billing.send(f"Your code is {SECRET}", type="reset")
     workers.drain()
     mail = Digest.objects.get()
 
@@ -54,7 +55,7 @@ def test_a_sensitive_mail_is_named_by_its_category(olive, billing, workers, smtp
 
     assert all("Mail: Password reset" in page for page in pages)
     assert "<h1>Retry the mail “Password reset” for Ada now?" in asked
-    assert "424242" not in "".join([*pages, asked])
+    assert SECRET not in "".join([*pages, asked])
 
 
 @pytest.mark.parametrize("listing", ["publication", "delivery", "receipt"])

@@ -14,6 +14,7 @@ from tests.support.clients import Person, ok
 from tests.support.console import Console, mail_at_once, operator, page_of, words
 from tests.support.maintenance import maintain
 from tests.support.outcomes import behind_the_counts, links_on, pages_from, rows_of
+from tests.support.sensitive import SECRET
 from tests.support.world import configure
 
 # ruff: noqa: F811
@@ -169,12 +170,12 @@ def test_only_operators_see_people(sent_to_all):
 
 def test_a_sensitive_title_stays_hidden(olive, billing, workers):
     configure(categories={"code": {"sensitive": True, "email": "instant"}})
-    sent = billing.send("Your code is 481516", type="code", expires_at="2100-01-01T00:00:00Z")
+    sent = billing.send(f"Your code is {SECRET}", type="code", expires_at="2100-01-01T00:00:00Z")
     workers.fan_out()
 
     page = olive.read(list_of(sent, "email", "pending"))
 
-    assert "ada@example.org" in page and "481516" not in page
+    assert "ada@example.org" in page and SECRET not in page
 
 
 def test_a_wrong_address_is_refused(olive, billing, workers):

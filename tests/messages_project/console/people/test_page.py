@@ -15,6 +15,7 @@ from tests.support.amending import correction
 from tests.support.clients import ok
 from tests.support.console import form_of, mail_at_once, operator, page_of, words
 from tests.support.maintenance import as_maintenance
+from tests.support.sensitive import SECRET
 from tests.support.world import configure
 
 BUTTONS = {"Edit", "Edit preferences", "Export", "Erase", "Lift", "Send again", "Remove"}
@@ -38,13 +39,13 @@ def press(console, path, label):
 
 def test_a_password_reset_reads_as_a_mail_and_stays_hidden(her, olive, billing, workers, smtp):
     configure(categories={"reset": {"label": "Password reset", "email": "instant", "sensitive": True}})
-    billing.send("Your code is 482913", type="reset")
+    billing.send(f"Your code is {SECRET}", type="reset")
     workers.drain()
 
     page = words(olive.read(page_of(her)))
 
     assert re.search("Password reset sensitive .* Email sent It left in their mail .* Open the mail", page)
-    assert "482913" not in page and not re.search(r"Digest \d", page)
+    assert SECRET not in page and not re.search(r"Digest \d", page)
 
 
 def test_preferences_say_whose_choice_each_is(her, olive, ada, backend):

@@ -23,13 +23,13 @@ from tests.support.console import category_page, operator, page_of, words
 from tests.support.services import Fcm
 
 # Every secret holds this. No test here sends anything.
-MARK = "Hush"
-SIGNING = f"whsec_{MARK * 8}"
+MARK = "HushHush"
+SIGNING = f"whsec_{MARK * 4}"
 OIDC = {"client_id": "console", "client_secret": f"{MARK}-oidc"}
 PROVIDERS = {
     "smtp": {"url": f"smtp+tls://m%40e:{MARK}%2F1@Mail.example:2525/", "feedback_secret": f"{MARK}-f", "rate": "5/s"},
     "anymail": {"service": "mailgun", "settings": {"api_key": f"{MARK}-k", "send_defaults": {"tags": [MARK]}}},
-    "webpush": {"contact": "mailto:ops@example.org", "private_key": MARK + "A" * 39},
+    "webpush": {"contact": "mailto:ops@example.org", "private_key": MARK + "A" * 35},
     "fcm": {},
     "twilio": {"account": "AC1", "token": f"{MARK}-t", "from": "+447700900123", "segments": 3},
     "slack": {"token": f"xoxb-{MARK}", "api_url": f"https://me:{MARK}@proxy.example/api"},
@@ -56,7 +56,7 @@ def pages(world):
     account = {"project_id": "p", "client_email": "e", "token_uri": f"https://tokens.example/{MARK}"}
     with Fcm() as fcm:
         given = PROVIDERS | {"fcm": {"credentials": account | {"private_key": fcm.key}}}
-    hook = {"url": f"https://hooks.example/{MARK}", "secret": SIGNING, "previous_secret": MARK * 9}
+    hook = {"url": f"https://hooks.example/{MARK}", "secret": SIGNING, "previous_secret": MARK * 5}
     oauth = {"token_url": "https://id.example/token", **OIDC, "refresh_token": f"{MARK}-r"}
     apply_setup(
         {

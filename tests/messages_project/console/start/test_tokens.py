@@ -68,7 +68,8 @@ def test_a_token_is_shown_once_and_kept_nowhere(root, publisher, tables_holding)
     assert token.expires_at == read_own(text).expires_at
     assert "no-store" in page["Cache-Control"] and text not in str(root.cookies) + str(dict(root.session))
     assert tables_holding(text.rpartition(".")[2]) == set()
-    assert "has already made the token &lt;live&gt;" in words(again.text) and "eyJ" not in again.text
+    assert "has already made the token &lt;live&gt;" in words(again.text)
+    assert text.partition(".")[0] not in again.text, "the header, with which every token begins"
     listed = root.read(page_of(publisher))
     assert "&lt;live&gt; last used" in words(listed) and text not in listed
     assert [each.via for each in AuditRecord.objects.filter(action="token.made")] == ["console"]
@@ -161,7 +162,7 @@ def test_an_issuers_brief_token_is_shown_and_raises_no_warning(root):
     ok(publishes(outside.token(iat=now - 29 * 86400, exp=now + 86400)), 202)
     assert "builds last used ends in" in words(root.read("/admin/"))
     ok(publishes(outside.token(iat=None, exp=1e300)), 202)
-    assert "9999" in root.read("/admin/")
+    assert "builds 9999-01-01" in words(root.read("/admin/"))
     refused = root.get(form_of(Publisher.objects.get(name="builds")), follow=True)
     assert "gets its tokens from the issuer workloads" in refused.text and "Make a token" not in refused.text
 
