@@ -114,6 +114,11 @@ def words(html):
     return " ".join(re.sub(r"<[^>]+>", " ", html).split())
 
 
+def without_csrf(html):
+    """The token is random, so now and then it spells a short word that the page must lack."""
+    return re.sub(r'name="csrfmiddlewaretoken" value="[A-Za-z0-9]{64}"', "", html)
+
+
 def mail_at_once(tenant="acme", **settings):
     """Each mail leaves by itself, and has one attempt."""
     configure(tenant, default={"email": "instant"}, digests={"all": {"max_send_attempts": 1}}, **settings)

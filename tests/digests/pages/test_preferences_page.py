@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.clients import ok
+from tests.support.console import without_csrf
 from tests.support.visiting import Visitor, text_of
 from tests.support.world import configure
 
@@ -194,4 +195,4 @@ def test_unsaved_changes_in_an_address_are_shown_only_to_whoever_made_them(reade
     address = reader.post(PAGE, changes | {"timezone": "Mars/Olympus"})["Location"]
 
     assert 'value="Mars/Olympus"' in reader.get(address).text
-    assert "Olympus" not in Visitor().sign_in("grace").get(address).text + reader.get(address + "x").text
+    assert "Mars" not in without_csrf(Visitor().sign_in("grace").get(address).text + reader.get(address + "x").text)

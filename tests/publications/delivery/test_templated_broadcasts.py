@@ -8,7 +8,7 @@ from publications.content.templates.versions import recent_fallbacks, remove_tem
 from publications.models import Publication, Wording
 from tests.support.amending import correction, resolution
 from tests.support.clients import Person, Publisher, ok, pointers, problem
-from tests.support.console import operator, page_of
+from tests.support.console import operator, page_of, without_csrf
 from tests.support.maintenance import maintain
 from tests.support.templates import TYPE, save, untitled
 from tests.support.world import configure
@@ -75,7 +75,7 @@ def test_corrections_and_resolutions_are_each_tenants_own_too(status, backend, w
     assert sorted(mail["Subject"] for mail in smtp.accepted) == sorted(titles())
     assert (titles(q="nummer 8")[-2:], titles(q="globex"), titles(q="7")) == (titles()[-2:], ["globex 8"], [])
     page = operator("op", tenants=["globex"]).read(page_of(Publication.objects.get(tenant__key="globex")))
-    assert "globex 8" in page and "globex Nummer 7" in page and "Acme Ltd" not in page
+    assert "globex 8" in page and "globex Nummer 7" in page and "Acme" not in without_csrf(page)
     [traced] = ok(backend.get("/tenants/acme/trace", person="ada"))["items"]
     assert traced["title"] == traced["channels"]["email"]["sent_text"]["title"] == "Acme Ltd 8"
 

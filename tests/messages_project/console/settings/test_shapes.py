@@ -19,17 +19,17 @@ from messages_project.core.validation.secrets import SECRET
 from messages_project.setup.applying import TenantSetup, apply_setup
 from publications.configuration import SubscriberSetup
 from publications.models import Subscriber
-from tests.support.console import category_page, operator, page_of, words
+from tests.support.console import category_page, operator, page_of, without_csrf, words
 from tests.support.services import Fcm
 
 # Every secret holds this. No test here sends anything.
-MARK = "HushHush"
-SIGNING = f"whsec_{MARK * 4}"
+MARK = "Hush"
+SIGNING = f"whsec_{MARK * 8}"
 OIDC = {"client_id": "console", "client_secret": f"{MARK}-oidc"}
 PROVIDERS = {
     "smtp": {"url": f"smtp+tls://m%40e:{MARK}%2F1@Mail.example:2525/", "feedback_secret": f"{MARK}-f", "rate": "5/s"},
     "anymail": {"service": "mailgun", "settings": {"api_key": f"{MARK}-k", "send_defaults": {"tags": [MARK]}}},
-    "webpush": {"contact": "mailto:ops@example.org", "private_key": MARK + "A" * 35},
+    "webpush": {"contact": "mailto:ops@example.org", "private_key": MARK + "A" * 39},
     "fcm": {},
     "twilio": {"account": "AC1", "token": f"{MARK}-t", "from": "+447700900123", "segments": 3},
     "slack": {"token": f"xoxb-{MARK}", "api_url": f"https://me:{MARK}@proxy.example/api"},
@@ -56,7 +56,7 @@ def pages(world):
     account = {"project_id": "p", "client_email": "e", "token_uri": f"https://tokens.example/{MARK}"}
     with Fcm() as fcm:
         given = PROVIDERS | {"fcm": {"credentials": account | {"private_key": fcm.key}}}
-    hook = {"url": f"https://hooks.example/{MARK}", "secret": SIGNING, "previous_secret": MARK * 5}
+    hook = {"url": f"https://hooks.example/{MARK}", "secret": SIGNING, "previous_secret": MARK * 9}
     oauth = {"token_url": "https://id.example/token", **OIDC, "refresh_token": f"{MARK}-r"}
     apply_setup(
         {
@@ -127,7 +127,8 @@ def test_no_page_holds_a_secret(root, pages, caplog):
         seen = viewer.get(page)
         assert "Nothing was saved" in refused.text
         assert seen.status_code == 200 and "_save" not in seen.text and "m@e" not in seen.text
-        assert not [each for each in (shown, refused, seen) if MARK in each.text or "PRIVATE KEY" in each.text], page
+        texts = [without_csrf(each.text) for each in (shown, refused, seen)]
+        assert not [text for text in texts if MARK in text or "PRIVATE KEY" in text], page
     assert MARK not in caplog.text
 
 
@@ -197,7 +198,7 @@ def test_a_new_kind_has_a_form_with_no_code(root, monkeypatch):
     given = {"kind": "pigeon", "loft_url": "https://loft.example", "whistle": MARK, "is_homing": False}
     coo = Provider.objects.get()
     assert coo.settings == given | {"window": {"opens": "2h", "days": ["sun"]}, "rings": {"left": 4}}
-    assert MARK not in root.read(page_of(coo))
+    assert MARK not in without_csrf(root.read(page_of(coo)))
     assert set(root.refusals(page_of(coo), loft_url="https://other.example")) == {"whistle"}
     root.save(page_of(coo), **{"window.opens": "", "rings._key": "", "rings._value": ""})
     assert Provider.objects.get().settings == given

@@ -22,7 +22,7 @@ from tests.publications.acceptance import test_identity as outside
 from tests.publications.acceptance.test_identity import publishes
 from tests.support import needs
 from tests.support.clients import ok, problem
-from tests.support.console import operator, page_of, words
+from tests.support.console import operator, page_of, without_csrf, words
 from tests.support.environment import ROOT
 from tests.support.workers import eventually
 
@@ -69,7 +69,7 @@ def test_a_token_is_shown_once_and_kept_nowhere(root, publisher, tables_holding)
     assert "no-store" in page["Cache-Control"] and text not in str(root.cookies) + str(dict(root.session))
     assert tables_holding(text.rpartition(".")[2]) == set()
     assert "has already made the token &lt;live&gt;" in words(again.text)
-    assert text.partition(".")[0] not in again.text, "the header, with which every token begins"
+    assert "eyJ" not in without_csrf(again.text)
     listed = root.read(page_of(publisher))
     assert "&lt;live&gt; last used" in words(listed) and text not in listed
     assert [each.via for each in AuditRecord.objects.filter(action="token.made")] == ["console"]
