@@ -10,5 +10,5 @@ from audiences.brand import palette_of
 @require_safe
 @cache_control(public=True, max_age=86_400)
 def accent_styles(request: HttpRequest, accent: str) -> HttpResponse:
-    light, dark = (f":root {{ --accent: {colour}; }}" for colour in palette_of(f"#{accent}"))
-    return HttpResponse(f"{light}\n@media (prefers-color-scheme: dark) {{ {dark} }}\n", content_type="text/css")
+    light, dark = palette_of(f"#{accent}")
+    return HttpResponse(f":root {{ --messages-accent: light-dark({light}, {dark}); }}\n", content_type="text/css")

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
+from inbox.colours import category_colours
 from inbox.frame import READ, allow_avatars, notice, page
 from inbox.items.operations import patch_items
 from inbox.items.queries import counts_of, feed_position
@@ -45,6 +46,7 @@ def inbox(request: HttpRequest, reader: Reader) -> HttpResponse:
     filters = listing.filter_names(reader) if found else []
     up_to = listing.seen_up_to(reader.caller, found) if found else ""
     edit = edit_named(reader.caller, request.GET["did"]) if "did" in request.GET else None
+    categories = listing.category_links(reader)
     values = {
         "listing": listing,
         "found": found,
@@ -56,7 +58,8 @@ def inbox(request: HttpRequest, reader: Reader) -> HttpResponse:
         "up_to": up_to,
         "unread": counts_of(reader.caller).unread,
         "statuses": listing.status_links(),
-        "categories": listing.category_links(reader),
+        "categories": categories,
+        "colours": category_colours(reader.cohort.tenant.categories, (link["value"] for link in categories[1:])),
         "snoozes": edits.snoozes(now),
         "suggested_snooze": edits.suggested_snooze(now),
         "edit": edit and edit.button and {"name": edit.pk, "report": edits.report(edit), "reversals": edit.reversals},

@@ -1,7 +1,6 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
-from zlib import crc32
 
 from django import template
 from django.utils import timezone
@@ -10,11 +9,11 @@ from django.utils.translation import gettext as _
 
 from audiences.languages.conventions import written
 from audiences.models import Tenant
+from inbox.colours import category_colours
 from inbox.threads.bylines import totals_by
 
 register = template.Library()
 
-_TONES = 6
 # The API takes snoozes up to the last instant there is, which not every zone can express.
 _FAR_FUTURE = datetime.fromisoformat("9999-12-30T00:00:00Z")
 
@@ -34,10 +33,13 @@ def is_urgent_in(category: str, tenant: Tenant) -> bool:
     return tenant.choices.is_urgent(category, "normal")
 
 
-@register.filter
-def tone(category: str) -> str:
-    """A class that gives a category the same colour everywhere."""
-    return f"tone-{crc32(category.encode(errors='replace')) % _TONES}"
+@register.simple_tag(takes_context=True)
+def tone(context: template.Context, category: str) -> str:
+    """The class that gives a category its colour. A page that knows all the types it shows gives their `colours`."""
+    colours = context.get("colours") or {}
+    if category not in colours:
+        colours = category_colours(context["tenant"].categories, [category])
+    return f"tone-{colours[category]}"
 
 
 @register.filter

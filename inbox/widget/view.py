@@ -8,6 +8,7 @@ from audiences.languages.tags import direction, tags_among
 from audiences.languages.wanted import wanted_languages
 from audiences.models import Tenant
 from audiences.views import OwnView
+from inbox.colours import category_colours
 from inbox.links import inbox_url, preferences_url
 from inbox.sign_in.oidc import issuer_for
 from inbox.widget.strings import plurals, strings
@@ -23,6 +24,9 @@ class WidgetSetup(BaseModel):
     tenant_name: str
     categories: dict[str, str] = Field(description="The label of each type that has one.")
     urgent_categories: list[str] = Field(description="The types that are urgent whatever an item's `priority` is.")
+    category_colours: dict[str, int] = Field(
+        description="For each of the tenant's categories, the N of its colour, `--messages-category-N`."
+    )
     reader: str = Field(description="As `?reader=` in a link to the pages, it keeps out anyone else's session.")
     inbox_url: str | None = Field(description="Null if the tenant gives a visitor no way to sign in to the pages.")
     preferences_url: str | None
@@ -47,6 +51,7 @@ class Widget(OwnView):
                 tenant_name=tenant.display_name,
                 categories={name: label for name in categories if (label := tenant.choices.label(name)) != name},
                 urgent_categories=[name for name in categories if tenant.choices.is_urgent(name, "normal")],
+                category_colours=category_colours(categories),
                 reader=reader,
                 inbox_url=f"{inbox_url()}?tenant={tenant.key}&reader={reader}" if has_sign_in else None,
                 preferences_url=f"{preferences_url(tenant.key)}&reader={reader}" if has_sign_in else None,

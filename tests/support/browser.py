@@ -26,12 +26,12 @@ def node_package(name):
 
 
 def accessibility_faults(page):
-    """What axe-core finds serious or critical."""
+    """Every violation that axe-core finds, of any impact."""
     if not page.evaluate("'axe' in window"):
         page.evaluate((node_package("axe-core") / "axe.min.js").read_text())
     # Preloading copies style sheets inline, which the pages' policy refuses. No rule that applies here needs it.
     found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)")
-    return {f["id"]: [node["html"] for node in f["nodes"]] for f in found if f["impact"] in ("serious", "critical")}
+    return {f["id"]: [node["html"] for node in f["nodes"]] for f in found}
 
 
 @pytest.fixture(scope="session")
