@@ -2,10 +2,11 @@ from rest_framework.request import Request
 
 from audiences.views import OwnView
 from inbox.items.operations import mark_items, markable, patch_items, patch_of
-from inbox.items.queries import access_inbox_item, counts_of, list_items, read_feed
+from inbox.items.queries import access_inbox_item, counts_by_type, counts_of, list_items, read_feed
 from inbox.items.schemas import (
     Changes,
-    Counts,
+    CountFilter,
+    CountsByType,
     FeedPosition,
     ItemFilter,
     ItemPage,
@@ -44,9 +45,12 @@ class OneItem(OwnView):
 
 class ItemCounts(OwnView):
     @operation("getCounts")
-    def get(self, request: Request) -> Counts:
-        """Count your unread and unseen items"""
-        return counts_of(self.caller)
+    def get(self, request: Request, query: CountFilter) -> CountsByType:
+        """Count your unread and unseen items
+
+        With `type`, it counts the unread items that a list with the same `type` has.
+        """
+        return counts_by_type(self.caller, query)
 
 
 class MarkItems(OwnView):

@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 from django.db.models import BigIntegerField, BooleanField, Exists, Func, OuterRef, Q, QuerySet
 
 from inbox.items.presentation import present, standing_entries
-from inbox.items.schemas import Counts, ItemFilter, ItemPage, ItemView, Narrowing, Remove, Status, Upsert
+from inbox.items.schemas import (
+    CountFilter,
+    Counts,
+    CountsByType,
+    ItemFilter,
+    ItemPage,
+    ItemView,
+    Narrowing,
+    Remove,
+    Status,
+    Upsert,
+)
 from inbox.models import Item
 from messages_project.core.database.sql import Prepared, columns, fetch, instance
 from messages_project.core.problems import CursorExpired, NotFound
@@ -43,13 +54,13 @@ END""")
 # or, while there are more than this, from the person's own items.
 FEW_UNSWEPT = 50
 
-# Relies on delivery_unswept.
-_COUNTS = Prepared(f"""
+# The unread ones, as `hidden`. Relies on delivery_unswept.
+_WITH_HIDDEN = f"""
     WITH unswept AS (
         SELECT publication_id FROM publications_delivery WHERE tenant_id = %(tenant)s AND step = 'sweep'
         ORDER BY withdrawn_at LIMIT {FEW_UNSWEPT} + 1
     ), hidden AS (
-        SELECT seen_at FROM inbox_item WHERE status = 'unread' AND id = ANY(
+        SELECT id, seen_at FROM inbox_item WHERE status = 'unread' AND id = ANY(
             CASE WHEN (SELECT count(*) FROM unswept) > {FEW_UNSWEPT}
             THEN ARRAY(
                 SELECT id FROM inbox_item item WHERE person_id = %(person)s AND status = 'unread' AND {_IS_HIDDEN}
@@ -64,8 +75,25 @@ _COUNTS = Prepared(f"""
             END
         )
     )
+"""
+_COUNTS = Prepared(f"""
+    {_WITH_HIDDEN}
     SELECT unread - (SELECT count(*) FROM hidden), unseen - (SELECT count(*) FROM hidden WHERE seen_at IS NULL)
     FROM inbox_counter WHERE person_id = %(person)s
+""")
+# Counts the unread items that have each set of types. Only a summary has several. Relies on item_list.
+_COUNTS_BY_TYPES = Prepared(f"""
+    {_WITH_HIDDEN}
+    SELECT CASE WHEN publication_id IS NULL
+        THEN ARRAY(
+            SELECT DISTINCT (SELECT type FROM publications_publication WHERE id = entry.publication_id)
+            FROM inbox_summaryentry entry WHERE item_id = item.id
+              AND (SELECT withdrawn_at IS NULL FROM publications_delivery WHERE publication_id = entry.publication_id)
+        )
+        ELSE ARRAY[(SELECT type FROM publications_publication WHERE id = item.publication_id)]
+    END AS types, count(*), count(*) - count(seen_at)
+    FROM inbox_item item WHERE person_id = %(person)s AND status = 'unread' AND id NOT IN (SELECT id FROM hidden)
+    GROUP BY types
 """)
 
 # One short walk of item_list for each part of a list, however many items lie elsewhere. `listed` is given before it.
@@ -152,18 +180,31 @@ def counts_of(person: PersonCaller) -> Counts:
     return Counts(unread=unread, unseen=unseen)
 
 
+def counts_by_type(person: PersonCaller, query: CountFilter) -> CountsByType:
+    if not (query.type or query.by):
+        return CountsByType(**counts_of(person).model_dump())
+    total, types = Counts(unread=0, unseen=0), dict[str, Counts]()
+    for held, unread, unseen in fetch(_COUNTS_BY_TYPES, tenant=person.tenant_id, person=person.id):
+        if wanted := [name for name in held if not query.type or name in query.type]:
+            for counts in (total, *(types.setdefault(name, Counts(unread=0, unseen=0)) for name in wanted)):
+                counts.unread += unread
+                counts.unseen += unseen
+    return CountsByType(**total.model_dump(), types=dict(sorted(types.items())) if query.by else None)
+
+
 def matching(items: QuerySet[Item], narrowing: Narrowing) -> QuerySet[Item]:
-    if narrowing.type:
-        items = items.filter(publication__type=narrowing.type)
+    """A summary matches if one of its entries does."""
     if narrowing.subject:
         items = items.filter(subject=narrowing.subject)
-    has_text = has_words("text", narrowing.words or "")
+    matches = has_words("text", narrowing.words or "")
     if narrowing.q:
-        has_text &= has_phrase("text", narrowing.q)
-    if has_text:
+        matches &= has_phrase("text", narrowing.q)
+    if narrowing.type:
+        matches &= Q(publication__type__in=narrowing.type)
+    if matches:
         text = latest_search_text("publication")
-        entries = standing_entries().alias(text=text).filter(has_text, item=OuterRef("pk"))
-        items = items.alias(text=text).filter(has_text | Q(publication=None) & Exists(entries))
+        entries = standing_entries().alias(text=text).filter(matches, item=OuterRef("pk"))
+        items = items.alias(text=text).filter(matches | Q(publication=None) & Exists(entries))
     return items
 
 

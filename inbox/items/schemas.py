@@ -6,14 +6,14 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from messages_project.core.validation import Instant, Name, OneLine, Shape, absent_if_none
+from messages_project.core.validation import Instant, Name, OneLine, Shape, Types, absent_if_none
 from messages_project.core.web.cursors import Limit, Paging
 
 Status = Literal["unread", "read", "archived", "snoozed"]
 
 
 class Narrowing(Shape):
-    type: Name | None = None
+    type: Types = None
     subject: Name | None = None
     q: OneLine | None = Field(None, description="A phrase in the title or the body, whatever its case and accents.")
     words: OneLine | None = Field(
@@ -23,6 +23,11 @@ class Narrowing(Shape):
 
 class ItemFilter(Narrowing, Paging):
     status: Status | None = Field(None, description="Without it: unread and read.")
+
+
+class CountFilter(Shape):
+    type: Types = None
+    by: Literal["type"] | None = Field(None, description="Adds `types` to the answer.")
 
 
 class Mark(Narrowing):
@@ -161,6 +166,12 @@ class ItemPage(BaseModel):
 class Counts(BaseModel):
     unread: int
     unseen: int
+
+
+class CountsByType(Counts):
+    types: dict[str, Counts] | None = absent_if_none(
+        "With `by=type`: each type that has an unread item. A summary counts once for each type that it holds."
+    )
 
 
 class Marked(Counts):

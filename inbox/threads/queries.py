@@ -20,7 +20,7 @@ from inbox.items.queries import (
     subjects_with_hidden_items,
     visible_items,
 )
-from inbox.items.schemas import Actor, ItemFilter, ItemView
+from inbox.items.schemas import Actor, ItemFilter, ItemView, Narrowing
 from inbox.items.thread_totals import count_now
 from inbox.models import Item, Thread
 from inbox.threads.schemas import OneThread, ThreadView
@@ -42,6 +42,7 @@ class ThreadList:
 
 def items_in(person: PersonCaller, thread: OneThread) -> QuerySet[Item]:
     items = visible_items(person).filter(subject=thread.subject, status__in=statuses_listed(thread.status))
+    items = matching(items, Narrowing(type=thread.type))
     return items if thread.latest is None else items.filter(arrival__lte=thread.latest)
 
 

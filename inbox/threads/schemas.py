@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from inbox.items.schemas import Actor, ItemView, Status
-from messages_project.core.validation import Name, Shape
+from messages_project.core.validation import Name, Shape, Types
 
 
 class ThreadView(BaseModel):
@@ -28,6 +28,7 @@ class ThreadPage(BaseModel):
 
 class OneThread(Shape):
     subject: Name
+    type: Types = None
     status: Status | None = Field(None, description="Which of its items. Without it: unread and read.")
     latest: Annotated[int, Field(ge=0, lt=2**63)] | None = Field(
         None, description="The `arrival` of the latest item that was shown. What arrived after it is left alone."

@@ -68,7 +68,7 @@ class Caller:
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
         headers = ({"Authorization": f"Bearer {self.token}"} if self.token else {}) | (headers or {})
-        query = urlencode({name: value for name, value in query.items() if value is not None})
+        query = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
         client = Client()
         client.handler = _handler
         return client.generic(method, f"{API}{path}?{query}", body or b"", content_type, headers=headers)

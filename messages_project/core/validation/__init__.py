@@ -113,6 +113,16 @@ def http_url(text: str) -> str:
 
 OneLine = Annotated[str, Field(max_length=255), AfterValidator(require_one_line)]
 Name = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(require_one_line)]
+MOST_TYPES = 100
+# A filter by type. An empty list is refused, or a mark that was meant for nothing would take everything.
+Types = Annotated[
+    list[Name] | None,
+    Field(min_length=1, max_length=MOST_TYPES, description=f"Only these types: one, or up to {MOST_TYPES}."),
+    BeforeValidator(
+        lambda given: [given] if isinstance(given, str) else given,
+        json_schema_input_type=Name | Annotated[list[Name], Field(min_length=1, max_length=MOST_TYPES)] | None,
+    ),
+]
 Zone = Annotated[str, AfterValidator(known_zone)]
 WallTime = Annotated[str, _if_typed(standard_wall_time), AfterValidator(_wall_time), Field(examples=["08:00"])]
 HttpUrl = Annotated[str, Field(max_length=2048), AfterValidator(http_url)]

@@ -135,13 +135,18 @@ def _read_query(request: Request, shape: type[M]) -> M:
     return validate(shape, given, from_query=True)
 
 
+def _never_null(member: dict[str, Any]) -> dict[str, Any]:
+    """An optional parameter is left out."""
+    ways = [way for way in member.get("anyOf", [member]) if way.get("type") != "null"]
+    return ways[0] if len(ways) == 1 else {"anyOf": ways}
+
+
 def _parameters(shape: type[BaseModel]) -> list[OpenApiParameter]:
     schema = shape.model_json_schema()
     return [
         OpenApiParameter(
             name,
-            # An optional parameter is left out; it is never null.
-            member.get("anyOf", [member])[0],
+            _never_null(member),
             required=name in schema.get("required", ()),
             description=member.get("description", ""),
         )

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from digests.schemas import SentText
-from messages_project.core.validation import Instant, Name, absent_if_none
+from messages_project.core.validation import Instant, Name, Types, absent_if_none
 from messages_project.core.web.cursors import Paging
 
 
@@ -14,7 +14,7 @@ class TraceFilter(Paging):
         description="An id, or an address on any channel that they have or were sent a message at. "
         "It may be written as `Bob <bob@acme.example>` or `+44 7700 900123`."
     )
-    type: Name | None = None
+    type: Types = None
     since: Instant | None = None
     source: Name | None = None
     id: Name | None = None

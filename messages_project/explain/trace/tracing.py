@@ -62,7 +62,7 @@ def _narrowed(publications: QuerySet[Publication], query: TraceFilter) -> QueryS
     if query.source:
         publications = publications.filter(Q(source=query.source) | Q(parent__source=query.source))
     if query.type:
-        publications = publications.filter(type=query.type)
+        publications = publications.filter(type__in=query.type)
     if query.since:
         publications = publications.filter(receipt__accepted_at__gte=query.since)
     return publications.select_related("amended", "parent__amended", "delivery", "receipt").defer(*Publication.BULKY)

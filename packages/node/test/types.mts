@@ -10,6 +10,8 @@ const { delivery } = await client.wait(await client.publish(publication));
 delivery.processed satisfies number;
 (await client.call("putPerson", { tenant: "acme", id: "ada", body: { email: null } })).groups satisfies string[];
 (await inbox.call("getCounts")).unread satisfies number;
+(await inbox.call("getCounts", { type: ["a", "b"], by: "type" })).types?.a?.unseen satisfies number | undefined;
+await inbox.call("listItems", { type: "a" });
 (await client.call("removeAddress", { tenant: "acme", id: "1" })) satisfies undefined;
 for await (const item of inbox.list("listItems", { status: "unread" })) item satisfies Item;
 for await (const event of inbox.stream()) {

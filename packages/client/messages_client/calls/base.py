@@ -12,6 +12,7 @@ from messages_client.transport import Steps, Transport, encode, read
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Names = str | Iterable[str] | None
 # Fetches the page at a cursor.
 Pages = Callable[[str | None], Steps[Page[T]]]
 
@@ -56,6 +57,15 @@ class Listing(Generic[P, T]):
         @overload
         def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
         def __get__(self, client: object, owner: type) -> object: ...
+
+
+def listed_names(parameter: str, names: Names) -> list[str] | None:
+    if names is None:
+        return None
+    listed = [names] if isinstance(names, str) else list(names)
+    if not (listed and all(listed)):  # The server would read it as no filter.
+        raise ValueError(f"`{parameter}` is empty, or has an empty name. Give names, or leave it out.")
+    return listed
 
 
 def given(**members: object) -> dict[str, object]:

@@ -1,32 +1,22 @@
 """The routes that tell what happened: the activity, the statistics and the audit log."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
 from functools import partial
 from typing import TypeVar
 
 from messages_client.activity import ActivityPage, Record, Statistics, StatisticsRow
 from messages_client.answers import AuditLogPage, Page
-from messages_client.calls.base import Call, Calls, Listing, Pages
+from messages_client.calls.base import Call, Calls, Listing, Names, Pages, listed_names
 from messages_client.contract import MOST_RECORDS_IN_A_PAGE, Route
 from messages_client.transport import Steps, read
 
 T = TypeVar("T")
-Names = str | Iterable[str] | None
-
-
-def _listed(parameter: str, names: Names) -> list[str] | None:
-    if names is None:
-        return None
-    listed = [names] if isinstance(names, str) else list(names)
-    if not (listed and all(listed)):  # The server would read it as no filter.
-        raise ValueError(f"`{parameter}` is empty, or has an empty name. Give names, or leave it out.")
-    return listed
 
 
 def _filters(tenants: Names, types: Names) -> dict[str, object]:
-    return {"tenant": _listed("tenants", tenants), "type": _listed("types", types)}
+    return {"tenant": listed_names("tenants", tenants), "type": listed_names("types", types)}
 
 
 class Observing(Calls):
@@ -112,7 +102,7 @@ class Observing(Calls):
         self, tenant: str, *, from_: date | None = None, to: date | None = None, by: Names = None
     ) -> Steps[list[StatisticsRow]]:
         """Days are in the tenant's zone, by default the last 30. `by` has any of `day`, `category` and `channel`."""
-        keys = _listed("by", by)
+        keys = listed_names("by", by)
         query = {"from": from_, "to": to, "by": keys and ",".join(keys)}
         return (yield from self._ask(Route.STATISTICS, Statistics, query=query, tenant=tenant)).items
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from messages_client.answers import Page
-from messages_client.calls.base import Call, Listing, Pages, as_list, given
+from messages_client.calls.base import Call, Listing, Names, Pages, as_list, given, listed_names
 from messages_client.calls.files import Files, with_contents
 from messages_client.contract import Route
 from messages_client.errors import Forbidden
@@ -97,11 +97,12 @@ class Operating(Files):
         *,
         source: str | None = None,
         id: str | None = None,
-        type: str | None = None,
+        type: Names = None,
         since: datetime | None = None,
         cursor: str | None = None,
         limit: int | None = None,
     ) -> Steps[Trace]:
         """One page, since it also says how far back the server looked. Its `next` is the cursor of the next."""
-        query = given(person=person, source=source, id=id, type=type, since=since, cursor=cursor, limit=limit)
+        types = listed_names("type", None if type == "" else type)
+        query = given(person=person, source=source, id=id, type=types, since=since, cursor=cursor, limit=limit)
         return self._ask(Route.TRACE, Trace, query=query, tenant=tenant)
