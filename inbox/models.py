@@ -40,6 +40,8 @@ class Item(models.Model):
     actor_key = models.TextField(null=True, db_collation="C")
     # Whether its person has had another item with that subject.
     grouped = models.BooleanField(db_default=False)
+    # Only of one with a subject: it was urgent when it arrived, and no resolution has reached it.
+    urgent = models.BooleanField(db_default=False)
     # Numbers from the person's counter: the first orders the list, and the second the change feed.
     arrival = models.BigIntegerField()
     changed = models.BigIntegerField()
@@ -78,6 +80,16 @@ class Item(models.Model):
                 fields=["person", "subject", "grouped", "actor_key", "status"],
                 condition=Q(subject__isnull=False),
                 name="item_in_thread",
+            ),
+            models.Index(
+                fields=["subject", "person", "created_at", "publication"],
+                condition=Q(grouped=True, removed_at=None),
+                name="item_by_age",
+            ),
+            models.Index(
+                fields=["person", "subject", "status", "arrival"],
+                condition=Q(urgent=True, read_at=None),
+                name="item_urgent",
             ),
             models.Index(fields=["person", "changed"], name="item_feed"),
             models.Index(fields=["snoozed_until"], condition=Q(snoozed_until__isnull=False), name="item_snoozed"),

@@ -10,7 +10,7 @@ from typing import Literal
 from inbox.items.counting import HAS_BEEN_READ, insert_records
 from inbox.items.thread_totals import extend_threads, recount_threads
 from messages_project.core.database.sql import Prepared, execute, fetch
-from publications.content import actor_of
+from publications.content import actor_of, still_urgent
 
 # Listeners hear which people's feeds have moved, and nothing of the content.
 CHANNEL = "inbox_changes"
@@ -72,19 +72,23 @@ _INSERT = """
 """
 # Returns those that join a thread. Relies on item_in_thread.
 _INSERT_WITH_SUBJECTS = f"""
-    , arrived AS (
-        INSERT INTO inbox_item (person_id, publication_id, arrival, changed, created_at, subject, actor_key, grouped)
-        SELECT person_id, publication_id, number, number, %(now)s, subject, actor_key, subject IS NOT NULL AND (
+    , about AS MATERIALIZED (
+        SELECT each.* FROM unnest(%(distinct)s::bigint[]) wanted, LATERAL (
+            SELECT id AS publication_id, subject, {actor_of("p")} ->> 'id' AS actor_key,
+                   subject IS NOT NULL AND {still_urgent("p")} AS urgent
+            FROM publications_publication p WHERE id = wanted OFFSET 0
+        ) each
+    ), arrived AS (
+        INSERT INTO inbox_item
+            (person_id, publication_id, arrival, changed, created_at, subject, actor_key, urgent, grouped)
+        SELECT person_id, publication_id, number, number, %(now)s, subject, actor_key, urgent, subject IS NOT NULL AND (
             count(*) OVER (PARTITION BY person_id, subject) > 1 OR (
                 SELECT true FROM inbox_item earlier
                 WHERE earlier.person_id = arriving.person_id AND earlier.subject = about.subject COLLATE "C"
                 ORDER BY grouped LIMIT 1
             ) IS NOT NULL
         )
-        FROM arriving, LATERAL (
-            SELECT subject, {actor_of("p")} ->> 'id' AS actor_key
-            FROM publications_publication p WHERE id = arriving.publication_id
-        ) about
+        FROM arriving JOIN about USING (publication_id)
         RETURNING id, grouped
     )
     SELECT id FROM arrived WHERE grouped
@@ -131,7 +135,7 @@ def add_items(*, publications: Sequence[int], people: Sequence[int], now: dateti
     given: dict[str, object] = {"publication": distinct[0]} if len(distinct) == 1 else {"publications": publications}
     numbering = _NUMBER_ALIKE if len(distinct) == 1 else _NUMBER
     if fetch(_ANY_SUBJECT, ids=distinct) == [(True,)]:
-        grouped = fetch(Prepared(numbering + _INSERT_WITH_SUBJECTS), people=people, now=now, **given)
+        grouped = fetch(Prepared(numbering + _INSERT_WITH_SUBJECTS), people=people, distinct=distinct, now=now, **given)
         extend_threads([pk for (pk,) in grouped])
     else:
         execute(Prepared(numbering + _INSERT), people=people, now=now, **given)

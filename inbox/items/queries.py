@@ -230,16 +230,22 @@ def list_position(person: PersonCaller, cursor: str | None) -> int:
     return cursors.decode(list_scope(person), cursor) if cursor else BigIntegerField.MAX_BIGINT
 
 
+def fetch_over(items: QuerySet[Item], narrowing: Narrowing, statement: str, *values: Any) -> list[tuple[Any, ...]]:
+    """Runs a statement that reads these items as `listed`."""
+    listed, own_values = items.query.sql_with_params()
+    statement = f"WITH listed AS ({listed}) {statement}"
+    # The best plan for a filter depends on its value.
+    if not any(getattr(narrowing, name) for name in Narrowing.model_fields):
+        statement = Prepared(statement)
+    return fetch(statement, *own_values, *values)
+
+
 def newest_items(
     items: QuerySet[Item], query: ItemFilter, *, grouped: Sequence[bool] = (False, True)
 ) -> list[ListedItem]:
     """One more than a page of them."""
-    listed, values = items.query.sql_with_params()
-    statement, limit = f"WITH listed AS ({listed}) {_NEWEST}", query.limit + 1
-    # The best plan for a filter depends on its value.
-    if not any(getattr(query, name) for name in Narrowing.model_fields):
-        statement = Prepared(statement)
-    rows = fetch(statement, *values, statuses_listed(query.status), list(grouped), limit, limit)
+    limit = query.limit + 1
+    rows = fetch_over(items, query, _NEWEST, statuses_listed(query.status), list(grouped), limit, limit)
     return list(map(ListedItem._make, rows))
 
 

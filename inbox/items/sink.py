@@ -7,7 +7,7 @@ from audiences.routing.channels import INBOX
 from inbox.items.changes import add_items, change_items
 from inbox.items.queries import HAS_STANDING_ENTRY
 from inbox.items.thread_totals import follow_actors
-from messages_project.core.database.sql import fetch
+from messages_project.core.database.sql import execute, fetch
 from publications.delivery.sinks import Counted, Holders, Share, Withdrawal, as_pairs
 from publications.models import Delivery
 
@@ -35,10 +35,15 @@ _SHOWING = """
               AND (SELECT removed_at IS NULL FROM inbox_item WHERE id = entry.item_id)
     ) showing
 """
+_CALM = "UPDATE inbox_item SET urgent = false WHERE id = ANY(%(ids)s::bigint[]) AND urgent"
 _BY_STATUS = """
     SELECT publication_id, status, count(*) FROM inbox_item WHERE publication_id = ANY(%(ids)s::bigint[])
     GROUP BY publication_id, status
 """
+
+
+def _showing(holders: Sequence[Holders]) -> list[int]:
+    return [item for (item,) in fetch(_SHOWING, **as_pairs(holders))]
 
 
 class InboxSink:
@@ -53,11 +58,12 @@ class InboxSink:
 
     def correct(self, holders: Sequence[Holders], correction_id: int, *, now: datetime) -> Mapping[str, int]:
         follow_actors(holders)
-        self.resolve(holders, now=now)
+        change_items(_showing(holders), now=now)
         return {}  # An item holds no text, so none is out of date.
 
     def resolve(self, holders: Sequence[Holders], *, now: datetime) -> None:
-        change_items([item for (item,) in fetch(_SHOWING, **as_pairs(holders))], now=now)
+        execute(_CALM, ids=(items := _showing(holders)))
+        change_items(items, now=now)
 
     def outcomes(self, deliveries: Mapping[int, Delivery]) -> Iterable[Counted]:
         for pk, status, people in fetch(_BY_STATUS, ids=list(deliveries)):

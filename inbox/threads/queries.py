@@ -1,6 +1,6 @@
 """A person's items, grouped by subject."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -10,6 +10,7 @@ from inbox.items.presentation import present
 from inbox.items.queries import (
     ListedItem,
     feed_cursor,
+    fetch_over,
     item_sizes,
     last_change,
     list_position,
@@ -24,11 +25,28 @@ from inbox.items.schemas import Actor, ItemFilter, ItemView, Narrowing
 from inbox.items.thread_totals import count_now
 from inbox.models import Item, Thread
 from inbox.threads.schemas import OneThread, ThreadView
+from inbox.threads.titles import first_items, titles_from
 from messages_project.core.database.sql import snapshot
 from messages_project.core.web import cursors
 from messages_project.core.web.callers import PersonCaller
-from publications.content import SizeOf, count_fitting, load_content, shown_actor, with_content
+from publications.content import SizeOf, count_fitting, load_content, shown_actor, still_urgent, with_content
 from publications.models import Mute, Publication
+
+# Pairs of a thread's arrival and its urgent item. Relies on item_urgent. An item that is alone may have no subject,
+# and so no mark. A resolution holds before its walk takes the mark away.
+_URGENT = f"""
+        SELECT thread.arrival, (
+            SELECT newest.id FROM unnest(%s::text[]) wanted(status), LATERAL (
+                SELECT id, arrival FROM listed
+                WHERE subject = thread.subject AND status = wanted.status AND urgent AND read_at IS NULL
+                  AND (SELECT {still_urgent("p", "true")} FROM publications_publication p WHERE id = publication_id)
+                ORDER BY arrival DESC LIMIT 1
+            ) newest ORDER BY newest.arrival DESC LIMIT 1
+        ) FROM unnest(%s::text[], %s::bigint[]) thread(subject, arrival)
+    UNION ALL
+        SELECT arrival, id FROM unnest(%s::bigint[], %s::bigint[], %s::bigint[]) alone(id, arrival, publication_id)
+        WHERE (SELECT {still_urgent("p")} FROM publications_publication p WHERE id = alone.publication_id)
+"""
 
 
 @dataclass(frozen=True)
@@ -74,14 +92,27 @@ def _of_one(item: ListedItem) -> Thread:
     )
 
 
-def _sizes(threads: list[Thread], shown: list[list[int]]) -> Iterator[int]:
-    """Of the items that each thread shows, and of the other publications that name its actors."""
-    rows = item_sizes(list(chain(*shown)))
+def _urgent_items(
+    items: QuerySet[Item], query: ItemFilter, grouped: Sequence[Thread], alone: Sequence[ListedItem]
+) -> dict[int, int]:
+    """By the arrival of its thread."""
+    threads, unread = [each for each in grouped if each.unread], [each for each in alone if not each.read_at]
+    if not (threads or unread):
+        return {}
+    of_threads = ([getattr(each, name) for each in threads] for name in ("subject", "arrival"))
+    of_unread = ([getattr(each, name) for each in unread] for name in ("id", "arrival", "publication_id"))
+    rows = fetch_over(items, query, _URGENT, statuses_listed(query.status), *of_threads, *of_unread)
+    return {arrival: item for arrival, item in rows if item}
+
+
+def _sizes(shown: list[list[int]], quoted: list[set[int]]) -> Iterator[int]:
+    """For each thread: of the items that it shows, and of the other publications that give its title and actors."""
+    rows = item_sizes(list(set(chain(*shown))))
     of_item = {pk: size for pk, _, size in rows}
-    others = {pk for thread in threads for pk in thread.actor_publications} - {pk for _, pk, _ in rows}
+    others = set(chain(*quoted)) - {pk for _, pk, _ in rows}
     of_other = dict(Publication.objects.filter(pk__in=others).values_list("pk", SizeOf("pk")))
-    for thread, ids in zip(threads, shown, strict=True):
-        yield sum(of_item[pk] for pk in ids) + sum(of_other.get(pk, 0) for pk in thread.actor_publications)
+    for ids, publications in zip(shown, quoted, strict=True):
+        yield sum(of_item[pk] for pk in ids) + sum(of_other.get(pk, 0) for pk in publications)
 
 
 @snapshot()
@@ -91,16 +122,26 @@ def list_threads(person: PersonCaller, query: ItemFilter, *, with_recent: bool =
     before = list_position(person, query.cursor)
     items = matching(visible_items(person), query)
     alone = newest_items(items.filter(arrival__lt=before), query, grouped=[False])
-    newest = sorted([*map(_of_one, alone), *_grouped(person, query, items, before)], key=lambda each: -each.arrival)
-    shown = [thread.recent if with_recent else thread.recent[:1] for thread in newest[: query.limit]]
-    shown = shown[: count_fitting(_sizes(newest[: query.limit], shown))]
-    page, following = cursors.cut_page(newest, len(shown), list_scope(person), lambda thread: thread.arrival)
+    grouped = _grouped(person, query, items, before)
+    newest = sorted([*map(_of_one, alone), *grouped], key=lambda each: -each.arrival)
+    urgent = _urgent_items(items, query, grouped, alone)
+    first = first_items(person.id, [thread.subject for thread in grouped])
 
-    wanted = list(chain(*shown))
+    listed = newest[: query.limit]
+    recent = [thread.recent if with_recent else thread.recent[:1] for thread in listed]
+    shown = [[*ids, *filter(None, [urgent.get(each.arrival)])] for each, ids in zip(listed, recent, strict=True)]
+    quoted = [{*each.actor_publications, *filter(None, [first.get(each.subject)])} for each in listed]
+    fitting = count_fitting(_sizes(shown, quoted))
+    page, following = cursors.cut_page(newest, fitting, list_scope(person), lambda thread: thread.arrival)
+
+    wanted = list(set(chain(*shown[:fitting])))
     rows = with_content(Item.objects.all()).in_bulk(wanted)
     views = dict(zip(wanted, present([rows[pk] for pk in wanted]), strict=True))
     actors = {rows[pk].publication_id: view.actor for pk, view in views.items()}
-    others = load_content({pk for thread in page for pk in thread.actor_publications} - actors.keys())
+    others = load_content(set(chain(*quoted[:fitting])) - actors.keys())
+    titles = titles_from(
+        first, {row.publication.pk: row.publication for row in rows.values() if row.publication} | others
+    )
     # A correction holds before its walk reaches the stored totals, so an actor that they name may be gone.
     actors |= {pk: (actor := shown_actor(each)) and Actor(**actor) for pk, each in others.items()}
     mutes = Mute.objects.filter(person=person.id, subject__in=[thread.subject for thread in page if thread.subject])
@@ -109,7 +150,10 @@ def list_threads(person: PersonCaller, query: ItemFilter, *, with_recent: bool =
     threads = [
         ThreadView(
             subject=thread.subject or None,
+            title=titles.get(thread.subject) or views[thread.recent[0]].title,
             latest=views[thread.recent[0]],
+            urgent=thread.arrival in urgent,
+            urgent_item=views[urgent[thread.arrival]] if thread.arrival in urgent else None,
             count=thread.count,
             unread=thread.unread,
             actors=known,
@@ -118,4 +162,4 @@ def list_threads(person: PersonCaller, query: ItemFilter, *, with_recent: bool =
         )
         for thread, known in zip(page, named, strict=True)
     ]
-    return ThreadList(threads, [[views[pk] for pk in ids] for ids in shown], following, changes_cursor)
+    return ThreadList(threads, [[views[pk] for pk in ids] for ids in recent[:fitting]], following, changes_cursor)

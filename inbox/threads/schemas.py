@@ -12,7 +12,10 @@ class ThreadView(BaseModel):
     """Those of a person's items that share a subject, among the items that the same filters would list."""
 
     subject: str | None = Field(description="Null for an item without one, which is a thread of one.")
+    title: str = Field(description="That of the first item that you still have with this subject, in any list.")
     latest: ItemView
+    urgent: bool = Field(description="Whether it has an `urgent_item`.")
+    urgent_item: ItemView | None = Field(description="The newest that is urgent, has no `read_at` and is not resolved.")
     count: int
     unread: int = Field(description="How many of them have no `read_at`.")
     actors: list[Actor] = Field(description="The last three, newest first, each once.")

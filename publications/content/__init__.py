@@ -36,6 +36,7 @@ from publications.content.translations import (
 from publications.content.wordings import as_worded_for, fetch_wordings
 from publications.events import Event
 from publications.models import Amended, Publication, Wording
+from publications.models.ledger import HAS_URGENT_PRIORITY
 
 Row = TypeVar("Row", bound=Model)
 
@@ -133,6 +134,14 @@ def actor_of(publication: str) -> str:
         SELECT (SELECT actor FROM publications_publication WHERE id = attribution_id)
         FROM publications_amended WHERE publication_id = coalesce({publication}.parent_id, {publication}.id)
     ), {publication}.actor)"""
+
+
+def still_urgent(publication: str, was_urgent: str = HAS_URGENT_PRIORITY) -> str:
+    """SQL for whether it is urgent and has not been resolved. Takes the alias of a publication's row."""
+    return f"""({was_urgent} AND (
+        SELECT resolution_id FROM publications_amended
+        WHERE publication_id = coalesce({publication}.parent_id, {publication}.id)
+    ) IS NULL)"""
 
 
 # Building such a query with Django takes longer than running it. It follows a publication that is called `own`.

@@ -22,10 +22,11 @@ from publications.events.marks import with_name
 from publications.models.configuration import Publisher
 
 # `TenantChoices.is_urgent`, for a statement whose rows have a publication's `tenant_id`, `type` and `priority`.
-# What is sensitive goes at once too, so they must also have its `sensitive_on`.
-IS_URGENT = """(priority = 'urgent' OR sensitive_on IS NOT NULL OR EXISTS (
+HAS_URGENT_PRIORITY = """(priority = 'urgent' OR EXISTS (
     SELECT FROM audiences_tenant WHERE id = tenant_id AND categories -> type ->> 'priority' = 'urgent'
 ))"""
+# What is sensitive goes at once too, so for this they must also have its `sensitive_on`.
+IS_URGENT = f"(sensitive_on IS NOT NULL OR {HAS_URGENT_PRIORITY})"
 
 # What operators, the trace and exports get in place of sensitive content.
 PLACEHOLDER = "[sensitive]"

@@ -2,6 +2,8 @@
 
 import pytest
 
+from audiences.models import Tenant
+from inbox.models import Item
 from tests.support.clients import event, ok
 
 
@@ -33,7 +35,15 @@ def watch(backend, subject="task/42", **change):
     return ok(backend.post(f"{backend.tenant}/watchers", {"subject": subject, **change}))
 
 
+def first_titles(person):
+    """By subject. The order in which items first came is not in the API, where a snooze changes it."""
+    items = {int(item["id"]): item for status in (None, "archived", "snoozed") for item in person.items(status=status)}
+    newest_first = Item.objects.filter(pk__in=items).order_by("-created_at", "-publication")
+    return {item.subject: items[item.pk]["title"] for item in newest_first if item.subject}
+
+
 def grouped_items(person, **query):
+    titles, choices = first_titles(person), Tenant.objects.get(key="acme").choices
     muted = {each["subject"] for each in person.all("/preferences/mutes")}
     groups = {}
     for item in person.items(**query):
@@ -42,9 +52,14 @@ def grouped_items(person, **query):
         actors = {}
         for actor in filter(None, (item["actor"] for item in items)):
             actors.setdefault(actor["id"], actor)
+        waiting = (item for item in items if item["type"] and not (item["read_at"] or item["resolved"]))
+        urgent = next((item for item in waiting if choices.is_urgent(item["type"], item["priority"])), None)
         yield {
             "subject": items[0]["subject"],
+            "title": titles.get(items[0]["subject"], items[0]["title"]),
             "latest": items[0],
+            "urgent": bool(urgent),
+            "urgent_item": urgent,
             "count": len(items),
             "unread": sum(not item["read_at"] for item in items),
             "actors": list(actors.values())[:3],

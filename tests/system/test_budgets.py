@@ -115,8 +115,8 @@ def test_a_hundred_mails_in_windows_of_fifty(cost_of, billing, backend, workers,
     [
         ("/api/messages/v1/inbox/counts", Cost(statements=2, transactions=2, rows_fetched=2, rows_written=0)),
         ("/api/messages/v1/inbox/items", Cost(statements=4, transactions=4, rows_fetched=43, rows_written=0)),
-        ("/api/messages/v1/inbox/threads", Cost(statements=8, transactions=2, rows_fetched=84, rows_written=0)),
-        ("/inbox/", Cost(statements=15, transactions=8, rows_fetched=297, rows_written=0)),
+        ("/api/messages/v1/inbox/threads", Cost(statements=10, transactions=2, rows_fetched=126, rows_written=0)),
+        ("/inbox/", Cost(statements=17, transactions=8, rows_fetched=357, rows_written=0)),
     ],
 )
 def test_a_page_of_a_full_inbox(cost_of, billing, ada, workers, path, budget):

@@ -34,6 +34,7 @@ class Mix:
         expiry = self.random.choice([None, None, self.soon()])
         kind, key = self.random.choice(["note", "note", "summarized"]), self.random.choice([None, "key"])
         about = {"subject": self.random.choice([None, None, *SUBJECTS]), "actor": self.random.choice(ACTORS)}
+        about["priority"] = "urgent" if kind == "note" and self.random.random() < 0.4 else None
         self.sent.append(self.billing.send(people=people, type=kind, expires_at=expiry, dedup_key=key, **about))
 
     def mute(self):

@@ -81,3 +81,46 @@ def test_off_and_resolved_come_before_muted(billing, backend, workers, clock, ad
     amend(now=clock.now)
     workers.drain()
     assert causes(backend, sent) == {"inbox": "muted", "email": cause}
+
+
+def test_a_thread_is_urgent_while_an_urgent_item_in_it_waits(comment, billing, workers, clock, ada):
+    def urgent(**query):
+        assert_threads_equal_items(ada, **query)
+        return [each["urgent_item"] and each["urgent_item"]["title"] for each in threads(ada, **query)]
+
+    configure(categories={"alarm": {"priority": "urgent"}})
+    billing.send("Alone", type="alarm")
+    [resolved] = comment("Ann", type="alarm")
+    _, retracted, _ = comment("Ben", "Cy", "Di", priority="urgent")
+    comment("Ed")
+    assert (urgent(), urgent(q="Ed on"), urgent(q="Ben")) == (["Di on task/42", "Alone"], [None], ["Ben on task/42"])
+
+    ada.change(threads(ada)[0]["urgent_item"], read=True)
+    ok(billing.retract(retracted))
+    assert urgent() == ["Ben on task/42", "Alone"]
+    ada.change(threads(ada)[0]["urgent_item"], archived=True)
+    assert (urgent(), urgent(status="archived")) == (["Ann on task/42", "Alone"], ["Ben on task/42"])
+
+    ok(billing.publish(resolution(resolved, resolves=["alarm"])), 202)
+    amend(now=clock.now)
+    for _ in ("before its walk", "after"):
+        assert urgent() == [None, "Alone"]
+        workers.drain()
+
+
+def test_a_thread_has_the_title_of_the_first_item_that_its_reader_still_has(comment, billing, workers, ada, grace):
+    def title(person, **query):
+        return [each["title"] for each in threads(person, **query)]
+
+    first, second = comment("Ann", "Ben")
+    comment("Cy", "Di", people=["ada", "grace"])
+    ada.change(ada.items()[-1], archived=True)
+    assert (title(ada), title(ada, q="Di on"), title(grace)) == (["Ann on task/42"],) * 2 + (["Cy on task/42"],)
+
+    ok(billing.retract(first))
+    assert title(ada) == ["Ben on task/42"]
+    ok(billing.publish(correction(second, "Mended", translations={"de": {"title": "Berichtigt"}})), 202)
+    workers.drain()
+    assert title(ada) == ["Mended"]
+    ada.prefer(language="de")
+    assert title(ada) == ["Berichtigt"]
