@@ -1,6 +1,6 @@
 """Changing a person's preferences, and carrying a tenant's new settings to its people."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Any
 
@@ -70,16 +70,22 @@ def _store(person: Person, preferences: dict[str, Any], *, now: datetime) -> Non
 
 
 @transaction.atomic(durable=True)
-def patch_preferences(person_id: int, patch: Any, *, digest_id: int | None = None, now: datetime) -> dict[str, Any]:
-    """Owns its transaction. Applies a JSON merge patch, and moves what is buffered to match.
+def revise_preferences(
+    person_id: int, patch_for: Callable[[dict[str, Any]], Any], *, digest_id: int | None = None, now: datetime
+) -> dict[str, Any]:
+    """Owns its transaction. Applies the merge patch that is made from what is stored, and moves what is buffered.
 
     `digest_id` is the mail whose link asked for it.
     """
     person = _locked(person_id)
-    _store(person, after := patched(person.preferences, patch), now=now)
+    _store(person, after := patched(person.preferences, patch_for(person.preferences)), now=now)
     if unsubscribes(person.preferences, after):
         people_unsubscribed([person_id], digest_id=digest_id, now=now)
     return after
+
+
+def patch_preferences(person_id: int, patch: Any, *, digest_id: int | None = None, now: datetime) -> dict[str, Any]:
+    return revise_preferences(person_id, lambda stored: patch, digest_id=digest_id, now=now)
 
 
 @transaction.atomic(durable=True)

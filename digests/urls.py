@@ -3,10 +3,12 @@ from django.urls import path
 from digests import api
 from digests.addresses import api as addresses
 from digests.feedback import api as feedback
+from digests.preferences.api import OwnGrid
 
 urlpatterns = [
     path("preferences/schedule", api.OwnSchedule.as_view()),
     path("preferences/categories", api.OwnCategories.as_view()),
+    path("preferences/grid", OwnGrid.as_view()),
     path("preferences/devices", addresses.OwnDevices.as_view()),
     path("preferences/devices/<str:id>", addresses.OwnDevice.as_view()),
     path("tenants/<str:tenant>/addresses", addresses.Addresses.as_view()),

@@ -129,6 +129,12 @@ def samples(providers, backend, billing, ada, workers):
         "publish": Sample(billing, body=_rich_event()),
         "getBroadcastOutcomes": Sample(status, query=identity(notice)),
         "putFile": Sample(billing, {"sha256": hashlib.sha256(b"abc").hexdigest()}, body=b"abc"),
+        "getPreferenceGrid": Sample(ada, query={"language": "de", "zones": "true"}),
+        "changePreferenceGrid": Sample(
+            ada,
+            query={"language": "de"},
+            body={"set": {"sms:note": "daily", "paused_until": "", "digest_at": "07:00"}, "only_if": {"timezone": ""}},
+        ),
         "patchPreferences": Sample(ada, body=PREFERENCES),
         "writePeople": Sample(
             backend, body=[{"id": "p1", "guest": True, "language": "fr", "preferences": PREFERENCES}]
