@@ -7,12 +7,13 @@ from functools import lru_cache
 from babel import Locale, UnknownLocaleError
 from babel.dates import parse_pattern
 from babel.lists import format_list
+from babel.localedata import locale_identifiers
 from babel.units import format_unit
 from django.utils.translation import pgettext
 
 from audiences.languages.catalogues import SOURCE_LANGUAGE
 from audiences.languages.speaking import spoken_language
-from audiences.languages.tags import with_likely_region
+from audiences.languages.tags import likely_region
 from audiences.languages.wanted import wanted_languages
 
 # Our English is British: a week begins on Monday, and a list has no comma before its "and".
@@ -30,9 +31,11 @@ _PATTERNS = {
 
 @lru_cache(maxsize=1024)
 def locale_of(tag: str) -> Locale:
-    for each in (tag, tag.partition("-")[0]):
+    """The closest that CLDR has, so `zh-Hant-US` keeps its script and `de-CH-x-own` its region."""
+    subtags = tag.split("-")
+    for length in range(len(subtags), 0, -1):
         try:
-            return Locale.parse(each, sep="-")
+            return Locale.parse("-".join(subtags[:length]), sep="-")
         except (UnknownLocaleError, ValueError):
             continue
     return locale_of(_ENGLISH)
@@ -53,9 +56,16 @@ def weekday_names() -> list[str]:
     return [names[day] for day in range(7)]
 
 
+@lru_cache(maxsize=1024)
+def _locale_in(region: str) -> Locale:
+    """Babel keeps a region's week only in that region's locales, and has none for a pair such as `fr-US`."""
+    names = [name for name in locale_identifiers() if region and name.endswith(f"_{region}")]
+    return Locale.parse(min(names)) if names else locale_of(_ENGLISH)
+
+
 def _readers_region() -> Locale:
     tag = next(iter(wanted_languages.get()), SOURCE_LANGUAGE)
-    return locale_of(_ENGLISH if tag == SOURCE_LANGUAGE else with_likely_region(tag))
+    return _locale_in(likely_region(_ENGLISH if tag == SOURCE_LANGUAGE else tag))
 
 
 def first_weekday() -> int:

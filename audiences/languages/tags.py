@@ -83,9 +83,9 @@ def _likely(tag: _Parts) -> _Parts:
     return tag._replace(script=tag.script or usual.script, region=tag.region or usual.region)
 
 
-def with_likely_region(tag: str) -> str:
-    """`ja` gives `ja-Jpan-JP`."""
-    return str(_likely(_parts(tag))._replace(rest=""))
+def likely_region(tag: str) -> str:
+    """`fr-US` gives `US`, and `ja` gives `JP`. Empty for an unknown language that names none."""
+    return _likely(_parts(tag)).region
 
 
 def kindred(tag: str) -> tuple[str, ...]:

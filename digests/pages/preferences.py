@@ -7,7 +7,6 @@ from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from audiences.languages.conventions import written
@@ -120,7 +119,5 @@ def preferences(request: HttpRequest, reader: Reader) -> HttpResponse:
         },
         "next_digest": upcoming,
         "is_due": upcoming == now,
-        # Further off, a weekday alone could be either of two days.
-        "is_this_week": upcoming and (timezone.localdate(upcoming) - timezone.localdate(now)).days < 7,
     }
     return render(request, "digests/preferences.html", reader.context | values, status=422 if form.errors else 200)

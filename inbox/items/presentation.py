@@ -30,6 +30,9 @@ def _summary_title(mode: str, total: int) -> str:
         "weekly": ngettext(
             "Your weekly summary: %(total)s notification", "Your weekly summary: %(total)s notifications", total
         ),
+        "paused": ngettext(
+            "While you were away: %(total)s new notification", "While you were away: %(total)s new notifications", total
+        ),
     }
     return titles.get(mode, ngettext("%(total)s new notification", "%(total)s new notifications", total)) % {
         "total": total

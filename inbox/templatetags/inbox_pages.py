@@ -1,11 +1,12 @@
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from audiences.languages.conventions import written
 from audiences.models import Tenant
@@ -42,11 +43,41 @@ def tone(context: template.Context, category: str) -> str:
     return f"tone-{colours[category]}"
 
 
+def _days_until(moment: datetime) -> int:
+    return (timezone.localdate(min(moment, _FAR_FUTURE)) - timezone.localdate()).days
+
+
+def _date(moment: datetime) -> str:
+    date = timezone.localdate(min(moment, _FAR_FUTURE))
+    return written(date, "day" if date.year == timezone.localdate().year else "date")
+
+
+def _near_day(moment: datetime) -> str | None:
+    return {
+        -1: pgettext("in a sentence", "yesterday"),
+        0: pgettext("in a sentence", "today"),
+        1: pgettext("in a sentence", "tomorrow"),
+    }.get(_days_until(moment))
+
+
 @register.filter
 def day(moment: datetime) -> str:
-    date, today = timezone.localdate(min(moment, _FAR_FUTURE)), timezone.localdate()
-    near = {today: _("Today"), today - timedelta(1): _("Yesterday"), today + timedelta(1): _("Tomorrow")}
-    return near.get(date) or written(date, "day" if date.year == today.year else "date")
+    """For a heading or a label. A sentence takes `day_in_sentence` or `on_day`."""
+    return {-1: _("Yesterday"), 0: _("Today"), 1: _("Tomorrow")}.get(_days_until(moment)) or _date(moment)
+
+
+@register.filter
+def day_in_sentence(moment: datetime) -> str:
+    """As it follows "until": "tomorrow", or "Monday 1 March"."""
+    return _near_day(moment) or _date(moment)
+
+
+@register.filter
+def on_day(moment: datetime) -> str:
+    """With its preposition, if it takes one: "today", "on Friday" in the coming week, or "on Monday 1 March"."""
+    name = written(timezone.localdate(moment), "weekday") if 0 < _days_until(moment) < 7 else _date(moment)
+    # Translators: It takes the place of "today" in a sentence. The day is a weekday or a date.
+    return _near_day(moment) or pgettext("in a sentence", "on %(day)s") % {"day": name}
 
 
 @register.filter

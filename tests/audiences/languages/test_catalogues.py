@@ -1,11 +1,12 @@
 """Our own words: that each catalogue is whole, and how an adopter corrects one."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.test import Client
+from django.utils import timezone
 from django.utils.translation import gettext, trans_real
 
 from audiences.languages import conventions
@@ -14,6 +15,7 @@ from audiences.languages.extraction import source_words
 from audiences.languages.po_files import faults_in, forms_of, is_translated, read
 from audiences.languages.speaking import speaking, spoken_language
 from inbox.pages.edits import snoozes
+from inbox.templatetags.inbox_pages import day, day_in_sentence, on_day
 from inbox.threads.bylines import byline
 from messages_project.core.startup import CannotStart
 from messages_project.launcher.environment import check_settings
@@ -120,7 +122,16 @@ def test_an_arabic_byline_reads_from_the_right_even_if_it_begins_with_a_latin_na
 
 @pytest.mark.parametrize(
     ("tag", "first", "next_week"),
-    [("en", "monday", 8), ("en-US", "sunday", 8), ("ja", "sunday", 8), ("ar", "saturday", 7), ("tlh", "monday", 8)],
+    [
+        ("en", "monday", 8),
+        ("en-US", "sunday", 8),
+        ("ja", "sunday", 8),
+        ("ar", "saturday", 7),
+        ("tlh", "monday", 8),
+        ("fr-US", "sunday", 8),
+        ("en-EG", "saturday", 7),
+        ("ja-DE", "monday", 8),
+    ],
 )
 def test_the_week_follows_the_readers_region(ada, tag, first, next_week):
     ada.prefer(language=tag)
@@ -129,6 +140,10 @@ def test_the_week_follows_the_readers_region(ada, tag, first, next_week):
     assert re.findall(r'<option value="(\w+day)"', browser.get("/inbox/preferences").text)[0] == first
     with speaking(tag, ""):
         assert snoozes(WEDNESDAY)[-1].until.day == next_week
+
+
+def test_a_tag_that_cldr_lacks_keeps_its_script_or_its_region():
+    assert [str(conventions.locale_of(tag)) for tag in ("zh-Hant-US", "de-CH-u-co-phonebk")] == ["zh_Hant", "de_CH"]
 
 
 def test_the_installations_language_reaches_people_but_not_the_console(world, settings):
@@ -189,3 +204,20 @@ def test_the_command_starts_from_ours_and_keeps_what_was_edited(tmp_path, capsys
     assert 'msgid "Undo"\nmsgstr ""' in edited.read_text()
     with pytest.raises(CommandError, match="language tag"):
         call_command("catalogue", tmp_path / "Swedish.po")
+
+
+@pytest.mark.parametrize(
+    ("tag", "days", "names"),
+    [
+        ("en", 0, ["Today", "today", "today"]),
+        ("en", -2, ["Monday 1 March", "Monday 1 March", "on Monday 1 March"]),
+        ("en", 2, ["Friday 5 March", "Friday 5 March", "on Friday"]),
+        ("en", 7, ["Wednesday 10 March", "Wednesday 10 March", "on Wednesday 10 March"]),
+        ("de", 1, ["Morgen", "morgen", "morgen"]),
+        ("de", 2, ["Freitag, 5. März", "Freitag, 5. März", "am Freitag"]),
+    ],
+)
+def test_a_day_is_named_as_its_place_in_a_sentence_needs(monkeypatch, tag, days, names):
+    monkeypatch.setattr(timezone, "now", lambda: WEDNESDAY)
+    with speaking(tag, ""):
+        assert [name(WEDNESDAY + timedelta(days)) for name in (day, day_in_sentence, on_day)] == names

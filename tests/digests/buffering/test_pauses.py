@@ -28,6 +28,10 @@ def test_one_catch_up_covers_the_pause_and_what_was_waiting(billing, backend, ad
     after(days=1)
     after(days=8)
     assert all(sent["data"]["title"] in smtp.only().everything for sent in before + during)
+    mail = smtp.only()
+    assert mail.text.startswith("While you were away: 6 new notifications from ")
+    assert ">While you were away</h1>" in mail.html
+    assert "Times are in UTC." in mail.text
     assert traced(expiring)["outcome"] == "expired"
     assert backend.digest(state="sent")["mode"] == "paused"
 

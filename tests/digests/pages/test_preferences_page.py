@@ -107,9 +107,9 @@ def test_a_value_that_no_browser_would_send_is_refused(reader, bad):
 @pytest.mark.parametrize(
     ("chosen", "sentence"),
     [
-        ({}, "Your next digest is on Tuesday at 08:00."),
-        ({"timezone": "America/Los_Angeles"}, "Your next digest is on Monday at 08:00."),
-        ({"quiet_hours": {"from": "22:00", "until": "09:30"}}, "Your next digest is on Tuesday at 09:30."),
+        ({}, "Your next digest is tomorrow at 08:00."),
+        ({"timezone": "America/Los_Angeles"}, "Your next digest is today at 08:00."),
+        ({"quiet_hours": {"from": "22:00", "until": "09:30"}}, "Your next digest is tomorrow at 09:30."),
         ({"default": {"email": "weekly"}, "digest_weekday": "friday"}, "Your next digest is on Friday at 08:00."),
         ({"default": {"email": "weekly"}}, "Your next digest is on Monday 8 March at 08:00."),
         ({"unsubscribed": True}, "You have no daily or weekly digest."),
@@ -127,17 +127,17 @@ def test_the_next_digest_is_never_of_a_period_that_has_closed(clock, reader, del
     workers.drain()
 
     assert len(smtp.accepted) == 1
-    assert "Your next digest is on Wednesday at 08:00" in text_of(save(reader, timezone="America/New_York"))
+    assert "Your next digest is tomorrow at 08:00" in text_of(save(reader, timezone="America/New_York"))
 
 
 def test_the_next_digest_may_be_one_that_quiet_hours_hold(clock, reader, ada, deliver, workers):
     ada.prefer(quiet_hours={"from": "22:00", "until": "09:30"})
     deliver("Held")
     clock.set("2027-03-02T08:30:00Z")
-    assert "Your next digest is on Tuesday at 09:30" in text_of(reader.get(PAGE))
+    assert "Your next digest is today at 09:30" in text_of(reader.get(PAGE))
 
     workers.drain()
-    assert "Your next digest is on Tuesday at 09:30" in text_of(reader.get(PAGE))
+    assert "Your next digest is today at 09:30" in text_of(reader.get(PAGE))
 
 
 def test_the_next_digest_may_be_one_that_is_due_or_waits_for_a_retry(clock, reader, deliver, workers, smtp):
@@ -147,7 +147,7 @@ def test_the_next_digest_may_be_one_that_is_due_or_waits_for_a_retry(clock, read
 
     smtp.answer = "451 Not now"
     workers.drain()
-    assert "Your next digest is on Tuesday at 08:31" in text_of(reader.get(PAGE))
+    assert "Your next digest is today at 08:31" in text_of(reader.get(PAGE))
 
 
 def test_the_next_digest_may_be_one_that_holds_only_what_spilled(clock, reader, ada, deliver, workers, smtp):
