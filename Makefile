@@ -7,7 +7,7 @@ TYPESCRIPT := packages/node/node_modules/.package-lock.json
 # Tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-long test-install test-upgrade release-data lint docs check format bench chaos contracts catalogues pins node-package
+.PHONY: run test test-long test-install test-upgrade release-data lint docs check format bench chaos contracts catalogues pins widget node-package
 
 run: .venv/run.installed
 	@exec $(PY) manage.py up --demo --port $(PORT)
@@ -36,8 +36,10 @@ lint: .venv/dev.installed $(ESLINT) $(TYPESCRIPT)
 	cd packages/client && ../../.venv/bin/lint-imports
 	$(PY) manage.py makemigrations --check --dry-run
 	$(PY) -m mkdocs build --strict
-	$(ESLINT) --config tests/node/eslint.config.mjs --max-warnings 0 .
 	npm run --silent --prefix packages/node lint
+	packages/node/node_modules/.bin/tsc -p inbox/widget/source
+	node packages/node/build-widget.mjs --check
+	$(ESLINT) --config tests/node/eslint.config.mjs --max-warnings 0 .
 
 docs: .venv/dev.installed
 	$(PY) -m mkdocs serve
@@ -60,9 +62,13 @@ contracts: .venv/dev.installed
 catalogues: .venv/dev.installed
 	$(PY) manage.py catalogue audiences/languages/words/*.po
 
+widget: $(TYPESCRIPT)
+	npm run --silent --prefix packages/node generate
+	node packages/node/build-widget.mjs
+
 node-package: dist/messages-client.tgz
 
-dist/messages-client.tgz: $(TYPESCRIPT) publications/contracts/openapi-1.json $(wildcard packages/node/*.* packages/node/src/*.ts)
+dist/messages-client.tgz: $(TYPESCRIPT) publications/contracts/openapi-1.json $(wildcard packages/node/*.* packages/node/src/*.ts packages/node/src/store/*.ts)
 	rm -rf packages/node/dist
 	mkdir -p dist
 	cd packages/node && npm pack --silent --pack-destination ../../dist

@@ -1,8 +1,7 @@
-"""`/inbox/widget.js`: the files in source/, joined without their comments: no build step, and one request."""
+"""`/inbox/widget.js`: the bundle in built/, after the words of one language. `make widget` makes it from source/."""
 
 import hashlib
 import json
-import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,16 +21,9 @@ from publications.content.avatars import TONES
 PATH = "/inbox/widget.js"
 # So that any page can load it: as a module, with `integrity`, or under an embedder policy.
 PUBLIC = {"Access-Control-Allow-Origin": "*", "Cross-Origin-Resource-Policy": "cross-origin"}
-_SOURCE = Path(__file__).parent / "source"
-_PARTS = ["client", "list", "inbox", "dom", "avatar", "body", "row", "panel", "subscriptions", "element"]
-_STYLES = [_SOURCE / "widget.css", _SOURCE.parents[1] / "static" / "inbox" / "prose.css"]
-_COMMENT_OR_INDENT = re.compile(r"^ *(//.*\n|/\*.*\*/\n)?", re.MULTILINE)
+_BUILT = Path(__file__).parent / "built"
 
 View = Callable[[HttpRequest], HttpResponse]
-
-
-def _compact(path: Path) -> str:
-    return _COMMENT_OR_INDENT.sub("", path.read_text("utf-8"))
 
 
 @cache
@@ -39,9 +31,9 @@ def _script_in(catalogue: str) -> bytes:
     """Its words serve until the server has said who is reading, and so when nobody is signed in."""
     with translation.override(catalogue):
         words = {"strings": strings(), "language": spoken_language(), "direction": direction(spoken_language())}
-    constants = {"WORDS": words, "STYLES": "".join(map(_compact, _STYLES)), "TONES": TONES}
+    constants = {"WORDS": words, "TONES": TONES}
     lines = [f"const {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in constants.items()]
-    lines += [_compact(_SOURCE / f"{part}.js") for part in _PARTS]
+    lines.append((_BUILT / "widget.js").read_text("utf-8"))
     return "\n".join(['(() => {\n"use strict";', *lines, "})();\n"]).encode()
 
 

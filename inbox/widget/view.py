@@ -9,6 +9,7 @@ from audiences.languages.wanted import wanted_languages
 from audiences.models import Tenant
 from audiences.views import OwnView
 from inbox.colours import category_colours
+from inbox.items.queries import last_change
 from inbox.links import inbox_url, preferences_url
 from inbox.sign_in.oidc import issuer_for
 from inbox.widget.strings import plurals, strings
@@ -28,6 +29,7 @@ class WidgetSetup(BaseModel):
         description="For each of the tenant's categories, the N of its colour, `--messages-category-N`."
     )
     reader: str = Field(description="As `?reader=` in a link to the pages, it keeps out anyone else's session.")
+    last_arrival: int = Field(description="An item with a greater `arrival` is newer than this answer.")
     inbox_url: str | None = Field(description="Null if the tenant gives a visitor no way to sign in to the pages.")
     preferences_url: str | None
     strings: dict[str, str]
@@ -53,6 +55,7 @@ class Widget(OwnView):
                 urgent_categories=[name for name in categories if tenant.choices.is_urgent(name, "normal")],
                 category_colours=category_colours(categories),
                 reader=reader,
+                last_arrival=last_change(self.caller),
                 inbox_url=f"{inbox_url()}?tenant={tenant.key}&reader={reader}" if has_sign_in else None,
                 preferences_url=f"{preferences_url(tenant.key)}&reader={reader}" if has_sign_in else None,
                 strings=strings(),

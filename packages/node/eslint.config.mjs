@@ -9,7 +9,7 @@ export default typescript.config(
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
   { files: ["test/*.mts"], extends: [typescript.configs.recommended] },
   {
-    files: ["src/*.ts"],
+    files: ["src/**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },

@@ -1,18 +1,22 @@
 // `make lint` runs ESLint from the repository's root, so the paths here start there.
+import { createRequire } from "node:module";
+
 import js from "@eslint/js";
 import globals from "globals";
+
+const typescript = createRequire(new URL("../../packages/node/", import.meta.url))("typescript-eslint");
 
 const RELEASED_IN_0_1_0 = [
   "digests/static/digests/preferences.js",
   "examples/host-app/app.js",
   "inbox/static/inbox/{inbox,live,redraw,shortcuts}.js",
-  "inbox/widget/source/{client,dom,element,inbox,panel,row}.js",
+  "inbox/widget/source/{dom,element,panel,row}.js",
   "tests/node/provider.mjs",
 ];
 
 export default [
   // packages/node has rules of its own, which know TypeScript.
-  { ignores: [...RELEASED_IN_0_1_0, ".*/", "**/dist/", "packages/node/"] },
+  { ignores: [...RELEASED_IN_0_1_0, ".*/", "**/dist/", "inbox/widget/built/", "packages/node/"] },
   js.configs.recommended,
   {
     linterOptions: { reportUnusedDisableDirectives: "error" },
@@ -21,5 +25,10 @@ export default [
   { files: ["**/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
   // These are joined into one script. Each names what it shares in `global` and `exported` comments.
-  { files: ["inbox/widget/source/*.js", "digests/pages/scripts/renewal.js"], languageOptions: { sourceType: "script" } },
+  { files: ["inbox/widget/source/subscriptions.js", "digests/pages/scripts/renewal.js"], languageOptions: { sourceType: "script" } },
+  ...typescript.config({
+    files: ["inbox/widget/source/**/*.ts"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: process.cwd() } },
+  }),
 ];

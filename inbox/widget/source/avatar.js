@@ -1,6 +1,6 @@
 // An actor's picture, over their initials. The rules are those of publications/content/avatars.py.
-/* global h, TONES */
-/* exported avatar */
+/* global TONES */
+import { h } from "./dom.js";
 
 const PAIRS = /^[\p{sc=Latn}\p{sc=Grek}\p{sc=Cyrl}\p{sc=Armn}\p{sc=Hebr}]/u;
 const CHARACTERS = new Intl.Segmenter();
@@ -17,7 +17,7 @@ function initials(name) {
   return shown.map((each) => (PAIRS.test(each) && each.toUpperCase().length === each.length ? each.toUpperCase() : each)).join("");
 }
 
-function avatar({ id, name, avatar_url: src }) {
+export function avatar({ id, name, avatar_url: src }) {
   const onload = ({ target }) => target.classList.add("loaded");
   const onerror = ({ target }) => target.remove();
   const picture = src && h("img", { alt: "", loading: "lazy", referrerpolicy: "no-referrer", onload, onerror, src });

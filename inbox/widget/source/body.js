@@ -1,6 +1,5 @@
 // A message's body and files. The browser never parses `body_html`, since Trusted Types would forbid that.
-/* global h, button, icon */
-/* exported bodyKey, bodyOf, filesOf */
+import { button, h, icon } from "./dom.js";
 
 const TAGS = /^(p|a|strong|em|s|code|pre|blockquote|[uo]l|li|table|thead|tbody|t[rhd]|h[r1-6])$/;
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', "#x27": "'" };
@@ -9,7 +8,7 @@ const MOST_CHARACTERS = 240;
 const MOST_LINES = 4;
 
 const unescaped = (text) => text.replace(/&(amp|lt|gt|quot|#x27);/g, (whole, name) => ENTITIES[name]);
-const bodyKey = (content) => `${content.source} ${content.publication_id}`;
+export const bodyKey = (content) => `${content.source} ${content.publication_id}`;
 
 function elementFor(tag, attribute, value, link) {
   if (tag === "a") return link(value);
@@ -40,7 +39,7 @@ function isLong(root, lines) {
 }
 
 // `link` takes a role and a URL, and gives an empty link.
-function bodyOf(content, link, panel) {
+export function bodyOf(content, link, panel) {
   if (!content.body_html) return [];
   const [key, isMarkdown] = [bodyKey(content), content.format === "markdown"];
   let links = 0;
@@ -58,7 +57,7 @@ function sizeInWords(bytes, language) {
   return amount.toLocaleString(language, { style: "unit", unit, maximumFractionDigits: 1, roundingMode: "halfEven" });
 }
 
-function filesOf(content, item, panel) {
+export function filesOf(content, item, panel) {
   const links = (content.attachments ?? []).map(({ name, size, url }, place) => {
     const download = (event) => event.button > 1 || panel.download(event, item, content, place);
     const role = `file${place} ${encodeURIComponent(bodyKey(content))}`;

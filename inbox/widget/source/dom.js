@@ -1,6 +1,6 @@
 // Builds nodes one by one. Nothing is ever parsed as markup, so a publisher's text can only be text.
 
-function h(tag, attributes = {}, ...children) {
+export function h(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
@@ -30,7 +30,7 @@ const ICONS = {
 
 ICONS.unmute = ICONS.bell;
 
-function icon(name) {
+export function icon(name) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("aria-hidden", "true");
@@ -39,20 +39,20 @@ function icon(name) {
   return svg;
 }
 
-const button = (attributes, ...children) => h("button", { type: "button", ...attributes }, ...children);
+export const button = (attributes, ...children) => h("button", { type: "button", ...attributes }, ...children);
 
 // Moves only the nodes that are out of place, so that the rest keep their focus and any click in progress.
-function arrange(parent, nodes) {
+export function arrange(parent, nodes) {
   for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
   nodes.forEach((node, place) => parent.children[place] === node || parent.insertBefore(node, parent.children[place]));
 }
 
 // Writing the same text again would make a screen reader repeat it.
-function setText(node, text) {
+export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-function ago(instant, language) {
+export function ago(instant, language) {
   const minutes = Math.floor((Date.now() - Date.parse(instant)) / 60_000);
   const relative = (count, unit) =>
     new Intl.RelativeTimeFormat(language, { numeric: "auto", style: "short" }).format(-Math.floor(count), unit);

@@ -1,4 +1,10 @@
 // <messages-inbox>: the bell, its badge, and where the popover goes.
+import { InboxStore } from "messages-client";
+
+import { button, h, icon, setText } from "./dom.js";
+import { Panel } from "./panel.js";
+import { checkSubscriptions } from "./subscriptions.js";
+import STYLES from "./widget.css";
 
 const SCRIPT_ORIGIN = document.currentScript?.src ? new URL(document.currentScript.src).origin : "";
 const MARGIN = 8;
@@ -36,7 +42,10 @@ class MessagesInbox extends HTMLElement {
   #getToken;
   #strings;
   #language;
-  #inbox;
+  #givenStore;
+  #store;
+  #unsubscribe;
+  #shown; // The open tab, its list, and how to leave it.
   #panel;
   #panelSetup;
   #firedCounts;
@@ -53,7 +62,7 @@ class MessagesInbox extends HTMLElement {
     this.#popover.addEventListener("beforetoggle", (event) => this.#toggled(event.newState === "open"));
     this.#popover.addEventListener("keydown", (event) => this.#panel?.onKey(event));
     // What the page set before this script ran hides the accessors.
-    for (const name of ["server", "token", "getToken", "strings"]) {
+    for (const name of ["server", "token", "getToken", "strings", "store"]) {
       if (!Object.hasOwn(this, name)) continue;
       const value = this[name];
       delete this[name];
@@ -82,6 +91,14 @@ class MessagesInbox extends HTMLElement {
   set getToken(getToken) {
     if (!getToken !== !this.#getToken) this.#restart();
     this.#getToken = getToken;
+  }
+
+  get store() {
+    return this.#givenStore;
+  }
+  set store(store) {
+    if (store !== this.#givenStore) this.#restart();
+    this.#givenStore = store;
   }
 
   get strings() {
@@ -119,23 +136,44 @@ class MessagesInbox extends HTMLElement {
     if (this.#isRestarting) return;
     await (this.#isRestarting = true);
     this.#isRestarting = false;
-    this.#inbox?.stop();
-    this.#inbox = this.#panel = null;
+    this.#unsubscribe?.();
+    this.#shown?.leave();
+    this.#store = this.#panel = this.#shown = null;
     if (!this.isConnected) return;
     this.#language = validLanguage(this.closest("[lang]")?.lang || navigator.language);
-    const client = new Client(this.server, this.token, () => this.#getToken?.(), () => inbox === this.#inbox && this.#restart());
-    let pushCheck;
-    const inbox = (this.#inbox = new Inbox(client, () => {
-      if (inbox.setup) pushCheck ??= checkSubscriptions((subscription) => client.checkPush(subscription)).catch(console.warn);
-      this.#render();
-    }));
-    if (this.token || this.#getToken) this.#inbox.follow(this.#language);
-    else this.#inbox.trouble = "signedOut";
+    const store = (this.#store = this.#givenStore ?? this.#ownStore());
+    let checked;
+    const update = () => {
+      const { session } = store;
+      if (store.state.setup && checked !== session) {
+        checked = session;
+        checkSubscriptions((subscription) => session.checkPush(subscription)).catch(console.warn);
+      }
+      if (this.#shown) this.#render();
+    };
+    this.#unsubscribe = store.subscribe(update);
+    this.#show("all");
+    update();
+  }
+
+  // `token` serves until it is refused, and `getToken` from then on.
+  #ownStore() {
+    const given = this.token ? [this.token] : [];
+    const getToken = (this.token || this.#getToken) && (() => given.pop() ?? this.#getToken?.());
+    return new InboxStore(new URL(this.server || "/", location.href).href, getToken, { language: this.#language });
+  }
+
+  #show(tab) {
+    this.#shown?.leave();
+    const list = this.#store.list({ status: tab === "all" ? undefined : tab });
+    list.setInSight(Boolean(this.#whileOpen));
+    this.#shown = { tab, list };
+    this.#shown.leave = list.subscribe(() => this.#render());
     this.#render();
   }
 
   #say = (name, values = {}) => {
-    const { strings, plurals, language } = this.#inbox?.setup ?? WORDS;
+    const { strings, plurals, language } = this.#store?.state.setup ?? WORDS;
     const counted = "count" in values ? plurals?.[new Intl.PluralRules(language).select(values.count)] : null;
     const text = this.#strings?.[name] ?? counted?.[name] ?? strings[name] ?? WORDS.strings[name];
     return String(text).replace(/\{(\w+)\}/g, (whole, key) => values[key] ?? whole);
@@ -157,8 +195,8 @@ class MessagesInbox extends HTMLElement {
   }
 
   #render() {
-    if (!this.#inbox) return;
-    const { counts, setup, trouble } = this.#inbox;
+    if (!this.#store) return;
+    const { counts, setup, trouble } = this.#store.state;
     const unread = counts?.unread ?? 0;
     const label = unread ? this.#say("bellUnread", { count: unread }) : this.#say("title");
     this.#bell.setAttribute("aria-label", label);
@@ -173,16 +211,16 @@ class MessagesInbox extends HTMLElement {
     if (!this.#panel || this.#panelSetup !== setup) {
       const hadFocus = this.#popover.matches(":focus-within");
       const host = { say: this.#say, fire: this.#fire, language: this.#speak(setup ?? WORDS), close: () => this.close() };
-      [this.#panel, this.#panelSetup] = [new Panel(this.#inbox, host), setup];
+      Object.assign(host, { shown: () => this.#shown, show: (tab) => this.#show(tab) });
+      [this.#panel, this.#panelSetup] = [new Panel(this.#store, host), setup];
       this.#popover.setAttribute("aria-label", this.#say("title"));
       this.#popover.replaceChildren(...this.#panel.nodes);
       if (hadFocus) this.#popover.focus();
     }
     this.#panel.render();
-    if (this.#whileOpen && !document.hidden) this.#inbox.recount();
     if (this.#whileOpen && counts?.unseen && counts !== this.#seenCounts && !document.hidden) {
       this.#seenCounts = counts;
-      this.#inbox.markSeen().catch(() => (this.#seenCounts = null));
+      this.#store.markSeen().catch(() => (this.#seenCounts = null));
     }
   }
 
@@ -190,6 +228,7 @@ class MessagesInbox extends HTMLElement {
     this.#whileOpen?.abort();
     this.#whileOpen = isOpen ? new AbortController() : null;
     this.#bell.setAttribute("aria-expanded", isOpen);
+    this.#shown?.list.setInSight(isOpen);
     if (!isOpen) {
       // Browsers do this themselves, but not reliably inside a shadow root.
       if (this.#popover.matches(":focus-within")) this.#bell.focus();

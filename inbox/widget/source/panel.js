@@ -1,4 +1,7 @@
 // The popover: its header, tabs, list and notices. It is built once for each set of words, and then kept in step.
+import { bodyKey } from "./body.js";
+import { ago, arrange, button, h, icon, setText } from "./dom.js";
+import { row } from "./row.js";
 
 const TABS = { all: "emptyAll", unread: "emptyUnread", snoozed: "emptySnoozed", archived: "emptyArchived" };
 const NOTICE_MS = 8000;
@@ -7,9 +10,9 @@ const REACTION_MS = 600;
 // A subject's row keeps its key as items join and leave, and so keeps its focus and what is open in it.
 const keyOf = (item) => (item.subject && !item.within ? `thread:${item.subject}` : item.id);
 
-class Panel {
+export class Panel {
   unfolded = new Set(); // The long bodies that the reader has opened.
-  #inbox;
+  #store;
   #host;
   #rows = new Map();
   #threadCursors = new Map();
@@ -20,21 +23,21 @@ class Panel {
   #isChanging = false;
   #lost; // The row that had the focus when it went. A thread is back as soon as its earlier items are fetched.
 
-  // `host` gives the words, the language, and the element's `close` and `fire`.
-  constructor(inbox, host) {
-    this.#inbox = inbox;
+  // `host` gives the words, the language, the open tab with its list, and the element's `close` and `fire`.
+  constructor(store, host) {
+    this.#store = store;
     this.#host = host;
     this.language = host.language;
-    this.firstWorkingDay = inbox.setup?.first_working_day ?? 0;
+    this.firstWorkingDay = store.state.setup?.first_working_day ?? 0;
     const say = (this.say = host.say);
-    const { tenant_name: tenant, inbox_url: inboxUrl, preferences_url: preferencesUrl } = inbox.setup ?? {};
+    const { tenant_name: tenant, inbox_url: inboxUrl, preferences_url: preferencesUrl } = store.state.setup ?? {};
     const keep = (name, node) => (this.#parts[name] = node);
     const named = (name) => ({ class: "tool", title: say(name), "aria-label": say(name) });
     const away = (href) => ({ href, target: "_blank", rel: "noopener" });
 
     const tabs = Object.keys(TABS).map((tab) => {
       const count = tab === "unread" && keep("count", h("span", { class: "count" }));
-      return keep(tab, button({ onclick: () => this.#attempt(inbox.show(tab)) }, say(tab), count));
+      return keep(tab, button({ onclick: () => host.show(tab) }, say(tab), count));
     });
     const list = keep("list", h("ul"));
     const empty = keep("empty", h("div", { class: "empty" }, icon("tray"), h("p")));
@@ -57,8 +60,14 @@ class Panel {
     new ResizeObserver(() => this.#noteSeen()).observe(this.#parts.scroller);
   }
 
+  get #list() {
+    return this.#host.shown().list;
+  }
+
   render() {
-    const { items, counts, tab, next, trouble, isLoading } = this.#inbox;
+    const { tab } = this.#host.shown();
+    const { counts, trouble } = this.#store.state;
+    const { rows: items, hasMore: next, isLoading } = this.#list.state;
     const parts = this.#parts;
     const restoreFocus = this.#rememberFocus();
     for (const name in TABS) parts[name].setAttribute("aria-pressed", name === tab);
@@ -87,7 +96,7 @@ class Panel {
     const { scroller } = this.#parts;
     const frame = scroller.getBoundingClientRect();
     if (!frame.height) return;
-    if (scroller.scrollTop < 1) this.#seenUpTo = this.#inbox.listedUpTo;
+    if (scroller.scrollTop < 1) this.#seenUpTo = this.#list.state.cursor;
     for (const each of this.#rows.values()) {
       if (each.seenUpTo >= each.arrival) continue;
       const { top, bottom } = each.node.querySelector(".title").getBoundingClientRect();
@@ -137,7 +146,7 @@ class Panel {
       const control = (role) => heir?.querySelector(`[data-role="${role}"]`);
       const isUnasked = before && !this.#isChanging;
       const target = focused === before || (isUnasked && !same) ? heir : (control(focused.dataset.role) ?? control("title"));
-      (target ?? this.#parts[this.#inbox.tab]).focus({ preventScroll: Boolean(isUnasked || same) });
+      (target ?? this.#parts[this.#host.shown().tab]).focus({ preventScroll: Boolean(isUnasked || same) });
       if (isUnasked && !same) this.#lost = { key, row: had, role: focused.dataset.role, heir: root.activeElement };
     };
   }
@@ -153,18 +162,18 @@ class Panel {
   }
 
   label(type) {
-    const categories = this.#inbox.setup?.categories ?? {};
+    const categories = this.#store.state.setup?.categories ?? {};
     return Object.hasOwn(categories, type) && categories[type];
   }
 
   isUrgent(item) {
-    return item.priority === "urgent" || Boolean(this.#inbox.setup?.urgent_categories.includes(item.type));
+    return item.priority === "urgent" || Boolean(this.#store.state.setup?.urgent_categories.includes(item.type));
   }
 
   // A link to the pages, which only this reader's session may open.
   own(url) {
     const link = new URL(url);
-    link.searchParams.set("reader", this.#inbox.setup?.reader);
+    link.searchParams.set("reader", this.#store.state.setup?.reader);
     return link.href;
   }
 
@@ -177,7 +186,7 @@ class Panel {
 
   // Opening an item reads it, which must not take it away from under the reader.
   expand(event, item) {
-    this.#inbox.hold(item.id);
+    this.#list.hold(item.id);
     if (!this.activate(event, { item, url: null })) return;
     this.unfolded[this.#rows.get(keyOf(item))?.view.expanded ? "delete" : "add"](bodyKey(item));
     this.toggle(item, "expanded");
@@ -193,7 +202,7 @@ class Panel {
   download(event, row, content, place) {
     const item = row.latest ?? row;
     const detail = { item, url: null, attachment: content.attachments[place], ...(item.entries && { entry: content }) };
-    this.#inbox.hold(item.id);
+    this.#list.hold(item.id);
     if (!this.activate(event, detail)) return;
     event.preventDefault();
     const save = (fresh) => {
@@ -201,7 +210,7 @@ class Panel {
       // A correction may have moved or dropped it meanwhile.
       location.assign([attachments[place], ...attachments].find((each) => each?.name === detail.attachment.name).url);
     };
-    this.#attempt(this.#inbox.fetchItem(item.id).then(save));
+    this.#attempt(this.#store.call("getItem", { id: item.id }).then(save));
   }
 
   // Opening a thread reads nothing, since its items show which of them are new.
@@ -214,46 +223,40 @@ class Panel {
   // The cursor is a promise, so a page that is asked for early follows the one that is on its way.
   loadThread(id, subject, after = this.#threadCursors.get(id)) {
     const load = async (cursor) => {
-      const next = this.#inbox.loadThread(subject, cursor);
+      const next = this.#list.loadThread(subject, cursor);
       return (await this.#attempt(next)) ? next : cursor;
     };
     this.#threadCursors.set(id, Promise.resolve(after).then(load));
   }
 
-  async mute({ subject, muted }) {
+  mute({ subject, muted }) {
     const action = this.#beginAction();
-    if (!(await this.#attempt(this.#inbox.mute(subject, !muted)))) return;
-    this.#offerUndo(action, muted ? "unmuted" : "muted", () => this.#attempt(this.#inbox.mute(subject, muted)));
+    const offer = (undo) => this.#offerUndo(action, muted ? "unmuted" : "muted", () => this.#attempt(undo()));
+    this.#attempt(this.#store.mute(subject, !muted).then(offer));
   }
 
   // Returns whether the host page lets the click take its course. The item is read either way.
   activate(event, detail) {
     if (!detail.item.read_at) this.change(detail.item, { read: true });
-    if (detail.url && (detail.entry || !detail.item.entries)) this.#inbox.noteClick(detail.item.id, detail.entry);
+    if (detail.url && (detail.entry || !detail.item.entries)) this.#store.noteClick(detail.item.id, detail.entry);
     const proceeds = this.#host.fire("messages-item-click", detail, true);
     if (!proceeds) event.preventDefault();
     return proceeds;
   }
 
-  // `undoable` is the name of what to say afterwards, and the patch that takes it back.
-  async change(item, patch, undoable) {
+  // `undoable` begins with the name of what to say afterwards.
+  change(item, patch, undoable) {
     this.#noteSeen();
     const seenUpTo = this.#rows.get(keyOf(item))?.seenUpTo ?? item.arrival;
-    const listed = item.members ? (this.#inbox.items.find(({ id }) => id === item.id) ?? item).members : [item];
-    const members = listed.filter(({ arrival }) => arrival <= seenUpTo);
-    if (!members.length) return;
+    if (!item.members && item.arrival > seenUpTo) return;
     const action = undoable && this.#beginAction();
-    if (item.members) {
-      const thread = { subject: item.subject, arrival: seenUpTo, members };
-      const changing = this.#showAtOnce(() => this.#inbox.changeThread(thread, patch));
-      const undo = (token) => this.#offerUndo(action, undoable[0], () => this.#attempt(this.#inbox.undo(token)));
-      return this.#attempt(changing.then((token) => token && undoable && undo(token)));
-    }
-    if (!(await this.#attempt(this.#showAtOnce(() => this.#inbox.change(item.id, patch)))) || !undoable) return;
-    this.#offerUndo(action, undoable[0], () => {
-      this.change(item, undoable[1]);
-      this.#rows.get(keyOf(item))?.node.querySelector("[data-role=title]").focus();
-    });
+    const offer = (undo) =>
+      this.#offerUndo(action, undoable[0], () => {
+        this.#attempt(this.#showAtOnce(undo));
+        this.#rows.get(keyOf(item))?.node.querySelector("[data-role=title]").focus();
+      });
+    const changing = this.#showAtOnce(() => this.#list.change(item, patch, seenUpTo));
+    this.#attempt(changing.then((undo) => undo && undoable && offer(undo)));
   }
 
   // The list is drawn before `edit` returns, so a row that goes meanwhile goes by the reader's own hand.
@@ -267,8 +270,8 @@ class Panel {
   #markAllRead() {
     // The last notice stays meanwhile: a second press marks nothing, and must not take away the first one's Undo.
     const action = this.#lastAction;
-    const offer = (token) => token && this.#offerUndo(action, "markedRead", () => this.#attempt(this.#inbox.undo(token)));
-    this.#attempt(this.#inbox.markRead(this.#seenUpTo).then(offer));
+    const offer = (undo) => undo && this.#offerUndo(action, "markedRead", () => this.#attempt(undo()));
+    this.#attempt(this.#list.markRead(this.#seenUpTo).then(offer));
   }
 
   // Undo is for the reader's last action, in whatever order the answers come.
@@ -287,7 +290,7 @@ class Panel {
   }
 
   #showOlder() {
-    if (!this.#inbox.isLoading) this.#attempt(this.#inbox.load(this.#inbox.next));
+    this.#attempt(this.#list.loadMore());
   }
 
   async #attempt(request) {

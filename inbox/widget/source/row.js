@@ -1,4 +1,9 @@
 // One item or thread of the list. `data-role` names each control, so that focus can return to it when the row is rebuilt.
+import { statusOf } from "messages-client";
+
+import { avatar } from "./avatar.js";
+import { bodyOf, filesOf } from "./body.js";
+import { button, h, icon } from "./dom.js";
 
 function mornings(days) {
   const date = new Date();
@@ -13,7 +18,7 @@ const SNOOZES = {
 };
 
 // `view` is the row's own state, and `panel` does what its controls ask.
-function row(item, view, panel) {
+export function row(item, view, panel) {
   const { say } = panel;
   const status = statusOf(item);
   const format = (instant, style) => new Date(instant).toLocaleString(panel.language, style);

@@ -3,8 +3,14 @@ import { ROUTES } from "./generated/api.js";
 
 export type Route = keyof typeof ROUTES;
 
+interface Target {
+  method: string;
+  path: string;
+}
+
 export interface Call {
-  route: Route;
+  /** An operation, or an address outside the API. */
+  route: Route | Target;
   parameters?: Record<string, unknown>;
   /** JSON, or a file. */
   body?: string | Blob;
@@ -27,7 +33,8 @@ function segment(name: string, value: unknown): string {
   return encodeURIComponent(text);
 }
 
-export function target({ route, parameters = {} }: Call): { method: string; path: string } {
+export function target({ route, parameters = {} }: Call): Target {
+  if (typeof route === "object") return route;
   if (!Object.hasOwn(ROUTES, route)) throw new TypeError(`The API has no operation named ${route}.`);
   const [method, template] = ROUTES[route];
   const path = template.replace(/{(\w+)}/g, (_, name: string) => segment(name, parameters[name]));

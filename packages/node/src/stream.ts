@@ -18,7 +18,10 @@ export interface FeedOptions {
   signal?: AbortSignal;
 }
 
-async function* connection(transport: Transport, { cursor, signal }: FeedOptions): AsyncGenerator<StreamEvent, void> {
+export async function* connection(
+  transport: Transport,
+  { cursor, signal }: FeedOptions,
+): AsyncGenerator<StreamEvent, void> {
   const attempt = new Attempt(signal);
   try {
     const response = await transport.open({ route: "streamChanges", parameters: { cursor } }, attempt);

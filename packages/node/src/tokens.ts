@@ -9,12 +9,15 @@ export interface Tokens {
 }
 
 /** `fetch` would refuse these too, but with an error that quotes the secret. */
-function checked(token: unknown): string {
+export function checked(token: unknown): string {
   if (typeof token !== "string" || !/^[ -~]+$/.test(token.trim())) {
     throw new TypeError("The token is missing, empty, or not one line of ASCII.");
   }
   return token.trim();
 }
+
+export const unauthenticated = (detail: string): Problem =>
+  new Problem({ type: `${PROBLEM_PREFIX}unauthenticated`, title: "A valid token is needed", status: 401, detail });
 
 /** A publisher's function is asked before each attempt. */
 export const askedEachTime = (token: Token): Tokens => ({
@@ -51,8 +54,7 @@ export class KeptUntilRefused implements Tokens {
     const owner = ownerOf(token);
     // Someone else may have signed in to the app since, and the refused call must not be made on their inbox.
     if (owner && owner !== (this.#owner ??= owner)) {
-      const detail = "The token function gave another person's token. Make a new Inbox for them.";
-      throw new Problem({ type: `${PROBLEM_PREFIX}unauthenticated`, title: "A valid token is needed", status: 401, detail });
+      throw unauthenticated("The token function gave another person's token. Make a new Inbox for them.");
     }
     return (this.#kept = token);
   }
