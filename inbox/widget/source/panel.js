@@ -248,7 +248,8 @@ export class Panel {
   change(item, patch, undoable) {
     this.#noteSeen();
     const seenUpTo = this.#rows.get(keyOf(item))?.seenUpTo ?? item.arrival;
-    if (!item.members && item.arrival > seenUpTo) return;
+    const listed = item.members ? (this.#list.state.rows.find(({ id }) => id === item.id) ?? item).members : [item];
+    if (listed.every(({ arrival }) => arrival > seenUpTo)) return;
     const action = undoable && this.#beginAction();
     const offer = (undo) =>
       this.#offerUndo(action, undoable[0], () => {

@@ -92,7 +92,7 @@ export class ThreadList extends Watched<ListState> {
   /** Fetches a page of a thread's `members`, and gives the cursor of the next. */
   async loadThread(subject: string, cursor?: string | null): Promise<string | null> {
     const rows = this.#rows;
-    const page = await this.#source.current().session.call("listItems", { ...this.#query, subject, cursor });
+    const page = await this.#source.current().session.call("listItems", { ...this.#query, subject, cursor: cursor ?? undefined });
     rows?.addUnknown(page.items);
     this.changed();
     return page.next;
