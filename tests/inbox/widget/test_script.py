@@ -19,7 +19,8 @@ def test_the_script_is_small_public_and_cached():
 
 
 def test_every_string_is_used_and_in_the_guide():
-    source = "".join(path.read_text() for path in (ROOT / "inbox/widget/source").glob("*.js"))
+    folders = [ROOT / "inbox/widget/source", ROOT / "packages/node/src/store"]
+    source = "".join(path.read_text() for folder in folders for path in folder.glob("*.[jt]s"))
     assert set(re.findall(r'say\("(\w+)"', source)) <= strings().keys() <= set(re.findall(r"\w+", source))
     assert strings().keys() <= set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/widget.md").read_text()))
 
