@@ -53,7 +53,7 @@ export class Edits {
   make<T>(edit: Edit, send: (heard: Map<string, Item | null>) => Promise<T>): Promise<T> {
     const earlier = [...this.#done].filter(([{ id }]) => !id || !edit.id || id === edit.id);
     const done = Promise.allSettled(earlier.map(([, each]) => each))
-      .then(() => send((edit.heard = new Map())))
+      .then(() => send((edit.heard = new Map<string, Item | null>())))
       .finally(() => {
         this.#done.delete(edit);
         this.changed();
