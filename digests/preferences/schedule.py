@@ -22,7 +22,7 @@ from digests.preferences.words import as_default
 from digests.preferences.zones import zone_label, zone_labels
 from digests.profiles import profile_for
 from digests.queries import upcoming_periods
-from inbox.templatetags.inbox_pages import clock, day
+from inbox.templatetags.inbox_pages import clock, day_in_sentence, on_day
 
 
 def _next_digest(person: int, cohort: Cohort, now: datetime) -> datetime | None:
@@ -48,13 +48,8 @@ def next_digest_sentence(person: int, cohort: Cohort, now: datetime) -> str:
         return _("You have no daily or weekly digest.")
     if moment == now:
         return _("Your next digest is on its way.")
-    # Further off, a weekday alone could be either of two days.
-    is_this_week = (timezone.localdate(moment) - timezone.localdate(now)).days < 7
-    when = {
-        "day": written(timezone.localtime(moment), "weekday") if is_this_week else day(moment),
-        "time": clock(moment),
-    }
-    return f"{_('Your next digest is on %(day)s at %(time)s.') % when} {_('If nothing is new, none is sent.')}"
+    when = {"on_day": on_day(moment), "time": clock(moment)}
+    return f"{_('Your next digest is %(on_day)s at %(time)s.') % when} {_('If nothing is new, none is sent.')}"
 
 
 def language_name(tag: str) -> str:
@@ -98,7 +93,9 @@ def _pause(value: str) -> GridPause:
         choices=[],
         date=until.date().isoformat() if until else "",
         time=f"{until:%H:%M}" if until else "",
-        text=_("You are away until %(day)s, %(time)s.") % {"day": day(until), "time": clock(until)} if until else "",
+        text=_("You are away until %(day)s, %(time)s.") % {"day": day_in_sentence(until), "time": clock(until)}
+        if until
+        else "",
     )
 
 
