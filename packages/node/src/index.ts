@@ -7,6 +7,7 @@ export { Inbox, type View, type ViewOptions } from "./inbox.js";
 export type { RetryOptions } from "./retry.js";
 export type { Patch, Undo } from "./store/edits.js";
 export type { ListState, ThreadList } from "./store/list.js";
+export { Overtaken, type PreferencesGrid, type PreferencesState, PreferencesStore } from "./store/preferences.js";
 export { type Filter, isOfTypes, type Row, type Status, statusOf } from "./store/rows.js";
 export type { GetToken, Session, SessionOptions, Setup } from "./store/session.js";
 export { type InboxState, InboxStore } from "./store/store.js";

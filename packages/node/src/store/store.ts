@@ -24,6 +24,8 @@ const NOTHING: InboxState = { setup: null, counts: null, types: null, trouble: n
 
 /** It does nothing until it has a listener, so it can be made on a server. */
 export class InboxStore extends Watched<InboxState> {
+  readonly baseUrl: string;
+  readonly language?: string;
   readonly #newSession: () => Session;
   readonly #hasToken: boolean;
   readonly #lists = new Set<Follower>();
@@ -39,6 +41,7 @@ export class InboxStore extends Watched<InboxState> {
   /** `token` may be a function, which is asked at first, and again when the server refuses what it gave. */
   constructor(baseUrl: string, token: string | GetToken | null | undefined, options: SessionOptions = {}) {
     super();
+    [this.baseUrl, this.language] = [baseUrl, options.language];
     const getToken = typeof token === "function" ? token : () => token;
     this.#newSession = () => new Session(baseUrl, getToken, options, () => this.#loseReader());
     this.#session = this.#newSession();
