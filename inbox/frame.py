@@ -15,7 +15,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
 from audiences.models import Tenant
-from inbox.languages import speaking_to
+from inbox.languages import remembered_language, speaking_to
 from messages_project.core.problems import Unavailable
 
 logger = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def page(*methods: str, checks_csrf: bool = True) -> Callable[[View], View]:
         @csrf_exempt
         @wraps(view)
         def framed(request: HttpRequest, **arguments: Any) -> HttpResponse:
-            with speaking_to(request):
+            with speaking_to(request, own=remembered_language(request)):
                 try:
                     response = guarded(request, **arguments)
                 except (OperationalError, InterfaceError) as error:

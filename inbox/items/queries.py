@@ -6,7 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
-from django.db.models import BigIntegerField, BooleanField, Exists, Func, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField, BooleanField, Exists, Func, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models.functions import Concat
 
 from inbox.items.presentation import present, standing_entries
 from inbox.items.schemas import (
@@ -24,11 +25,11 @@ from inbox.items.schemas import (
 from inbox.models import Item
 from messages_project.core.database.sql import Prepared, columns, fetch, instance
 from messages_project.core.problems import CursorExpired, NotFound
-from messages_project.core.search import has_phrase, has_words
+from messages_project.core.search import has_phrase, has_words, searchable_for
 from messages_project.core.web import cursors
 from messages_project.core.web.callers import PersonCaller
 from publications import content
-from publications.content import count_fitting, latest_search_text, size_of
+from publications.content import ActorName, count_fitting, latest_search_text, size_of
 from publications.models import Delivery
 
 # Whether the summary that `entry` belongs to has anything left to show.
@@ -202,7 +203,8 @@ def matching(items: QuerySet[Item], narrowing: Narrowing) -> QuerySet[Item]:
     if narrowing.type:
         matches &= Q(publication__type__in=narrowing.type)
     if matches:
-        text = latest_search_text("publication")
+        actor = searchable_for(f"{narrowing.q or ''} {narrowing.words or ''}", ActorName("publication"))
+        text = Concat(latest_search_text("publication"), Value("\n"), actor, output_field=TextField())
         entries = standing_entries().alias(text=text).filter(matches, item=OuterRef("pk"))
         items = items.alias(text=text).filter(matches | Q(publication=None) & Exists(entries))
     return items

@@ -15,7 +15,7 @@ Status = Literal["unread", "read", "archived", "snoozed"]
 class Narrowing(Shape):
     type: Types = None
     subject: Name | None = None
-    q: OneLine | None = Field(None, description="A phrase in the title or the body, whatever its case and accents.")
+    q: OneLine | None = Field(None, description="A phrase in the title, body or actor's name, in any case or accents.")
     words: OneLine | None = Field(
         None, description="Like `q`, but finds text that has all of these words, in any order."
     )

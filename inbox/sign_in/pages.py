@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_protect
 from audiences.identity.oidc import SignInFailed
 from audiences.models import Person
 from inbox.frame import READ, notice, page
-from inbox.languages import speaking_to
+from inbox.languages import remember_language, speaking_to
 from inbox.sign_in import oidc, sessions
 from inbox.sign_in.one_time_links import find_link, hash_of, is_on_this_site, use_link
 from inbox.sign_in.visitors import (
@@ -83,8 +83,9 @@ def oidc_callback(request: HttpRequest) -> HttpResponse:
 
 @page("POST")
 def sign_out(request: HttpRequest) -> HttpResponse:
+    person, response = sessions.last_holder(request.session), see_other(reverse("signed-out"))
     sessions.sign_out(request.session)
-    return see_other(reverse("signed-out"))
+    return remember_language(request, response, person.own_language, renew=True) if person else response
 
 
 @page(*READ)

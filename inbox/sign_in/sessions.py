@@ -52,6 +52,11 @@ def is_deactivated(session: SessionBase) -> bool:
     return _PERSON in session and Person.objects.filter(pk=session[_PERSON], active=False).exists()
 
 
+def last_holder(session: SessionBase) -> Person | None:
+    """Only for their language, since the session may have been ended for them."""
+    return Person.objects.select_related("tenant").filter(pk=session[_PERSON]).first() if _PERSON in session else None
+
+
 def person_of(session: SessionBase) -> PersonCaller | None:
     members = Person.objects.filter(pk=session.get(_PERSON, 0), session_version=session.get(_VERSION, 0), active=True)
     found = caller_among(members)

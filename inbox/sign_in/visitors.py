@@ -1,6 +1,7 @@
 """Who is reading a page, and where a visitor who is signed out goes to sign in."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import wraps
@@ -19,7 +20,7 @@ from audiences.identity.oidc import SignInFailed
 from audiences.models import Issuer, Person, Tenant
 from audiences.routing.cohorts import Cohort, cohort_of
 from inbox.frame import READ, View, notice
-from inbox.languages import speaking_to
+from inbox.languages import remember_language, remembered_language, speaking_to
 from inbox.sign_in import oidc, sessions
 from messages_project.core.validation import CONTROL_CHARACTERS
 from messages_project.core.web.callers import PersonCaller
@@ -63,7 +64,7 @@ def admit(request: HttpRequest, person: Person, target: str) -> HttpResponse:
         httponly=True,
         samesite="Lax",
     )
-    return response
+    return remember_language(request, response, person.own_language, renew=True)
 
 
 def _tenant_with(key: str | None) -> Tenant | None:
@@ -133,12 +134,19 @@ def explain_deactivation(request: HttpRequest, status: int, tenant: Tenant | Non
     return notice(request, status, heading, text, tenant=tenant, link=sign_in_button(tenant, target))
 
 
+def speaking_to_visitor(request: HttpRequest) -> AbstractContextManager[None]:
+    """As to whoever is, or last was, signed in here. It falls back to the tenant that they came from."""
+    if person := sessions.last_holder(request.session):
+        return speaking_to(request, person.tenant, person.own_language)
+    return speaking_to(request, tenant_of_visitor(request), remembered_language(request))
+
+
 def for_visitors(view: View) -> View:
-    """For a page whose reader is not known. It falls back to the language of the tenant that they came from."""
+    """For a page that needs no sign-in."""
 
     @wraps(view)
     def spoken(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        with speaking_to(request, tenant_of_visitor(request)):
+        with speaking_to_visitor(request):
             return view(request, **arguments)
 
     return spoken
@@ -189,6 +197,7 @@ def signed_in(view: Callable[..., HttpResponse]) -> View:
             timezone.override(zone(reader.cohort.zone)),
             speaking_to(request, reader.cohort.tenant, caller.language, caller.name),
         ):
-            return _refuse_anothers_link(request, reader) or view(request, reader, **arguments)
+            response = _refuse_anothers_link(request, reader) or view(request, reader, **arguments)
+        return remember_language(request, response, caller.language)
 
     return checked

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from django.contrib.postgres.indexes import GinIndex
-from django.db.models import Field, Func, Q, QuerySet
+from django.db.models import Expression, Field, Func, Q, QuerySet, TextField, Value
 
 # Other marks, such as Hindi's vowels and the voicing of kana, make another letter, and so they stay.
 _IGNORED = re.compile(
@@ -19,6 +20,7 @@ _IGNORED = re.compile(
 )
 # What Unicode does not take apart, and the punctuation that a phone's keyboard puts in place of ASCII's.
 _PLAIN = str.maketrans("ıøłđðħŧ‘’“”„‐–—", 'iolddht\'\'"""---') | str.maketrans({"æ": "ae", "œ": "oe", "þ": "th"})
+_LAST_WITH_CASE = 0x1E921
 _BEYOND_ASCII = r"[^\x01-\x7f]"
 
 
@@ -28,6 +30,32 @@ def searchable(text: str) -> str:
         return text.lower()
     apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", _IGNORED.sub("", apart).translate(_PLAIN))
+
+
+@cache
+def _foldings() -> dict[str, str]:
+    """What `searchable` makes of each character that it replaces, once the text has been taken apart."""
+    characters = map(chr, range(_LAST_WITH_CASE + 1))
+    changing = [each for each in characters if each.casefold() != each or ord(each) in _PLAIN]
+    return {each: searchable(each) for each in changing if unicodedata.is_normalized("NFKD", each)}
+
+
+def searchable_for(typed: str, text: Expression) -> Expression:
+    """`searchable` in SQL, for a short text that no column holds so. It folds only the letters that could match."""
+
+    def call(function: str, text: Expression, *arguments: str) -> Func:
+        return Func(text, *map(Value, arguments), function=function, output_field=TextField())
+
+    def normalized(text: Expression, form: str) -> Func:
+        return Func(text, template=f"normalize(%(expressions)s, {form})", output_field=TextField())
+
+    letters = set(searchable(typed))
+    wanted = {old: new for old, new in _foldings().items() if letters.intersection(new)}
+    single = {old: new for old, new in wanted.items() if len(new) == 1}
+    text = call("translate", normalized(text, "NFKD"), "".join(single), "".join(single.values()))
+    for old in sorted(wanted.keys() - single.keys()):
+        text = call("replace", text, old, wanted[old])
+    return normalized(call("regexp_replace", text, _IGNORED.pattern, "", "g"), "NFC")
 
 
 def _words_of(typed: str) -> list[str]:

@@ -205,6 +205,13 @@ def _with_resolution(publication: Publication) -> list[Publication]:
     return [publication, amended.resolution] if amended and amended.resolution else [publication]
 
 
+class ActorName(Func):
+    """Of the actor that a reader sees, for the publication that a column refers to."""
+
+    template = f"(SELECT {actor_of('p')} ->> 'name' FROM publications_publication p WHERE id = %(expressions)s)"
+    output_field = TextField()
+
+
 def latest_search_text(publication: str) -> Coalesce:
     """The `search_text` of what a reader sees, for a query whose rows have the relation `publication`."""
     origin = Coalesce(OuterRef(f"{publication}__parent"), OuterRef(publication))

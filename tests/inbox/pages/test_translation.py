@@ -6,8 +6,10 @@ import re
 import pytest
 from babel.messages.pofile import write_po
 from django.core.management import call_command
+from django.db import OperationalError
 
 from audiences.languages.po_files import forms_of, read
+from inbox.sign_in import sessions
 from tests.support.environment import ROOT
 from tests.support.visiting import Visitor, link_for
 from tests.support.world import configure
@@ -90,3 +92,32 @@ def test_a_language_with_no_catalog_gets_english_throughout(translated, reader, 
 
     assert '<html lang="en" dir="ltr">' in shown
     assert "Default (Monday)" in shown
+
+
+def test_error_pages_speak_to_whoever_is_or_last_was_signed_in(ada, monkeypatch, settings):
+    def language_of(page):
+        return page.status_code, re.search(r'<html lang="([\w-]+)"', page.text)[1]
+
+    def fail(error):
+        raise error
+
+    browser = Visitor(headers={"Accept-Language": "fr"}, raise_request_exception=False).sign_in("ada")
+    ada.prefer(language="ja")
+    assert language_of(browser.get("/no-such-page")) == (404, "ja")
+    assert language_of(browser.post("/inbox/sign-out")) == (403, "ja")
+
+    inbox = browser.get("/inbox/")
+    for error, status in [(OperationalError("down"), 503), (RuntimeError("ours"), 500)]:
+        with monkeypatch.context() as broken:
+            broken.setattr(sessions, "person_of", lambda session, error=error: fail(error))
+            assert language_of(browser.get("/inbox/")) == (status, "ja")
+
+    ada.prefer(language="de")
+    browser.post("/inbox/sign-out", {"csrfmiddlewaretoken": re.search(r'token" value="(\w+)"', inbox.text)[1]})
+    assert language_of(browser.get("/inbox/signed-out")) == (200, "de")
+    del browser.cookies[settings.SESSION_COOKIE_NAME]
+    assert [language_of(browser.get(path)) for path in ("/inbox/", "/inbox/nothing")] == [(401, "de"), (404, "de")]
+
+    browser.sign_in("grace")
+    assert browser.cookies["messages_language"].value == ""
+    assert language_of(browser.get("/no-such-page")) == (404, "fr")
