@@ -243,19 +243,20 @@ def fetch_over(items: QuerySet[Item], narrowing: Narrowing, statement: str, *val
 
 
 def newest_items(
-    items: QuerySet[Item], query: ItemFilter, *, grouped: Sequence[bool] = (False, True)
+    items: QuerySet[Item], query: ItemFilter, *, grouped: Sequence[bool] = (False, True), statuses: Sequence[str] = ()
 ) -> list[ListedItem]:
     """One more than a page of them."""
-    limit = query.limit + 1
-    rows = fetch_over(items, query, _NEWEST, statuses_listed(query.status), list(grouped), limit, limit)
+    limit, wanted = query.limit + 1, list(statuses) or statuses_listed(query.status)
+    rows = fetch_over(items, query, _NEWEST, wanted, list(grouped), limit, limit)
     return list(map(ListedItem._make, rows))
 
 
-def list_items(person: PersonCaller, query: ItemFilter) -> ItemPage:
+def list_items(person: PersonCaller, query: ItemFilter, *, statuses: Sequence[str] = ()) -> ItemPage:
+    """`statuses` take the place of the query's."""
     # Read before the rows, so that following it repeats a change rather than misses one.
     changes_cursor = feed_cursor(person, last_change(person))
     items = matching(visible_items(person), query)
-    rows = newest_items(items.filter(arrival__lt=list_position(person, query.cursor)), query)
+    rows = newest_items(items.filter(arrival__lt=list_position(person, query.cursor)), query, statuses=statuses)
     fitting = min(query.limit, count_fitting(row.size for row in rows))
     chosen, following = cursors.cut_page(rows, fitting, list_scope(person), lambda row: row.arrival)
     page = [item for item, is_gone, _ in _load(_PAGE, ids=[row.id for row in chosen]) if not is_gone]

@@ -19,7 +19,7 @@ from inbox.models import Edit, Item
 from inbox.pages import edits
 from inbox.pages.listing import Listing, in_plain_words
 from inbox.pages.mutes import too_many_mutes
-from inbox.pages.rows import items_named, rows_of, subject_of
+from inbox.pages.rows import items_named, rows_of, subject_of, thread_title
 from inbox.sign_in.visitors import Reader, see_other, signed_in
 from messages_project.core import clock
 from messages_project.core.problems import CursorExpired, Invalid, Problem
@@ -43,7 +43,8 @@ def inbox(request: HttpRequest, reader: Reader) -> HttpResponse:
         return see_other(listing.url(cursor="", up_to=""))
     except Invalid as invalid:
         rows, found, fault = [], None, in_plain_words(invalid)
-    filters = listing.filter_names(reader) if found else []
+    title = thread_title(reader.caller, listing.subject, found) if found and listing.subject else ""
+    filters = listing.filter_names(reader, title) if found else []
     up_to = listing.seen_up_to(reader.caller, found) if found else ""
     edit = edit_named(reader.caller, request.GET["did"]) if "did" in request.GET else None
     categories = listing.category_links(reader)

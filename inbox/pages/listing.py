@@ -1,7 +1,7 @@
 """Which of a person's items a page lists, and the ways to its neighbours."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import urlencode
 
 from django.db.models import QuerySet
@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from inbox.items.queries import feed_cursor, list_position, matching, statuses_listed, visible_items
-from inbox.items.schemas import ItemFilter, ItemPage
+from inbox.items.schemas import ItemFilter, ItemPage, Status
 from inbox.models import Item
 from inbox.sign_in.visitors import Reader
 from messages_project.core.problems import Invalid
@@ -49,10 +49,19 @@ class Listing:
         """Raises `Invalid`."""
         return validate(ItemFilter, self._given(q="", up_to="", words=self.q.strip(), limit=PAGE_SIZE))
 
+    def statuses(self) -> list[str]:
+        """A thread's own page has all of it, wherever its items were put. Raises `Invalid`."""
+        if self.subject and not self.status:
+            return list(get_args(Status))
+        return statuses_listed(self.filter().status)
+
+    def has_put_away(self) -> bool:
+        """Whether it may list items that are out of the inbox."""
+        return bool({Item.Status.ARCHIVED, Item.Status.SNOOZED} & set(self.statuses()))
+
     def items(self, person: PersonCaller) -> QuerySet[Item]:
         """Those of every page. Raises `Invalid`."""
-        query = self.filter()
-        return matching(visible_items(person), query).filter(status__in=statuses_listed(query.status))
+        return matching(visible_items(person), self.filter()).filter(status__in=self.statuses())
 
     def seen_up_to(self, person: PersonCaller, found: ItemPage) -> str:
         """The changes cursor that parts what this reader has been shown from what came later."""
@@ -60,11 +69,11 @@ class Listing:
             return found.changes_cursor
         return self.up_to or feed_cursor(person, max(list_position(person, self.cursor) - 1, 0))
 
-    def filter_names(self, reader: Reader) -> list[str]:
+    def filter_names(self, reader: Reader, thread_title: str) -> list[str]:
         search = self.q.strip()
         names = (
             self.status and _status_labels().get(self.status, _("Read")),
-            self.subject and _("Thread “%(subject)s”") % {"subject": self.subject},
+            self.subject and _("Thread “%(subject)s”") % {"subject": thread_title or self.subject},
             self.type and reader.cohort.tenant.choices.label(self.type),
             search and _("Search for “%(words)s”") % {"words": search},
         )

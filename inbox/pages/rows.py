@@ -13,49 +13,79 @@ from inbox.pages.listing import Listing
 from inbox.threads.bylines import byline
 from inbox.threads.queries import list_threads
 from inbox.threads.schemas import ThreadView
+from inbox.threads.titles import first_items, titles_from
 from messages_project.core.web.callers import PersonCaller
 from messages_project.core.web.cursors import parse_id
+from publications.content import load_content
 from publications.models import Mute
 
 # Before the id of its latest item, this names a thread as the page showed it.
 _THREAD = "thread-"
+# A longer title is cut to one line, so its row must open.
+_SHORT_TITLE = 60
 
 
 @dataclass(frozen=True)
 class ItemRow:
     # A subject's row keeps it as items join and leave, and so keeps its focus, its tick and what is open in it.
     html_id: str
-    item: ItemView  # Of a thread, the latest.
+    item: ItemView  # Of a thread, the one that leads it.
+    latest: ItemView
+    title: str
     is_muted: bool
     thread: dict[str, Any] | None = None
+    subtitle: str = ""
+
+    @property
+    def name(self) -> str:
+        """What its buttons act on."""
+        return f"{_THREAD}{self.latest.id}" if self.thread else self.item.id
+
+    @property
+    def is_unread(self) -> bool:
+        return bool(self.thread["unread"]) if self.thread else not self.item.read_at
+
+    @property
+    def opens(self) -> bool:
+        item = self.item
+        has_more = self.thread or item.body or item.attachments or item.entries or item.spilled
+        return bool(has_more) or len(self.title) > _SHORT_TITLE
 
 
-def _row(thread: ThreadView, recent: list[ItemView], listing: Listing) -> ItemRow:
+def _row(thread: ThreadView, recent: list[ItemView]) -> ItemRow:
     html_id = f"thread-{quote(thread.subject, safe='')}" if thread.subject else f"item-{thread.latest.id}"
     if thread.count == 1:
-        return ItemRow(html_id, thread.latest, thread.muted)
+        return ItemRow(html_id, thread.latest, thread.latest, thread.latest.title, thread.muted)
+    lead = thread.urgent_item or thread.latest
+    title, subtitle = (lead.title, thread.title) if thread.urgent_item else (thread.title, lead.title)
     values = {
-        "name": f"{_THREAD}{thread.latest.id}",
         "count": thread.count,
         "unread": thread.unread,
         "actors": thread.actors,
         "byline": byline([actor.name for actor in thread.actors], thread.actor_count),
-        "earlier": recent[1:],
-        "url": listing.url(cursor="", up_to="", subject=thread.subject),
+        "messages": [lead, *(item for item in recent if item.id != lead.id)],
+        "url": Listing(subject=thread.subject or "").url(),
     }
-    return ItemRow(html_id, thread.latest, thread.muted, values)
+    return ItemRow(html_id, lead, thread.latest, title, thread.muted, values, "" if subtitle == title else subtitle)
 
 
 def rows_of(person: PersonCaller, listing: Listing) -> tuple[list[ItemRow], ItemPage]:
     """With all the items that they show. Raises `Invalid` and `CursorExpired`."""
     if listing.subject:
-        found = list_items(person, listing.filter())
+        found = list_items(person, listing.filter(), statuses=listing.statuses())
         is_muted = Mute.objects.filter(person=person.id, subject=listing.subject).exists()
-        return [ItemRow(f"item-{item.id}", item, is_muted) for item in found.items], found
+        return [ItemRow(f"item-{item.id}", item, item, item.title, is_muted) for item in found.items], found
     threads = list_threads(person, listing.filter(), with_recent=True)
     items = [item for recent in threads.recent for item in recent]
-    rows = [_row(thread, recent, listing) for thread, recent in zip(threads.views, threads.recent, strict=True)]
+    rows = [_row(thread, recent) for thread, recent in zip(threads.views, threads.recent, strict=True)]
     return rows, ItemPage(items=items, next=threads.next, changes_cursor=threads.changes_cursor)
+
+
+def thread_title(person: PersonCaller, subject: str, found: ItemPage) -> str:
+    """For the page of one subject. It is empty if nothing is left of the thread."""
+    first = first_items(person.id, [subject])
+    title = titles_from(first, load_content(set(first.values()))).get(subject)
+    return title or next((item.title for item in found.items), "")
 
 
 def items_named(person: PersonCaller, listed: QuerySet[Item], names: list[str]) -> QuerySet[Item]:

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from publications.content.avatars import initials, tone
-from publications.content.bodies import Body, Node, as_html, plain_markup
+from publications.content.bodies import Body, Node, Nodes, as_html, is_inline, plain_markup, words_in
 
 register = template.Library()
 
@@ -17,6 +17,8 @@ register = template.Library()
 PLAIN_EXCERPT, MARKDOWN_EXCERPT = (240, 3), (240, 5)
 # A list or a small table is better seen whole than with its last row folded away.
 MARKDOWN_UNFOLDED = (400, 8)
+# More than a row's second line can hold.
+GIST_CHARACTERS = 200
 
 # All headings lie one level under the title, so that a body cannot break the page's outline.
 _MARKUP = {
@@ -48,6 +50,19 @@ def excerpt(body: Body) -> Body:
     if body.is_plain:
         return body.shortened(*PLAIN_EXCERPT)
     return body if body.shortened(*MARKDOWN_UNFOLDED) is body else body.shortened(*MARKDOWN_EXCERPT)
+
+
+def _spaced_words(nodes: Nodes) -> str:
+    return "".join(
+        f" {_spaced_words(node.children)} " if isinstance(node, Node) and not is_inline(node) else words_in([node])
+        for node in nodes
+    )
+
+
+@register.filter
+def gist(body: Body) -> str:
+    """Its first words on one line, with no markup."""
+    return " ".join(_spaced_words(body.shortened(GIST_CHARACTERS).nodes).split())
 
 
 @register.filter

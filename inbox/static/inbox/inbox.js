@@ -2,7 +2,7 @@
 
 import { follow } from "./live.js";
 import { closeMenus } from "./menus.js";
-import { keepingFocus, redraw } from "./redraw.js";
+import { firstPresent, hold, keepingFocus, redraw } from "./redraw.js";
 import { areKeysWaiting, holdKeys } from "./shortcuts.js";
 import { bodyAsShown, noteShown, scrollRestored, wasShown } from "./shown.js";
 
@@ -78,6 +78,8 @@ form.addEventListener("change", ({ target }) => {
 
 // The buttons whose edits are on their way.
 const pressed = new Set();
+// The rows that the last edit was made on. After its Undo the focus goes back to the first.
+let edited = [];
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
@@ -86,6 +88,9 @@ form.addEventListener("submit", (event) => {
   pressed.add(action);
   const [url, body] = [form.action, bodyAsShown(form, event.submitter)];
   const ticked = [...form.querySelectorAll(".item:has(:checked)")].map((row) => row.id);
+  const isUndo = action.startsWith("undo:");
+  const rows = [event.submitter.closest(".item"), ...(action.endsWith(":selected") ? ticked.map(byId) : []), document.activeElement.closest(".item")];
+  if (!isUndo) edited = rows.filter(Boolean);
   const releaseKeys = holdKeys();
   closeMenus();
   returnToList();
@@ -96,6 +101,7 @@ form.addEventListener("submit", (event) => {
       hasFailed = Boolean(toasts.querySelector("[data-refusal]"));
       showToasts(...toasts.children);
       if (action.endsWith(":selected") && !hasFailed) clearSelection(ticked);
+      if (isUndo && document.activeElement !== byId("search")) firstPresent(edited)?.focus();
     } catch {
       showToasts(byId("failure").content.cloneNode(true));
     }
@@ -134,6 +140,24 @@ function readOnOpening({ target, button }) {
   if (clicks && !link.closest(".files")) report(`click:${clicks}`, source && { source, publication_id: publicationId });
 }
 
+// A click beside a row's links and buttons opens it, and reads the message that it was on. A thread's are read one by one.
+function openOnClick({ target, detail }) {
+  const row = target.closest(".item");
+  if (!row || target.closest("a, label, .tools")) return;
+  const [opens, isInside] = [row.querySelector(".opens"), target.closest(".inside")];
+  const isClosing = opens?.open && !isInside;
+  if (!target.closest("summary")) {
+    const isSelectingText = detail > 1 || (detail && !getSelection().isCollapsed);
+    if (isSelectingText) return;
+    if (opens && !isInside) opens.open = !opens.open;
+  }
+  const message = target.closest("[data-reads]");
+  if (isClosing && row.matches(".held")) refresh();
+  if (isClosing || !message.dataset.reads || message.matches(".thread, .held")) return;
+  report(`read:${message.dataset.reads}`);
+  if (message === row && byId("status-unread").matches("[aria-current]")) hold(row);
+}
+
 function report(action, entry) {
   const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, do: action, ...entry });
   request(form.action, { method: "POST", body, keepalive: true, redirect: "manual" }).catch(() => {});
@@ -142,6 +166,7 @@ function report(action, entry) {
 form.addEventListener("auxclick", readOnOpening);
 form.addEventListener("click", (event) => {
   readOnOpening(event);
+  openOnClick(event);
   if (event.target.closest("[data-dismisses]")) {
     event.preventDefault();
     showToasts();
@@ -153,6 +178,7 @@ byId("search").addEventListener("input", ({ target: search }) => {
   if (search.value || !search.dataset.unsearched) return;
   const here = new URL(search.dataset.unsearched, location);
   delete search.dataset.unsearched;
+  search.defaultValue = "";
   // A list that could not be drawn follows no stream.
   if (!byId("drawn-at").value) return location.assign(here);
   history.replaceState(null, "", here);
@@ -160,6 +186,9 @@ byId("search").addEventListener("input", ({ target: search }) => {
   form.action = new URL(form.action).pathname + here.search;
   refresh();
 });
+
+// A page that Back takes from the browser's memory still has the words that led away from it.
+addEventListener("pageshow", ({ persisted }) => persisted && byId("search").form.reset());
 
 document.documentElement.classList.add("has-script");
 for (const name of ["scroll", "resize", "visibilitychange"]) addEventListener(name, look);

@@ -17,7 +17,7 @@ for (const part of document.querySelectorAll("[data-live] > *")) drawnFrom.set(p
 const READERS_OWN = [
   [".pick input", "checked"],
   [".until input", "value"],
-  [".entries", "open"],
+  [".opens", "open"],
   [".menu", "open"],
 ];
 
@@ -29,24 +29,42 @@ function carryOver(old, fresh) {
     });
   }
   // A reply moves the message that is being read down among its thread's earlier ones.
-  for (const before of old.querySelectorAll(".rest[open]")) {
+  for (const before of old.querySelectorAll(".rest[open], .item:not(.thread) .opens[open]")) {
     const rest = [...fresh.querySelectorAll(".rest")].find((each) => each.dataset.key === before.dataset.key);
-    if (!rest) continue;
-    rest.open = true;
-    if (!before.closest(".entries")) rest.closest("details.entries")?.setAttribute("open", "");
+    if (rest) rest.open = true;
   }
 }
 
-function redrawRegion(region, freshRegion) {
+// Opening a row reads it, which must not take it from under the reader's eyes. It stays until it is closed.
+export function hold(row) {
+  row.classList.add("held");
+  row.classList.remove("unread");
+}
+
+function keepHeldRows(region, wanted) {
+  const placeOf = (part) => wanted.findIndex((each) => each.id === part.id);
+  for (const row of region.querySelectorAll(".held:has(.opens[open])")) {
+    if (placeOf(row) >= 0) continue;
+    const parts = [...region.children];
+    let place = placeOf(parts.slice(0, parts.indexOf(row)).findLast((part) => placeOf(part) >= 0)) + 1;
+    if (wanted[place]?.matches(".day") && wanted[place].textContent === row.previousElementSibling.textContent) place++;
+    wanted.splice(place, 0, row);
+  }
+}
+
+function redrawRegion(region, freshRegion, { isOwnEdit }) {
   const present = new Map([...region.children].map((part) => [part.id, part]));
   const wanted = [...freshRegion.children].map((fresh) => {
     const old = present.get(fresh.id);
     const markup = markupOf(fresh);
-    if (old && drawnFrom.get(old) === markup) return old;
+    if (old && !(isOwnEdit && old.matches(".held")) && drawnFrom.get(old) === markup) return old;
     drawnFrom.set(fresh, markup);
     if (old) carryOver(old, fresh);
+    // This copy may be from before the read was saved.
+    if (old?.matches(".held") && !isOwnEdit) hold(fresh);
     return fresh;
   });
+  if (!isOwnEdit) keepHeldRows(region, wanted);
   // Parts that stay are not moved, since moving one would drop its focus and selected text.
   for (const part of [...region.children]) if (!wanted.includes(part)) part.remove();
   wanted.forEach((part, place) => {
@@ -111,7 +129,7 @@ function redrawSnoozeTimes(fresh) {
 export function redraw(fresh, options) {
   redrawSnoozeTimes(fresh);
   keepingFocus(() => {
-    for (const region of document.querySelectorAll("[data-live]")) redrawRegion(region, fresh.getElementById(region.id));
+    for (const region of document.querySelectorAll("[data-live]")) redrawRegion(region, fresh.getElementById(region.id), options);
   }, options);
   document.title = fresh.title;
   for (const id of ["up-to", "drawn-at"]) document.getElementById(id).value = fresh.getElementById(id).value;

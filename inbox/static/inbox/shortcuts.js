@@ -23,7 +23,12 @@ function move(step) {
 
 function open() {
   const item = current();
-  (item?.querySelector(".entries > summary") ?? item?.querySelector("h3 a, .rest > summary"))?.click();
+  const link = !item?.querySelector(".entries") && item?.querySelector("h3 a");
+  (link || item)?.click();
+}
+
+function mute() {
+  if (!hasSelection()) current()?.querySelector('[value^="mute:"], [value^="unmute:"]')?.click();
 }
 
 function snooze() {
@@ -43,6 +48,7 @@ const shortcuts = new Map(
     e: press("archive"),
     i: press("restore"),
     s: snooze,
+    t: mute,
     m: () => find(`[value="read:${hasSelection() || gap?.hadSelection ? "selected" : "all"}"]`)?.click(),
     z: click('[value^="undo:"]'),
     1: click("#status-unread"),
@@ -54,14 +60,24 @@ const shortcuts = new Map(
   }),
 );
 
-function actionFor(key) {
+// A Latin layout's letters count wherever it puts them. In another script a key counts as on an American keyboard.
+function shortcutOf({ key, code, shiftKey }) {
+  const isOtherScript = /^(?![\p{Script=Latin}0-9])[\p{L}\p{M}\p{Nd}]/u.test(key);
+  // The Russian and Hebrew layouts have a full stop there.
+  if (code === "Slash" && (isOtherScript || /^[.,؟]$/.test(key))) return shiftKey ? "?" : "/";
+  return isOtherScript && !shiftKey ? code.replace(/^(Key|Digit)/, "").toLowerCase() : key;
+}
+
+function actionFor(stroke) {
+  const { key } = stroke;
   const focused = document.activeElement;
   const menu = find(".menu[open]");
   if (dialog.open) return undefined;
   if (menu) return menuAction(menu, key);
   if (focused.id === "search") return key === "Escape" ? () => find("#content").focus() : undefined;
   if (key === "Enter" && focused.matches(".item")) return open;
-  return inUse.checked ? shortcuts.get(key) : undefined;
+  if (key === " " && focused.matches(".item:has(.opens)")) return () => focused.click();
+  return inUse.checked ? shortcuts.get(shortcutOf(stroke)) : undefined;
 }
 
 // A key acts on the page as the keys before it leave it, so it waits while an edit is on its way to the server.
@@ -70,8 +86,9 @@ let editsUnderWay = 0;
 
 export const areKeysWaiting = () => waiting.length > 0;
 
-function replay(key) {
-  const action = actionFor(key);
+function replay(stroke) {
+  const { key } = stroke;
+  const action = actionFor(stroke);
   const search = find("#search");
   if (action) action();
   else if (document.activeElement === search) {
@@ -93,13 +110,13 @@ export function holdKeys() {
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const action = actionFor(event.key);
+  const action = actionFor(event);
   const followsOthers = waiting.length && /^(.|Enter|Escape|Backspace|ArrowUp|ArrowDown)$/.test(event.key);
   if (!action && !followsOthers) return;
   event.preventDefault();
   if (!editsUnderWay) action();
   // A key that is held down must not go on archiving after it is let go.
-  else if (!event.repeat) waiting.push(event.key);
+  else if (!event.repeat) waiting.push(event);
 });
 
 find("#show-shortcuts").addEventListener("click", () => dialog.showModal());

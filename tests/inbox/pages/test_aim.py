@@ -26,7 +26,7 @@ def scrolled(request, page, live, comment, deliver):
     """At the end of a long page, where Ann's comment is."""
     comment("Ann")
     deliver(*NOTES)
-    page.set_viewport_size({"width": request.param, "height": 640})
+    page.set_viewport_size({"width": request.param, "height": 480})
     open_inbox(page)
     scroll_to(page, 100_000)
     expect(titles(page).first).not_to_be_in_viewport()
@@ -35,6 +35,11 @@ def scrolled(request, page, live, comment, deliver):
 
 def scroll_to(page, height):
     page.evaluate("height => (scrollTo(0, height), new Promise(requestAnimationFrame))", height)
+
+
+def thread_after(page, reply):
+    """The row is named for its first item, and its second line has the latest."""
+    return item(page, ANN).filter(has=page.locator(".line", has_text=reply))
 
 
 def told(page, words):
@@ -46,7 +51,7 @@ def test_a_row_keeps_its_focus_as_it_becomes_a_thread(page, live, deliver, comme
     comment("Ann")
     open_inbox(page).keyboard.press("j")
     comment("Ben")
-    expect(item(page, BEN)).to_be_focused()
+    expect(thread_after(page, BEN)).to_be_focused()
 
     page.keyboard.press("e")
 
@@ -62,15 +67,15 @@ def test_the_tick_the_menu_and_the_focused_control_outlast_growing_and_shrinking
     row.get_by_label("Until a date and time").fill("2099-05-04T10:30")
     row.get_by_role("button", name="Set").focus()
 
-    def is_as_they_left_it(title):
-        expect(titles(page)).to_have_text([title])
+    def is_as_they_left_it(*, threads):
+        expect(page.locator(".thread")).to_have_count(threads)
         expect(row.get_by_label("Select")).to_be_checked()
         expect(row.get_by_role("button", name="Set")).to_be_focused()
 
     [reply] = comment("Ben", url=f"{live}/healthz")
-    is_as_they_left_it(BEN)
+    is_as_they_left_it(threads=1)
     retract(reply)
-    is_as_they_left_it(ANN)
+    is_as_they_left_it(threads=0)
     page.keyboard.press("Enter")
 
     told(page, "1 notification snoozed")
@@ -120,7 +125,7 @@ def test_all_leaves_what_arrived_out_of_sight_until_it_is_seen(scrolled, deliver
 def test_the_toolbars_buttons_leave_a_reply_that_is_out_of_sight(scrolled, comment, ada, button, left):
     item(scrolled, ANN).get_by_label("Select").set_checked(button == "Archive")
     comment("Ben")
-    expect(item(scrolled, BEN)).to_be_attached()
+    expect(thread_after(scrolled, BEN)).to_be_attached()
 
     scrolled.locator("#toolbar").get_by_role("button", name=button, exact=True).click()
 
@@ -144,7 +149,7 @@ def test_all_leaves_what_came_back_from_a_snooze_out_of_sight(clock, scrolled, a
 def test_select_all_leaves_what_arrived_out_of_sight(scrolled, deliver, comment, ada):
     deliver("Alert")
     comment("Ben")
-    expect(item(scrolled, BEN)).to_be_attached()
+    expect(thread_after(scrolled, BEN)).to_be_attached()
 
     scrolled.keyboard.type("ae")
 
@@ -159,8 +164,8 @@ def test_a_reply_that_takes_its_row_out_of_sight_is_left(scrolled, comment, ada,
     if how == "from its menu":
         scrolled.get_by_role("button", name="Set").focus()
     comment("Ben", "Cy")
-    expect(item(scrolled, CY)).to_be_attached()
-    expect(item(scrolled, CY)).not_to_be_in_viewport()
+    expect(thread_after(scrolled, CY)).to_be_attached()
+    expect(thread_after(scrolled, CY)).not_to_be_in_viewport()
 
     scrolled.keyboard.press("Enter" if how == "from its menu" else "e")
 
@@ -184,9 +189,9 @@ def test_a_thread_leaves_what_came_back_from_a_snooze_after_it_was_shown(clock, 
 @pytest.mark.parametrize("opened", [ANN, CY])
 def test_opening_a_comment_reads_only_that_one(page, live, comment, ada, opened):
     comment("Ann", "Ben", "Cy", url=f"{live}/healthz")
-    open_inbox(page).get_by_text("3 notifications").click()
+    open_inbox(page).locator("summary.line").click()
 
-    page.get_by_role("link", name=opened).click()
+    page.locator(".entries").get_by_role("link", name=opened).click()
 
     eventually(lambda: ada.titles(status="read"))
     assert ada.titles(status="read") == [opened]

@@ -119,16 +119,17 @@ def test_an_arrival_disturbs_neither_selection_focus_typing_nor_an_open_summary(
     deliver("Build passed", type="build")
     close_digests(channel="inbox")
     summary = item(inbox, "Your daily summary: 1 notification")
-    expect(summary.get_by_text("Build passed")).to_be_hidden()
+    expect(summary.get_by_role("heading", name="Build passed")).to_be_hidden()
     inbox.get_by_role("searchbox").fill("half a wo")
-    summary.get_by_text("Show the notifications").click()
+    summary.locator("summary.line").click()
+    expect(summary).not_to_contain_class("unread")
     summary.get_by_role("checkbox").check()
 
-    ada.change(ada.items()[0], read=True)
+    ada.change(ada.items()[0], read=False)
     deliver("Newcomer")
 
     expect(titles(inbox)).to_have_count(2)
-    expect(summary.get_by_text("Build passed")).to_be_visible()
+    expect(summary.get_by_role("heading", name="Build passed")).to_be_visible()
     expect(summary.get_by_role("checkbox")).to_be_checked()
     expect(summary.get_by_role("checkbox")).to_be_focused()
     expect(inbox.get_by_role("searchbox")).to_have_value("half a wo")
@@ -150,7 +151,8 @@ def test_everything_works_by_keyboard(inbox, deliver, ada, live):
     press("e", then="1 notification archived")
     expect(item(inbox, "One")).to_be_focused()
     press("z", then="1 notification put back")
-    press("x k x s ArrowDown Enter", then="2 notifications snoozed")
+    expect(item(inbox, "Two")).to_be_focused()
+    press("x j x s ArrowDown Enter", then="2 notifications snoozed")
     assert ada.titles(status="snoozed") == ["Two", "One"]
 
     with inbox.expect_navigation(url="**/?status=snoozed"):
@@ -160,6 +162,9 @@ def test_everything_works_by_keyboard(inbox, deliver, ada, live):
         press("2")
     with inbox.expect_navigation(url="**/?q=three"):
         press("/ t h r e e Enter")
+    inbox.go_back()
+    expect(inbox.get_by_role("searchbox")).to_have_value("")
+    inbox.go_forward()
     expect(titles(inbox)).to_have_text(["Three"])
     press("m", then="1 notification marked as read")
 
@@ -169,6 +174,51 @@ def test_everything_works_by_keyboard(inbox, deliver, ada, live):
     with inbox.expect_navigation(url="**/healthz"):
         press("o")
     eventually(lambda: ada.titles(status="read") == ["Three"])
+
+
+def test_shortcuts_follow_a_latin_layouts_letters_and_any_other_layouts_places(inbox, deliver, ada):
+    def press(key, code):
+        inbox.locator("body").dispatch_event("keydown", {"key": key, "code": code})
+
+    deliver("Task", subject="task/1"), deliver("Note")
+    expect(titles(inbox)).to_have_count(2)
+
+    press("\N{CYRILLIC SMALL LETTER O}", "KeyJ")
+    press(".", "KeyE")  # Dvorak
+    press("j", "KeyC")  # Dvorak
+    press(",", "KeyM")  # AZERTY
+    press("é", "KeyE")
+    press("ف", "KeyT")
+
+    expect(inbox.locator(".toast")).to_contain_text("Thread muted.")
+    assert [mute["subject"] for mute in ada.all("/preferences/mutes")] == ["task/1"]
+    assert ada.titles(status="unread") == ["Note", "Task"]
+
+    # The toast leaves, and its key goes on working.
+    inbox.evaluate("document.getAnimations().forEach(each => each.finish())")
+    expect(inbox.locator(".toast")).to_be_hidden()
+    press("я", "KeyZ")
+    expect(inbox.locator(".toast")).to_contain_text("Thread unmuted.")
+    press("ظ", "Slash")
+    expect(inbox.get_by_role("searchbox")).to_be_focused()
+
+
+def test_a_click_reads_an_item_which_stays_among_the_unread_while_it_is_open(inbox, deliver, comment, ada, live):
+    comment("Ann", "Ben"), deliver("Long", body="word " * 99 + "The end."), deliver("Short")
+    inbox.goto(f"{live}/inbox/?status=unread")
+
+    inbox.get_by_role("heading", name="Short").click()
+    expect(titles(inbox)).to_have_text(["Long", "Ann on task/42"])
+    inbox.get_by_role("heading", name="Long").click()
+    expect(inbox).to_have_title("(2) Inbox · Acme Ltd")
+    expect(inbox.get_by_text("The end.")).to_be_visible()
+    inbox.keyboard.press("Space")
+    expect(titles(inbox)).to_have_text(["Ann on task/42"])
+
+    titles(inbox).click()
+    inbox.get_by_role("heading", name="Ben on task/42").click()
+    expect(inbox).to_have_title("(1) Inbox · Acme Ltd")
+    assert ada.titles(status="unread") == ["Ann on task/42"]
 
 
 def test_shortcuts_can_be_switched_off(inbox, deliver):
