@@ -55,10 +55,10 @@ def try_to_lock_people(ids: Collection[int]) -> set[int]:
     return held
 
 
-def people_changed(ids: Collection[int], *, now: datetime) -> None:
-    """Called inside the writing transaction, which holds their locks."""
+def people_changed(ids: Collection[int], *, now: datetime, is_undoable: bool = False) -> None:
+    """Called inside the writing transaction, which holds their locks. `is_undoable` if they are offered an Undo."""
     remaining = iter(ids)
     while some := list(islice(remaining, PEOPLE_AT_A_TIME)):
         Person.objects.filter(pk__in=some, active=False).update(session_version=F("session_version") + 1)
         for path in settings.PEOPLE_CHANGED:
-            import_string(path)(some, now=now)
+            import_string(path)(some, now=now, is_undoable=is_undoable)

@@ -58,27 +58,33 @@ def _locked(person_id: int) -> Person:
     return Person.objects.only("tenant", "preferences", "modes_before_unsubscribe").get(pk=person_id)
 
 
-def _store(person: Person, preferences: dict[str, Any], *, now: datetime) -> None:
+def _store(person: Person, preferences: dict[str, Any], *, now: datetime, is_undoable: bool = False) -> None:
     """A category that is switched on again, in whatever way, has no unsubscribe left to take back."""
     if preferences == person.preferences:
         return
     earlier = person.modes_before_unsubscribe.items()
     still_off = {name: mode for name, mode in earlier if own_mail_mode(preferences, name) == "off"}
     Person.objects.filter(pk=person.pk).update(preferences=preferences, modes_before_unsubscribe=still_off)
-    people_changed([person.pk], now=now)
+    people_changed([person.pk], now=now, is_undoable=is_undoable)
     record_change(person, {"preferences": person.preferences}, {"preferences": preferences})
 
 
 @transaction.atomic(durable=True)
 def revise_preferences(
-    person_id: int, patch_for: Callable[[dict[str, Any]], Any], *, digest_id: int | None = None, now: datetime
+    person_id: int,
+    patch_for: Callable[[dict[str, Any]], Any],
+    *,
+    digest_id: int | None = None,
+    is_undoable: bool = False,
+    now: datetime,
 ) -> dict[str, Any]:
     """Owns its transaction. Applies the merge patch that is made from what is stored, and moves what is buffered.
 
     `digest_id` is the mail whose link asked for it.
     """
     person = _locked(person_id)
-    _store(person, after := patched(person.preferences, patch_for(person.preferences)), now=now)
+    after = patched(person.preferences, patch_for(person.preferences))
+    _store(person, after, now=now, is_undoable=is_undoable)
     if unsubscribes(person.preferences, after):
         people_unsubscribed([person_id], digest_id=digest_id, now=now)
     return after

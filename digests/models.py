@@ -18,6 +18,7 @@ from publications.models import Publication
 from publications.models.ledger import PLACEHOLDER
 
 _STATES = [(state.value, state.value) for state in State]
+GATHERED = "~gathered"  # Ends the period of such a digest.
 
 # What is urgent is never buffered.
 TO_CLOSE = Line("digests_digest", "state = 'buffering' AND due_at IS NOT NULL", urgent=None)
@@ -108,6 +109,16 @@ class Digest(Work):
     @property
     def channel_record(self) -> Channel:
         return CHANNELS[self.channel]
+
+    @property
+    def is_gathered(self) -> bool:
+        """It holds what was waiting for a digest when its person's mode became `instant`."""
+        return self.period.endswith(GATHERED)
+
+    @property
+    def awaits_undo(self) -> bool:
+        """Its entries have yet to follow a change that its person can still undo."""
+        return self.state == State.BUFFERING and self.due_at is not None and self.due_at < self.cutoff
 
     @cached_property
     def latest_render(self) -> "Render":

@@ -13,7 +13,7 @@ from django.conf import settings
 from audiences.routing.channels import PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort
 from digests.cutoffs import SCHEDULED_MODES, Period, Schedule
-from digests.models import Entry
+from digests.models import GATHERED, Entry
 from digests.profiles import profile_for
 from digests.states import INITIAL, State
 from messages_project.core.database.sql import Prepared, execute, fetch
@@ -95,12 +95,13 @@ def next_periods(cohorts: Mapping[int, Cohort], channel: str, mode: str, now: da
     return {person: first(cohort, closed.get(person, "")) for person, cohort in cohorts.items()}
 
 
-def _open(openings: Sequence[_Opening], channel: str, mode: str, now: datetime) -> list[tuple[int, str, int]]:
+def _open(
+    openings: Sequence[_Opening], channel: str, mode: str, now: datetime, *, born_closed: bool = False
+) -> list[tuple[int, str, int]]:
     if not openings:
         return []
     slots: dict[tuple[int, Period, bool], int] = {}
     chosen = [slots.setdefault(opening[1:], len(slots) + 1) for opening in openings]
-    born_closed = mode == "instant"
     return fetch(
         _OPEN,
         people=[opening.person for opening in openings],
@@ -123,7 +124,12 @@ def _digests_of_one(shares: Sequence[Share], channel: str, now: datetime) -> lis
     for share in shares:
         period = own_period(now + share.wait.delay)
         openings += [_Opening(person, share.cohort.tenant.pk, period, share.is_urgent) for person in share.people]
-    opened = {(person, period): digest for person, period, digest in _open(openings, channel, "instant", now)}
+    return _closed_digests(openings, channel, "instant", now)
+
+
+def _closed_digests(openings: Sequence[_Opening], channel: str, mode: str, now: datetime) -> list[int]:
+    rows = _open(openings, channel, mode, now, born_closed=True)
+    opened = {(person, period): digest for person, period, digest in rows}
     wake_after_commit(Queue.DIGESTS)
     return [opened[opening.person, opening.period.name] for opening in openings]
 
@@ -151,4 +157,35 @@ def append(
         digests = _digests_of_one(alike, channel, now) if mode == "instant" else _buffers(alike, channel, mode, now)
         execute(_APPEND, **as_pairs(alike), digests=digests, channel=channel, outcome=str(outcome), pinned=pinned)
         touched.update(digests)
+    return touched
+
+
+def append_gathered(shares: Iterable[Share], *, now: datetime) -> set[int]:
+    """As `append`, for shares of one person each. But those that would be several instant messages become one batch.
+
+    It leaves when the last of them would have. What is urgent goes apart, so that nothing else passes quiet hours.
+    """
+    alone: list[Share] = []
+    sets: dict[tuple[str, int, bool], list[Share]] = defaultdict(list)
+    for share in shares:
+        is_instant = share.mode_at(now) == "instant"
+        (sets[share.channel, share.people[0], share.is_urgent] if is_instant else alone).append(share)
+
+    batches: dict[str, dict[_Opening, list[Share]]] = defaultdict(dict)
+    for (channel, person, is_urgent), its in sets.items():
+        if len(its) == 1:
+            alone += its
+        else:
+            name, cutoff = own_period(now + max(share.wait.delay for share in its))
+            batches[channel][_Opening(person, its[0].cohort.tenant.pk, Period(name + GATHERED, cutoff), is_urgent)] = (
+                its
+            )
+
+    touched = append(alone, now=now)
+    for channel, held in batches.items():
+        opened = _closed_digests(list(held), channel, "batched", now)
+        digests = [digest for digest, its in zip(opened, held.values(), strict=True) for _ in its]
+        pairs = as_pairs(share for its in held.values() for share in its)
+        execute(_APPEND, **pairs, digests=digests, channel=channel, outcome=str(Entry.Outcome.INCLUDED), pinned=False)
+        touched.update(opened)
     return touched

@@ -8,6 +8,7 @@ from audiences.routing.cohorts import cohorts_of
 from digests.buffering.buffers import own_period, send_token
 from digests.buffering.entries import settle
 from digests.buffering.moving import move
+from digests.buffering.rebuffering import follow_people
 from digests.buffering.review import review
 from digests.models import Digest, Entry, Spill
 from digests.profiles import profile_for
@@ -26,7 +27,14 @@ _SIZES = Prepared("""
 
 def close_due(*, now: datetime, limit: int = 100) -> int:
     """Owns its transaction. Relies on digest_to_close."""
-    return work_on_due(State.BUFFERING, partial(close, now=now), now=now, limit=limit)
+    return work_on_due(State.BUFFERING, partial(_close_or_follow, now=now), now=now, limit=limit)
+
+
+def _close_or_follow(due: Sequence[Digest], *, now: datetime) -> None:
+    """One that is due before its cutoff has waited for an Undo of its person's change."""
+    close([buffer for buffer in due if buffer.cutoff <= now], now=now)
+    if changed := {buffer.person_id for buffer in due if buffer.cutoff > now}:
+        follow_people(changed, now=now)
 
 
 def close(buffers: Sequence[Digest], *, now: datetime, actor: str = SYSTEM) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from audiences.routing.channels import PAUSED, DigestMode
 from audiences.routing.cohorts import Cohort
 from audiences.routing.rules import NO_WAIT, Wait
-from digests.buffering.buffers import append
+from digests.buffering.buffers import append, append_gathered
 from digests.buffering.counting import change_entries
 from digests.buffering.duplicates import SUPERSEDING, duplicates_among
 from digests.buffering.entries import Outcome, Verdict, WaitingEntry, entries_by_digest, last_entries, settle
@@ -87,7 +87,8 @@ def move(
         for measure, added in (("sent", items), ("skipped", duplicates))
         for share in added
     )
-    taking = append((share for share in successors if not share.is_inbox_item), now=now, pinned=pinned)
+    messages = [share for share in successors if not share.is_inbox_item]
+    taking = append(messages, now=now, pinned=True) if pinned else append_gathered(messages, now=now)
     _pass_on_responses([entry.pk for entry, _ in (*leading, *folded) if entry.has_response])
     return taking
 

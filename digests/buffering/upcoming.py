@@ -26,18 +26,22 @@ class Overflow(NamedTuple):
     send_at: datetime
 
 
+def _due(digest: Digest) -> datetime:
+    return max(digest.due_at or digest.cutoff, digest.cutoff)
+
+
 def leaves_at(digest: Digest, cohort: Cohort) -> datetime:
     """When it left, or is next due to. Quiet hours are counted in."""
     if digest.finished_at:
         return digest.finished_at
     respects_quiet = profile_for(cohort.tenant.digests, digest.mode).quiet_hours_respect
     quiet = cohort.preferences.quiet_hours if respects_quiet else None
-    return first_open_moment(digest.due_at or digest.cutoff, quiet, cohort.zone)
+    return first_open_moment(_due(digest), quiet, cohort.zone)
 
 
 def first_chance(digest: Digest, cohort: Cohort, *, is_urgent: bool) -> datetime:
     """When an entry can next leave in this digest. What is urgent passes quiet hours."""
-    return (digest.due_at or digest.cutoff) if is_urgent else leaves_at(digest, cohort)
+    return _due(digest) if is_urgent else leaves_at(digest, cohort)
 
 
 def digest_for(share: Share, mode: DigestMode, at: datetime) -> Digest:

@@ -20,7 +20,8 @@ def was_read_in_time(entry: WaitingEntry, digest: Digest, cohort: Cohort) -> boo
     """A message that waited for its item to be read is dropped if it was, whatever `skip_read` says."""
     if not entry.is_read:
         return False
-    return is_delayed(digest) or (digest.mode in ("instant", PAUSED) and bool(entry.route_for(cohort).wait.delay))
+    stands_for_instant = digest.mode in ("instant", PAUSED) or digest.is_gathered
+    return is_delayed(digest) or (stands_for_instant and bool(entry.route_for(cohort).wait.delay))
 
 
 def held_until(entries: Iterable[WaitingEntry], cohort: Cohort, now: datetime) -> datetime:

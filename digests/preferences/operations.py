@@ -28,7 +28,7 @@ def _in_their_words(fault: Fault) -> Fault:
     return Fault(("set", "paused_until"), _("Give a date.")) if fault.location == ("paused_until",) else fault
 
 
-def change_grid(person_id: int, change: GridChange, *, now: datetime) -> Saved:
+def change_grid(person_id: int, change: GridChange, *, is_undoable: bool = True, now: datetime) -> Saved:
     """Owns its transaction. All or nothing. Raises `Invalid`."""
     person = Person.objects.select_related("tenant").get(pk=person_id)
     before: dict[str, str] = {}
@@ -40,7 +40,7 @@ def change_grid(person_id: int, change: GridChange, *, now: datetime) -> Saved:
         return patch_for(change.set, before, person, now)
 
     try:
-        after = values_of(revise_preferences(person_id, patch, now=now), now)
+        after = values_of(revise_preferences(person_id, patch, is_undoable=is_undoable, now=now), now)
     except _Conflict:
         return Saved("conflict")
     except Invalid as refusal:

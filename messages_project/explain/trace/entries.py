@@ -31,6 +31,8 @@ from publications.models import Publication
 def _name_of(digest: Digest) -> str:
     if digest.mode == PAUSED:
         return "the catch-up after their pause"
+    if digest.is_gathered:
+        return f"one {noun_of(digest.channel_record)} with all that was waiting when their mode became instant"
     return f"their {noun_of(digest.channel_record)}" if digest.mode == "instant" else f"their {digest.mode} digest"
 
 
@@ -81,7 +83,8 @@ def _wait(entry: Entry, cohort: Cohort) -> str:
     digest, name = entry.digest, _name_of(entry.digest)
     if digest.state == State.BUFFERING:
         moved = " It was spilled or carried over to it." if entry.pinned else ""
-        return f"It waits in {name}, which closes at {in_zone(digest.cutoff)}.{moved}"
+        follows = f" It follows their new preferences at {in_zone(digest.due_at)}, unless they undo the change."
+        return f"It waits in {name}, which closes at {in_zone(digest.cutoff)}.{moved}{follows * digest.awaits_undo}"
     if is_delayed(digest) and digest.state == State.CLOSED:
         delay = f"The category's `after` holds {name} until {in_zone(digest.cutoff)}."
         return f"{delay} If they have read it in their inbox by then, it is not sent."
