@@ -6,10 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from audiences.addresses import addresses_of
 from audiences.identity.browsers import remember_device
 from audiences.models import Person
-from audiences.routing.cohorts import Cohort
 from digests.addresses.operations import register_address, remove_address
 from digests.addresses.queries import device_kinds, devices_of, own_devices
 from digests.addresses.schemas import DeviceRequest
@@ -24,20 +22,6 @@ from messages_project.core.web.cursors import parse_id
 def device_values(person: Person) -> dict[str, Any]:
     found = devices_of(person)
     return {"devices": found, "browsers": next((each for each in found.providers if each.public_key), None)}
-
-
-def address_notes(person: Person, cohort: Cohort) -> dict[str, str]:
-    """For each channel with addresses of its own: where it goes, or that it goes nowhere."""
-    channels = [channel for channel in cohort.choices.channels if channel.registers_addresses]
-    stored = [each for each in addresses_of([person.pk]) if not each.is_suppressed] if channels else []
-    notes = {}
-    for channel in channels:
-        usable = [each.address for each in stored if cohort.tenant.provider_channels.get(each.provider) == channel.name]
-        if channel.reaches_devices:
-            notes[channel.name] = "" if usable else _("You have no device yet.")
-        else:
-            notes[channel.name] = ", ".join(usable) or _("We have no working address for you.")
-    return notes
 
 
 def _back() -> str:

@@ -1,12 +1,12 @@
 """The one reading of a person's preferences from which the page, the element and the hook are all drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from audiences.languages.speaking import speaking, spoken_language
+from audiences.languages.speaking import spoken_language
 from audiences.languages.tags import direction
 from audiences.models import Person
 from audiences.routing.channels import MODES, Channel
@@ -42,53 +42,50 @@ def _hint(name: str, cohort: Cohort) -> str:
     return _("Urgent: it never waits for a digest.") if category.priority == "urgent" else ""
 
 
-def _choices(name: str, channel: Channel, own: str, cohort: Cohort) -> list[GridChoice]:
+def _cell(name: str, label: str, channel: Channel, cohort: Cohort, values: Mapping[str, str]) -> GridCell:
+    choices, key = cohort.choices, cell_key(name, channel)
+    is_locked = choices.category(name).leaves_no_choice(channel)
+    own, mode = "" if is_locked else values.get(key, ""), mode_chosen(choices, cohort.preferences, name, channel)
     unchosen = Preferences(default=None if name == THEIR_DEFAULT else cohort.preferences.default)
-    goes_at_once = cohort.choices.is_urgent(name, "normal") or cohort.choices.category(name).sensitive
-    offered = [mode for mode in MODES if not goes_at_once or mode in ("off", "instant", own)]
-    return [
-        GridChoice(value="", label=as_default(MODE_LABELS[mode_chosen(cohort.choices, unchosen, name, channel)])),
-        *(GridChoice(value=mode, label=str(MODE_LABELS[mode])) for mode in offered),
-    ]
+    default = MODE_LABELS[mode_chosen(choices, unchosen, name, channel)]
+    goes_at_once = choices.is_urgent(name, "normal") or choices.category(name).sensitive
+    offered = {each: MODE_LABELS[each] for each in MODES if not goes_at_once or each in ("off", "instant", own)}
+    listed = [] if is_locked else [("", as_default(default)), *offered.items()]
+    return GridCell(
+        key=key,
+        channel=channel.name,
+        label=_("%(category)s: %(channel)s") % {"category": label, "channel": _(channel.label)},
+        value=own,
+        mode=mode,
+        text=str(MODE_LABELS[mode]),
+        default_text=str(default),
+        choices=[GridChoice(value=value, label=str(text)) for value, text in listed],
+        locked=_locked(cohort) if is_locked else None,
+    )
 
 
-def _row(name: str, label: str, cohort: Cohort, values: Mapping[str, str]) -> GridRow:
-    cells = []
-    for channel in cohort.choices.channels:
-        key, is_locked = cell_key(name, channel), cohort.choices.category(name).leaves_no_choice(channel)
-        own, mode = values.get(key, ""), mode_chosen(cohort.choices, cohort.preferences, name, channel)
-        cells.append(
-            GridCell(
-                key=key,
-                channel=channel.name,
-                label=_("%(category)s: %(channel)s") % {"category": label, "channel": _(channel.label)},
-                value="" if is_locked else own,
-                mode=mode,
-                text=str(MODE_LABELS[mode]),
-                choices=[] if is_locked else _choices(name, channel, own, cohort),
-                locked=_locked(cohort) if is_locked else None,
-            )
-        )
-    return GridRow(type=name, label=label, hint=_hint(name, cohort), cells=cells)
+def _rows(person: Person, cohort: Cohort, values: Mapping[str, str]) -> Iterator[GridRow]:
+    others = [*(cohort.preferences.categories or {}), *categories_in_digests_of(person.pk)]
+    reader = Reader(PersonCaller(person.pk, person.tenant_id), cohort, person.name)
+    for name, label in ({THEIR_DEFAULT: _("Your default")} | categories_known_to(reader, *others)).items():
+        cells = [_cell(name, label, channel, cohort, values) for channel in cohort.choices.channels]
+        yield GridRow(type=name, label=label, hint=_hint(name, cohort), cells=cells)
 
 
-def grid_of(caller: PersonCaller, hints: Sequence[str], now: datetime, *, all_zones: bool = False) -> Grid:
-    """In the language and zone that they have now, which a change may just have set. `hints` are their browser's."""
-    reader, person = Reader.of(caller), Person.objects.get(pk=caller.id)
-    cohort, values = reader.cohort, values_of(reader.cohort.preferences.named(), now)
+def grid_of(person: Person, cohort: Cohort, now: datetime, *, all_zones: bool = False) -> Grid:
+    """In the language that is being spoken, and in their zone."""
+    values = values_of(cohort.preferences.named(), now)
     values |= {"language": person.preferences.get("language", "")}  # A cohort has none.
-    with speaking(person.own_language, cohort.tenant.language, hints), timezone.override(zone(cohort.zone)):
-        others = [*(cohort.preferences.categories or {}), *categories_in_digests_of(caller.id)]
-        labels = {THEIR_DEFAULT: _("Your default")} | categories_known_to(reader, *others)
-        channels, notices = channels_and_notices(person, cohort)
+    channels, notices = channels_and_notices(person, cohort)
+    with timezone.override(zone(cohort.zone)):
         return Grid(
             language=spoken_language(),
             direction=direction(spoken_language()),
             channels=channels,
-            rows=[_row(name, label, cohort, values) for name, label in labels.items()],
+            rows=list(_rows(person, cohort, values)),
             settings=settings_of(person, cohort, values, now, all_zones=all_zones),
             zone=cohort.zone,
-            next_digest=next_digest_sentence(caller.id, cohort, now),
+            next_digest=next_digest_sentence(person.pk, cohort, now),
             notices=notices,
             strings=strings(),
         )

@@ -48,8 +48,8 @@ def next_digest_sentence(person: int, cohort: Cohort, now: datetime) -> str:
         return _("You have no daily or weekly digest.")
     if moment == now:
         return _("Your next digest is on its way.")
-    when = {"on_day": on_day(moment), "time": clock(moment)}
-    return f"{_('Your next digest is %(on_day)s at %(time)s.') % when} {_('If nothing is new, none is sent.')}"
+    when = _("Your next digest is %(on_day)s at %(time)s.") % {"on_day": on_day(moment), "time": clock(moment)}
+    return " ".join([when, _("If nothing is new, none is sent.")])
 
 
 def language_name(tag: str) -> str:

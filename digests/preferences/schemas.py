@@ -54,6 +54,7 @@ class GridCell(GridSetting):
     channel: str
     mode: Mode = Field(description="What is in force.")
     text: str = Field(description="The label of `mode`.")
+    default_text: str = Field(description="The label of the mode that an empty `value` comes to.")
     locked: str | None = Field(description="Why they have no choice here.")
 
 

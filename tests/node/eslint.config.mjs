@@ -7,7 +7,6 @@ import globals from "globals";
 const typescript = createRequire(new URL("../../packages/node/", import.meta.url))("typescript-eslint");
 
 const RELEASED_IN_0_1_0 = [
-  "digests/static/digests/preferences.js",
   "examples/host-app/app.js",
   "inbox/static/inbox/{inbox,live,redraw,shortcuts}.js",
   "inbox/widget/source/{dom,element,panel,row}.js",

@@ -1,74 +1,109 @@
-// Offers the browser's time zone, and shows what a change would do before it is saved.
+// Saves each change on the preferences page as it is made.
 
-const field = document.getElementById("id_timezone");
-const form = field.form;
-const offer = document.getElementById("use-browser-zone");
-const quietHours = [form.elements.quiet_from, form.elements.quiet_until];
+import { edited, save, say, sendTheRest } from "./saving.js";
+import { searchZones } from "./zones.js";
+
+// A time or a date changes with each digit, so it is saved after a rest.
+const TYPING_REST = 800;
+
+const form = document.getElementById("preferences");
+const { timezone, quiet_from, quiet_until, paused_until, paused_time } = form.elements;
+const quietHours = [quiet_from, quiet_until];
+const pause = [paused_until, paused_time];
 const clear = document.getElementById("clear-quiet-hours");
-const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const halfQuiet = document.getElementById("half-quiet");
+// What was last sent for a control, until the page is next redrawn.
+const sent = new Map();
+let resting;
 
-// One zone may have several names, and the browser has its own favourite.
-function browserName(name) {
-  try {
-    return Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions().timeZone;
-  } catch {
-    return name;
-  }
+const groupOf = (control) => [quietHours, pause].find((group) => group.includes(control)) ?? [control];
+const valueOf = (control) => (control.type === "checkbox" ? (control.checked ? "on" : "") : control.value);
+const savedValueOf = (control) => sent.get(control) ?? form.elements[`initial-${control.name}`].value;
+const isTimeOrDate = (control) => ["time", "date"].includes(control.type);
+const isHalfQuiet = () => !quiet_from.value !== !quiet_until.value;
+
+function isUnfinished(group) {
+  if (group.some((control) => control.validity.badInput)) return true;
+  if (group === pause) return !paused_until.value && paused_time.value && !savedValueOf(paused_until);
+  return group === quietHours && isHalfQuiet();
 }
 
-function offerZone() {
-  const isKnown = [...field.list.options].some((option) => option.value === zone);
-  offer.hidden = !isKnown || browserName(field.value || field.placeholder) === zone;
-}
-
-// By the page's own values, since a browser may put back what was typed before a reload.
-function isChanged(control) {
-  if (control.options) return control.selectedIndex !== Math.max([...control.options].findIndex((each) => each.defaultSelected), 0);
-  return control.type === "checkbox" ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
-}
-
-function showDefaults() {
-  for (const select of form.querySelectorAll("[data-follows]")) {
-    const [option] = select.options;
-    option.dataset.saved ??= option.text;
-    option.text = JSON.parse(select.dataset.labels)[form.elements[select.dataset.follows].value];
-    select.classList.toggle("follows-change", option.selected && option.text !== option.dataset.saved);
-  }
-}
-
-// The line that a folded category shows of its channels.
-function showGists() {
-  for (const gist of form.querySelectorAll("[data-shows]")) {
-    const select = form.elements[gist.dataset.shows];
-    const theirDefault = form.elements[select.dataset.follows] ?? select;
-    const mode = select.value || JSON.parse(select.dataset.modes)[theirDefault.value];
-    const pace = gist.querySelector("small");
-    gist.hidden = mode === "off";
-    if (pace) pace.textContent = mode === "instant" ? "" : theirDefault.querySelector(`[value=${mode}]`).text;
-  }
-}
-
-function update() {
-  const hasChanges = [...form.querySelectorAll("input, select")].some(isChanged);
-  form.classList.toggle("is-changed", hasChanges || "unsaved" in form.dataset);
-  document.getElementById("saved")?.classList.toggle("is-outdated", hasChanges);
+function showQuietHours() {
   // A time that is half typed has no value.
   clear.hidden = !quietHours.some((time) => time.value || time.validity.badInput);
-  offerZone();
-  showDefaults();
-  showGists();
+  halfQuiet.textContent = isHalfQuiet() ? halfQuiet.dataset.text : "";
 }
 
-function fill(controls, value) {
-  for (const control of controls) control.value = value;
-  controls[0].focus();
-  update();
+function commit(control) {
+  const group = groupOf(control);
+  showQuietHours();
+  if (isUnfinished(group)) return;
+  for (const each of group) edited.delete(each);
+  if (group.every((each) => valueOf(each) === savedValueOf(each))) return;
+  for (const each of group) sent.set(each, valueOf(each));
+  save(Object.fromEntries(group.map((each) => [each.name, valueOf(each)])));
 }
 
-offer.textContent = offer.dataset.text.replace("{zone}", zone);
-offer.addEventListener("click", () => fill([field], zone));
-clear.addEventListener("click", () => fill(quietHours, ""));
-form.addEventListener("input", update);
-form.addEventListener("focusout", ({ target }) => target.validity?.badInput && update());
-addEventListener("pageshow", update);
-update();
+function commitTimes() {
+  clearTimeout(resting);
+  for (const control of [...edited].filter(isTimeOrDate)) commit(control);
+}
+
+function showChoice(select) {
+  const pick = select.closest(".pick");
+  if (!pick) return;
+  pick.classList.toggle("is-own", Boolean(select.value));
+  pick.classList.toggle("is-off", select.value === "off");
+  pick.querySelector(".face > span").textContent = select.value ? select.selectedOptions[0].text : pick.dataset.default;
+}
+
+form.addEventListener("input", ({ target }) => {
+  if (target !== timezone && !isTimeOrDate(target)) return;
+  for (const each of groupOf(target)) edited.add(each);
+  clearTimeout(resting);
+  // A year is complete only with its fourth digit.
+  if (!(target === paused_until && target.value.startsWith("0"))) resting = setTimeout(commitTimes, TYPING_REST);
+});
+// The first digit in an empty time or date fires no `input`, and a redraw must not wipe it.
+form.addEventListener("keydown", ({ target, key }) => isTimeOrDate(target) && /^\p{Nd}$/u.test(key) && edited.add(target));
+form.addEventListener("change", ({ target }) => {
+  if (target === timezone || isTimeOrDate(target)) return;
+  showChoice(target);
+  commit(target);
+});
+form.addEventListener("focusout", commitTimes);
+form.addEventListener("redrawn", () => {
+  sent.clear();
+  showQuietHours();
+});
+form.addEventListener("submit", (event) => {
+  const { name, value } = event.submitter ?? {};
+  event.preventDefault();
+  if (name === "end_pause") document.getElementById("content").focus({ preventScroll: true });
+  if (name) save({ [name]: value });
+  else commitTimes();
+});
+// Without this script, "Unmute" sends the preferences form, so that what is unsaved there comes back.
+for (const button of document.querySelectorAll("[name=unmute]")) button.removeAttribute("form");
+clear.addEventListener("click", () => {
+  for (const time of quietHours) time.value = "";
+  quiet_from.focus();
+  commit(quiet_from);
+});
+document.addEventListener("keydown", (event) => {
+  // On a keyboard with no Latin letters, the key in the place of Z.
+  const isZ = /^[a-z]$/i.test(event.key) ? event.key.toLowerCase() === "z" : event.code === "KeyZ";
+  const undo = document.querySelector("#said [name=undo]");
+  if (event.key === "Escape" && !event.defaultPrevented) say();
+  if (!(undo && isZ && (event.ctrlKey || event.metaKey)) || event.shiftKey || edited.has(timezone)) return;
+  event.preventDefault();
+  undo.click();
+});
+addEventListener("pagehide", () => {
+  commitTimes();
+  sendTheRest();
+});
+
+document.getElementById("save").hidden = true;
+searchZones(commit);
+showQuietHours();

@@ -1,29 +1,27 @@
 """A person's preferences: in words, and in the form that they use themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 
 from audiences.models import Person
-from audiences.preferences import patch_preferences
 from audiences.routing.cohorts import Cohort, cohort_of
 from audiences.routing.rules import PublicationFacts, Recipient, Rule, route
-from digests.pages import language_field
-from digests.pages.preferences_form import MODE_LABELS, THEIR_DEFAULT, PreferencesForm
+from digests.preferences.forms import GridForm, change_in, typed_changes
+from digests.preferences.grid import grid_of
+from digests.preferences.operations import change_grid
+from digests.preferences.schedule import language_name
+from digests.preferences.values import THEIR_DEFAULT
+from digests.preferences.words import MODE_LABELS
 from digests.profiles import profile_for
-from digests.queries import categories_in_digests_of
-from inbox.models import Item
 from messages_project.console.people.access import access_person, name_of, page_about
 from messages_project.core import clock
 from messages_project.core.admin.confirming import done
 from messages_project.core.admin.display import page_url
 from messages_project.core.admin.scope import Permission
-from messages_project.core.problems import Invalid
-from messages_project.core.zones import zone, zone_names
+from messages_project.core.problems import Fault, Invalid
 
-RECENT_ITEMS = 200
 OWN, DEFAULT, FROM_DIRECTORY = "their choice", "default", "from their profile"
 _WHY = {
     Rule.PERSON_CATEGORY: OWN,
@@ -34,6 +32,16 @@ _WHY = {
     Rule.SENSITIVE: "sensitive",
 }
 _THEIRS = {_WHY[rule] for rule in (Rule.PERSON_CATEGORY, Rule.PERSON_DEFAULT, Rule.UNSUBSCRIBED)}
+_TIMING = {
+    "timezone": "Time zone",
+    "digest_at": "Digest time",
+    "digest_weekday": "Day of the weekly digest",
+    "quiet_from": "Quiet from",
+    "quiet_until": "Quiet until",
+    "paused_until": "Away until",
+    "paused_time": "Back at (optional)",
+    "language": "Language",
+}
 
 
 class Setting(NamedTuple):
@@ -46,9 +54,9 @@ class Setting(NamedTuple):
         return self.why in _THEIRS
 
 
-def _categories(cohort: Cohort, *others: str) -> dict[str, str]:
+def _categories(cohort: Cohort) -> dict[str, str]:
     """Labels by type: the tenant's, and any other that they have chosen for."""
-    names = (*others, *cohort.choices.categories, *(cohort.preferences.categories or ()))
+    names = (*cohort.choices.categories, *(cohort.preferences.categories or ()))
     labels = {name: cohort.choices.label(name) for name in names}
     return dict(sorted(labels.items(), key=lambda pair: pair[1].casefold()))
 
@@ -79,33 +87,27 @@ def timing_in_words(person: Person, cohort: Cohort) -> list[Setting]:
             "Weekly digest", f"{day} at {chosen.digest_at or weekly.at}", why(chosen.digest_at or chosen.digest_weekday)
         ),
         Setting("Quiet hours", f"{quiet.start} to {quiet.until}" if quiet else "None", why(quiet)),
-        Setting("Language", language_field.name_of(tag) if tag else "Automatic", why(chosen.language, person.language)),
+        Setting("Language", language_name(tag) if tag else "Automatic", why(chosen.language, person.language)),
     ]
 
 
 def edit_preferences(request: HttpRequest, pk: int) -> HttpResponse:
     person = access_person(request, pk, Permission.OPERATE)
-    cohort = cohort_of(pk)
-    recent = Item.objects.filter(person=pk).order_by("-changed").values_list("publication__type", flat=True)
-    categories = _categories(cohort, *filter(None, recent[:RECENT_ITEMS]), *categories_in_digests_of(pk))
-    with timezone.override(zone(cohort.zone)):  # The form shows a pause in their zone.
-        form = PreferencesForm(request.POST if request.method == "POST" else None, person, cohort, categories)
-    form.fields["quiet_from"].label, form.fields["quiet_until"].label = "Quiet from", "Quiet until"
-    if form.is_valid():
+    faults: Sequence[Fault] = ()
+    if request.method == "POST":
         try:
-            patch_preferences(pk, form.patch(), now=clock.now())
-        except Invalid:
-            form.add_error(None, "They have choices for too many categories. Set some back to their default.")
-        else:
+            change_grid(pk, change_in(request.POST.dict()), is_undoable=False, now=clock.now())
             return done(request, f"Saved the preferences of {name_of(person)}.", page_url(person))
-    timing = ["timezone", "digest_at", "digest_weekday", "quiet_from", "quiet_until", "paused_until", "language"]
+        except Invalid as refusal:
+            faults = refusal.faults
+    grid = grid_of(person, cohort_of(pk), clock.now(), all_zones=True)
+    form = GridForm(grid, typed_changes(request.POST.dict()), faults)
     return page_about(
         request,
         person,
         "preferences",
         title=f"Preferences of {name_of(person)}",
         form=form,
-        rows=list(form.rows({})),
-        timing=[form[name] for name in timing],
-        zones=sorted(zone_names()),
+        timing=[(label, form.fields[name]) for name, label in _TIMING.items()],
+        usual_zone=person.timezone or person.tenant.timezone,
     )

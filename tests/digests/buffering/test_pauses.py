@@ -131,7 +131,7 @@ def test_the_page_begins_and_ends_a_pause_in_the_persons_zone(ada):
     for refused in ("2027-02-01T09:00", "9999-12-31T23:59", "soon"):
         assert visitor.submit(page, {"paused_until": refused}).status_code == 422
 
-    page = visitor.submit(page, {"paused_until": "2027-03-05T13:00"})
+    page = visitor.submit(page, {"paused_until": "2027-03-05", "paused_time": "13:00"})
     assert ok(ada.get("/preferences"))["paused_until"] == "2027-03-05T12:00:00Z"
     assert "You are away until" in text_of(page)
     assert "next digest is on Saturday" in text_of(page)

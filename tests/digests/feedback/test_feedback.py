@@ -156,7 +156,8 @@ def test_the_person_sees_that_their_address_bounces(token, backend):
     assert "bounces" not in visitor.get("/inbox/preferences").text
 
     ok(report(backend, token))
-    assert "Mail to <bdi>ada@example.org</bdi> bounces" in visitor.get("/inbox/preferences").text
+    page = visitor.get("/inbox/preferences").text
+    assert "Mail to ada@example.org bounces" in page and "Email goes to" not in page
 
 
 def test_export_shows_the_records_and_erasure_removes_them(sent, token, billing, backend):

@@ -10,41 +10,14 @@ from tests.support.addresses import addresses, register
 from tests.support.clients import ok
 from tests.support.threads import mute
 from tests.support.visiting import open_inbox
-from tests.support.world import configure
 
 
-@pytest.fixture
-def preferences(page, live, ada):
-    configure(categories={"comment": {"label": "Comments"}, "invoice": {"label": "Invoices", "email": "weekly"}})
-    ada.prefer(quiet_hours={"from": "22:00", "until": "07:00"})
-    return open_inbox(page, next="/inbox/preferences")
-
-
-def test_a_new_default_shows_on_the_categories_that_follow_it(preferences, ada):
-    preferences.get_by_label("Your default: Email").select_option("off")
-
-    expect(preferences.get_by_label("Comments: Email").locator(":checked")).to_have_text("Default (Off)")
-    expect(preferences.get_by_label("Invoices: Email").locator(":checked")).to_have_text("Default (Weekly digest)")
-    assert "default" not in ok(ada.get("/preferences"))
-
-
-def test_quiet_hours_are_cleared_and_saved_is_not_said_of_a_later_change(preferences, ada):
-    saved = preferences.get_by_text("Your preferences are saved")
-
-    preferences.get_by_role("button", name="Clear").click()
-    preferences.get_by_role("button", name="Save preferences").click()
-    expect(saved).to_be_visible()
-    assert ok(ada.get("/preferences")) == {}
-
-    preferences.get_by_label("Digest time").fill("06:00")
-    expect(saved).to_be_hidden()
-
-
-def test_a_double_click_on_save_sends_the_form_once(preferences):
-    submitted = preferences.evaluate("""() => {
+def test_a_double_click_on_a_button_sends_its_form_once(page, live, ada):
+    mute(ada)
+    submitted = open_inbox(page, next="/inbox/preferences").evaluate("""() => {
         const sent = [];
         addEventListener("submit", (event) => { sent.push(!event.defaultPrevented); event.preventDefault(); });
-        for (const _ of [1, 2]) document.querySelector(".save button").click();
+        for (const _ of [1, 2]) document.querySelector("[name=unmute]").click();
         return sent;
     }""")
 
@@ -130,7 +103,8 @@ def test_the_second_half_of_a_double_click_on_sign_in_presses_nothing(page, live
     assert ada.titles() == ["One"]
 
 
-def test_the_other_buttons_neither_save_nor_drop_unsaved_changes(phone, ada, backend, serve):
+@pytest.mark.parametrize("phone", [False], ids=["no script"], indirect=True)
+def test_without_a_script_save_and_undo_work_and_other_buttons_keep_unsaved_changes(phone, ada, backend, serve):
     register(backend, serve("webpush"))
     mute(ada)
     before = ada.prefer(paused_until="2099-01-01T00:00:00Z", unsubscribed=True, digest_at="06:00")
@@ -147,27 +121,19 @@ def test_the_other_buttons_neither_save_nor_drop_unsaved_changes(phone, ada, bac
 
         expect(phone.get_by_role("button", name=button, exact=True)).to_have_count(0)
         phone.wait_for_load_state()
-        expect(phone.get_by_text("Your preferences are saved")).to_have_count(0)
-        expect(phone.locator(".errorlist")).to_have_count(0)
+        expect(phone.get_by_text("You have changes that are not saved yet")).to_be_visible()
+        expect(phone.locator("[aria-invalid]")).to_have_count(0)
         if button == "End the pause now":
             del before["paused_until"]
         assert ok(ada.get("/preferences")) == before
         assert (bool(muted_by(ada)), bool(addresses(backend))) == ("Unmute" in left, "Remove" in left)
 
     phone.get_by_label("Until", exact=True).fill("07:00")
-    press(phone, "Save preferences")
-    expect(phone.get_by_text("Your preferences are saved")).to_be_visible()
-    del before["unsubscribed"], before["digest_at"]
+    phone.get_by_label("Until", exact=True).press("Enter")  # Not the page's first button, which is Undo.
+    expect(phone.get_by_text("You have changes that are not saved yet")).to_have_count(0)
     changes = {"default": {"email": "weekly"}, "quiet_hours": {"from": "22:00", "until": "07:00"}}
-    assert ok(ada.get("/preferences")) == before | changes
+    assert ok(ada.get("/preferences")) == changes
 
-
-def test_enter_in_a_field_saves_and_does_not_end_the_pause(phone, ada):
-    before = ada.prefer(paused_until="2099-01-01T00:00:00Z")
-    zone = open_inbox(phone, next="/inbox/preferences").get_by_label("Time zone")
-
-    zone.fill("Asia/Tokyo")
-    zone.press("Enter")
-
-    expect(phone.get_by_text("Your preferences are saved")).to_be_visible()
-    assert ok(ada.get("/preferences")) == before | {"timezone": "Asia/Tokyo"}
+    press(phone, "Undo")
+    expect(phone.get_by_text("The change was undone")).to_be_visible()
+    assert ok(ada.get("/preferences")) == before

@@ -34,7 +34,7 @@ def test_what_is_saved_is_what_the_api_gives_and_can_be_cleared(reader, ada):
         "unsubscribed": "on",
     }
 
-    assert "Your preferences are saved" in text_of(save(reader, **choices))
+    assert "Saved Undo" in text_of(save(reader, **choices))
     assert ok(ada.get("/preferences")) == {
         "categories": {"comment": {"email": "weekly"}},
         "default": {"inbox": "batched"},
@@ -46,7 +46,7 @@ def test_what_is_saved_is_what_the_api_gives_and_can_be_cleared(reader, ada):
     }
 
     save(reader, **dict.fromkeys(choices, ""))
-    assert ok(ada.get("/preferences")) == {"categories": {}}
+    assert ok(ada.get("/preferences")) == {}
 
 
 def test_saving_does_not_undo_what_was_changed_elsewhere_meanwhile(reader, ada):
@@ -64,7 +64,10 @@ def test_saving_does_not_undo_what_was_changed_elsewhere_meanwhile(reader, ada):
 
 
 def test_a_locked_channel_is_explained_and_cannot_be_changed(reader, ada):
-    shown = save(reader, **{"email:alert": "off", "inbox:alert": "off"})
+    refused = save(reader, **{"email:alert": "off", "inbox:alert": "off"})
+    assert "Nothing was saved. This cannot be changed." in text_of(refused)
+
+    shown = reader.submit(refused)
 
     assert "Security Locked: Acme Ltd sets this for everyone" in text_of(shown)
     assert 'name="email:alert"' not in shown.text
@@ -84,6 +87,7 @@ def test_a_category_that_the_tenant_has_not_named_can_be_switched_off(reader, de
     [
         ({"timezone": "Mars/Olympus"}, "This is not a time zone"),
         ({"digest_at": "25:00"}, "from 00:00 to 23:59"),
+        ({"paused_time": "09:00"}, "Give a date"),
         ({"quiet_from": "22:00"}, "Give both times, or neither"),
         ({"quiet_from": "22:00", "quiet_until": "22:00"}, "at different times"),
     ],
@@ -176,10 +180,10 @@ def test_a_category_that_arrives_only_in_summaries_has_a_row(reader, ada, delive
 def test_a_pause_is_read_in_the_zone_that_is_saved_with_it(clock, reader, ada, zone, instant):
     ada.prefer(timezone="Europe/Berlin")
 
-    shown = save(reader, timezone=zone, paused_until="2027-03-05T09:00")
+    shown = save(reader, timezone=zone, paused_until="2027-03-05", paused_time="09:00")
 
     assert ok(ada.get("/preferences"))["paused_until"] == f"2027-03-05T{instant}:00Z"
-    assert 'name="paused_until" value="2027-03-05T09:00"' in shown.text
+    assert 'name="paused_until" value="2027-03-05"' in shown.text and 'name="paused_time" value="09:00"' in shown.text
 
 
 def test_a_new_zone_alone_does_not_move_a_pause(clock, reader, ada):
@@ -195,4 +199,4 @@ def test_unsaved_changes_in_an_address_are_shown_only_to_whoever_made_them(reade
     address = reader.post(PAGE, changes | {"timezone": "Mars/Olympus"})["Location"]
 
     assert 'value="Mars/Olympus"' in reader.get(address).text
-    assert "Mars" not in without_csrf(Visitor().sign_in("grace").get(address).text + reader.get(address + "x").text)
+    assert "Olympus" not in without_csrf(Visitor().sign_in("grace").get(address).text + reader.get(address + "x").text)

@@ -11,8 +11,7 @@ from playwright.sync_api import expect
 
 from audiences.models import Address
 from tests.support.addresses import addresses, register
-from tests.support.browser import accessibility_faults
-from tests.support.clients import Person, event, ok, pointers
+from tests.support.clients import event, ok, pointers
 from tests.support.push import PushBrowser
 from tests.support.visiting import Visitor, open_inbox, text_of
 from tests.support.workers import eventually
@@ -230,29 +229,3 @@ def test_the_page_shows_only_the_tenants_channels(serve, backend, reader):
     register(backend, texts)
     words = set(text_of(reader.get("/inbox/preferences")).split())
     assert {"Push", "SMS", "Chat", "devices", texts.address()} & words == {"SMS", texts.address()}
-
-
-def test_five_channels_fold_into_a_line_for_each_category_at_a_phones_width(service, serve, live, page):
-    serve("twilio"), serve("slack")
-    configure(default={}, categories={"invoice": {"label": "Invoices"}, "legal": {"sms": "instant", "locked": True}})
-    page.set_viewport_size({"width": 320, "height": 640})
-    open_inbox(page, next="/inbox/preferences")
-    invoices = page.locator("details", has_text="Invoices")
-    gist = invoices.locator(".gist > :visible")
-    expect(gist).to_have_text(["Inbox", "Email Daily digest", "Push", "Chat"])
-    expect(page.locator(".folded select:visible")).to_have_count(5)
-
-    page.get_by_label("Your default: Chat").select_option("off")
-    invoices.locator("summary").click()
-    page.get_by_label("Invoices: SMS").select_option("weekly")
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
-    assert accessibility_faults(page) == {}
-    invoices.locator("summary").click()
-    chosen = ["Inbox", "Email Daily digest", "Push", "SMS Weekly digest"]
-    expect(gist).to_have_text(chosen)
-
-    page.get_by_role("button", name="Save preferences").click()
-    expect(page.locator("#saved")).to_be_visible()
-    expect(gist).to_have_text(chosen)
-    saved = ok(Person("ada").get("/preferences"))
-    assert saved == {"default": {"chat": "off"}, "categories": {"invoice": {"sms": "weekly"}}}

@@ -1,5 +1,9 @@
 import pytest
+from django.utils import timezone
 
+from audiences.models import Address
+from audiences.suppressions import suppress, suppress_addresses
+from tests.support.addresses import register
 from tests.support.clients import ok, problem
 from tests.support.world import configure
 
@@ -95,3 +99,21 @@ def test_a_refusal_names_each_key_in_their_language_and_saves_nothing(clock, ada
     for until in ("soon", "T09:00", "2020-01-01", "0001-01-01", "9999-12-31T23:59", "9999-12-31T23:59:00Z"):
         assert refusals({"paused_until": until}).keys() == {"paused_until"}
     assert ok(ada.get("/preferences")) == {}
+
+
+def test_it_says_which_addresses_do_not_work_and_never_that_mail_goes_to_one_that_bounces(serve, backend, ada):
+    texts = serve("twilio")
+    stopped, gone, working = (register(backend, texts, number=number)["address"] for number in range(3))
+    now = timezone.now()
+    suppress_addresses(Address.objects.filter(address=stopped), "", now=now, stopped_sender=texts.name)
+    suppress_addresses(Address.objects.filter(address=gone), "", now=now)
+    suppress(Address.objects.get(address=working).person, "ada@example.org", "", now=now)
+
+    grid = ok(ada.get(GRID))
+
+    assert {each["name"]: each["note"] for each in grid["channels"]} == {"inbox": "", "email": "", "sms": working}
+    assert [(each["channel"], each["kind"], each["text"].partition(",")[0]) for each in grid["notices"]] == [
+        ("email", "bounced", "Mail to ada@example.org bounces"),
+        ("sms", "bounced", f"SMS: {gone} cannot be reached"),
+        ("sms", "stopped", f"SMS: {stopped} replied STOP"),
+    ]

@@ -265,16 +265,3 @@ def test_reading_marking_and_undoing_need_no_javascript(browser, live, deliver, 
         item(page, "Two").get_by_title("Snooze").click()
         item(page, "Two").get_by_role("button", name="For an hour").click()
         expect(titles(page)).to_have_text(["One"])
-
-
-def test_preferences_offer_the_browsers_zone(browser, live, ada):
-    with browser.new_context(timezone_id="Europe/Berlin") as context:
-        page = open_inbox(context.new_page(), next="/inbox/preferences")
-        offer = page.get_by_role("button", name="Europe/Berlin")
-
-        offer.click()
-        page.get_by_role("button", name="Save preferences").click()
-
-        expect(page.get_by_text("Your preferences are saved")).to_be_visible()
-        expect(offer).to_be_hidden()
-    assert ok(ada.get("/preferences")) == {"timezone": "Europe/Berlin"}

@@ -85,9 +85,8 @@ def test_the_preferences_page(firefox, ada):
     sign_in(firefox, next="/inbox/preferences")
 
     firefox.one("[name=unsubscribed]").click()
-    firefox.one("[name=timezone]").send_keys("Asia/Tokyo", Keys.TAB)
-    firefox.one(".preferences button", "Save").click()
+    firefox.one("[name=timezone]").send_keys("tokyo", Keys.ENTER)
 
-    firefox.one(".good.banner", "saved")
+    firefox.one(".good.banner", "Tokyo")
     saved = ok(ada.get("/preferences"))
     assert (saved["unsubscribed"], saved["timezone"]) == (True, "Asia/Tokyo")

@@ -64,10 +64,10 @@ def test_preferences_say_whose_choice_each_is(her, olive, ada, backend):
 def test_a_pause_is_edited_in_their_own_zone(her, olive, ada):
     ada.prefer(timezone="Asia/Tokyo")
 
-    olive.save(form_of(her, "preferences"), paused_until="2027-04-01T09:00")
+    olive.save(form_of(her, "preferences"), paused_until="2027-04-01", paused_time="09:00")
 
     assert ok(ada.get("/preferences"))["paused_until"] == "2027-04-01T00:00:00Z"
-    assert 'value="2027-04-01T09:00"' in olive.read(form_of(her, "preferences"))
+    assert 'name="paused_time" value="09:00"' in olive.read(form_of(her, "preferences"))
 
 
 def test_support_lifts_and_sends_again_and_comes_back(her, billing, workers, smtp, clock):
