@@ -9,6 +9,14 @@ inbox.getToken = async () => {
   return response.text();
 };
 
+inbox.tabs = [
+  {},
+  { types: ["comment.created"] },
+  { label: "Account", types: ["invoice.overdue", "security.alert"] },
+  { status: "snoozed" },
+  { status: "archived" },
+];
+
 inbox.addEventListener("messages-counts", ({ detail }) => {
   document.title = detail.unread ? `(${detail.unread}) Orchard` : "Orchard";
 });

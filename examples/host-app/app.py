@@ -28,7 +28,11 @@ POLICY = f"default-src 'self'; script-src 'self' {SERVER}; connect-src 'self' {S
 FILES = {"/app.js": "text/javascript", "/push.js": "text/javascript", "/app.css": "text/css"}
 USERS = {"ada": "Ada Lovelace", "grace": "Grace Hopper"}
 SAMPLES = {
-    "comment.created": {"title": "Alan commented on Spring planting", "body": "Could we move the pears up a week?"},
+    "comment.created": {
+        "title": "Alan commented on Spring planting",
+        "body": "Could we move the pears up a week?",
+        "actor": {"id": "alan", "name": "Alan Turing"},
+    },
     "invoice.overdue": {
         "title": "Invoice 1042 is overdue",
         "body": "It was due on 1 December, for 1,280 euros.",
@@ -94,12 +98,14 @@ class App(BaseHTTPRequestHandler):
                 sessions[session] = user
                 target = sign_in_to_messages(user, query["next"])["url"] if query.get("next") else "/"
                 self.redirect(target, {"Set-Cookie": f"orchard_session={session}; HttpOnly; SameSite=Lax"})
-            case "GET", "/" | "/notifications" if not user:
+            case "GET", "/" | "/activity" | "/notifications" if not user:
                 self.answer(200, "text/html", page("sign-in.html", query=url.query))
             case _ if not user:
                 self.answer(401, "text/plain", "Sign in first.")
             case "GET", "/":
                 self.answer(200, "text/html", page("home.html", server=SERVER, name=USERS[user]))
+            case "GET", "/activity":
+                self.answer(200, "text/html", page("activity.html", server=SERVER))
             case "POST", "/messages-token":
                 self.answer(200, "text/plain", sign_in_to_messages(user)["token"])
             case "GET", "/notifications":

@@ -15,7 +15,7 @@ from django.views.decorators.http import etag, require_safe
 from audiences.languages.catalogues import catalogue_for
 from audiences.languages.speaking import spoken_language
 from audiences.languages.tags import direction, tags_among
-from inbox.widget.strings import strings
+from inbox.widget.strings import first_strings
 from publications.content.avatars import TONES
 
 PATH = "/inbox/widget.js"
@@ -30,7 +30,7 @@ View = Callable[[HttpRequest], HttpResponse]
 def _script_in(catalogue: str) -> bytes:
     """Its words serve until the server has said who is reading, and so when nobody is signed in."""
     with translation.override(catalogue):
-        words = {"strings": strings(), "language": spoken_language(), "direction": direction(spoken_language())}
+        words = {"strings": first_strings(), "language": spoken_language(), "direction": direction(spoken_language())}
     constants = {"WORDS": words, "TONES": TONES}
     lines = [f"const {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in constants.items()]
     lines.append((_BUILT / "widget.js").read_text("utf-8"))

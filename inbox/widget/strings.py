@@ -29,17 +29,32 @@ def plurals() -> dict[str, dict[str, str]]:
     return {category: _counted(count) for category, count in plural_examples(spoken_language()).items()}
 
 
-def strings() -> dict[str, str]:
-    """In the active language."""
+def first_strings() -> dict[str, str]:
+    """Those that are needed before the server has said who is reading, and so are in the script."""
     return {
         "title": _("Notifications"),
-        **_counted(100),
         "close": _("Close"),
+        "back": _("Back"),
         "all": _("All"),
+        "read": _("Read"),
         "unread": _("Unread"),
         "snoozed": _("Snoozed"),
         "archived": _("Archived"),
         "markAllRead": _("Mark all as read"),
+        "preferences": _("Preferences"),
+        "showOlder": _("Show older"),
+        "loading": _("Loading…"),
+        "offline": _("No connection. Trying again…"),
+        "signedOut": _("Sign in again to see your notifications."),
+        "failed": _("That did not work. Try again."),
+    }
+
+
+def strings() -> dict[str, str]:
+    """In the active language."""
+    return {
+        **first_strings(),
+        **_counted(100),
         "markedRead": _("Marked as read"),
         "markRead": _("Mark as read"),
         "markUnread": _("Mark as unread"),
@@ -51,6 +66,7 @@ def strings() -> dict[str, str]:
         "snoozeTomorrow": _("Tomorrow"),
         "snoozeWeek": _("Next week"),
         "snoozedUntil": _("Snoozed until {time}"),
+        "tools": _("Actions"),
         "undo": _("Undo"),
         "urgent": _("Urgent"),
         "edited": _("Edited"),
@@ -63,15 +79,9 @@ def strings() -> dict[str, str]:
         "unmute": _("Unmute this thread"),
         "muted": _("Muted"),
         "unmuted": _("Unmuted"),
-        "showOlder": _("Show older"),
         "openInbox": _("Open the inbox"),
-        "preferences": _("Preferences"),
         "emptyAll": _("Nothing here yet. New notifications appear as they arrive."),
         "emptyUnread": _("You are all caught up."),
         "emptySnoozed": _("What you snooze waits here, and comes back unread."),
         "emptyArchived": _("What you archive is kept here."),
-        "loading": _("Loading…"),
-        "offline": _("No connection. Trying again…"),
-        "signedOut": _("Sign in again to see your notifications."),
-        "failed": _("That did not work. Try again."),
     }

@@ -3,6 +3,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 
 import { build } from "esbuild";
+import { minify } from "terser";
 
 const WIDGET = fileURLToPath(new URL("../../inbox/widget/", import.meta.url));
 const ENTRY_POINTS = { widget: "source/element.js" };
@@ -14,6 +15,12 @@ const sources = {
     onLoad({ filter: /\.css$/ }, async ({ path }) => {
       const { outputFiles } = await build({ ...OPTIONS, entryPoints: [path] });
       return { contents: outputFiles[0].text, loader: "text" };
+    });
+    // A person's token opens no other routes, and the whole table would cost 700 bytes.
+    onLoad({ filter: /generated.api\.ts$/ }, async ({ path }) => {
+      const routes = Object.entries(JSON.parse((await readFile(path, "utf8")).match(/ROUTES = (.*) as const/s)[1]));
+      const own = routes.filter(([, [, address]]) => /\/v1\/(inbox|preferences)\b/.test(address));
+      return { contents: `export const ROUTES = ${JSON.stringify(Object.fromEntries(own))};` };
     });
     // The server also joins this one to push.js, as a plain script.
     onLoad({ filter: /subscriptions\.js$/ }, async ({ path }) => ({
@@ -28,11 +35,14 @@ const { outputFiles } = await build({
   outdir: "built",
   format: "iife",
   target: "es2022",
+  alias: { "eventsource-parser": "./source/events.ts" },
   plugins: [sources],
 });
 
 await mkdir(`${WIDGET}built`, { recursive: true });
-for (const { path, text } of outputFiles) {
+for (const { path, text: bundle } of outputFiles) {
+  // A second minifier saves 700 bytes of the widget's 25,000.
+  const { code: text } = await minify(bundle, { ecma: 2020, compress: { passes: 2 } });
   if (!process.argv.includes("--check")) await writeFile(path, text);
   else if (text !== (await readFile(path, "utf8"))) throw new Error(`${path} is out of date. Run \`make widget\`.`);
 }

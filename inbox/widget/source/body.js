@@ -4,8 +4,8 @@ import { button, h, icon } from "./dom.js";
 const TAGS = /^(p|a|strong|em|s|code|pre|blockquote|[uo]l|li|table|thead|tbody|t[rhd]|h[r1-6])$/;
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', "#x27": "'" };
 // A longer one is folded.
-const MOST_CHARACTERS = 240;
-const MOST_LINES = 4;
+const MOST_CHARACTERS = 160;
+const MOST_LINES = 3;
 
 const unescaped = (text) => text.replace(/&(amp|lt|gt|quot|#x27);/g, (whole, name) => ENTITIES[name]);
 export const bodyKey = (content) => `${content.source} ${content.publication_id}`;
@@ -43,12 +43,17 @@ export function bodyOf(content, link, panel) {
   if (!content.body_html) return [];
   const [key, isMarkdown] = [bodyKey(content), content.format === "markdown"];
   let links = 0;
-  const root = h("div", { class: isMarkdown ? "body prose" : "body", lang: content.language, dir: content.direction });
+  const root = h("div", { class: isMarkdown ? "prose" : null, part: "body", lang: content.language, dir: content.direction });
   build(content.body_html, root, (url) => link(`link${links++}`, url));
-  if (!isLong(root, content.body_text.trimEnd().split(isMarkdown ? /\n+/ : "\n"))) return [root];
+  const lines = content.body_text.trimEnd().split(isMarkdown ? /\n+/ : "\n");
+  if (!isLong(root, lines)) {
+    // One sentence goes on the byline's line.
+    root.classList.toggle("brief", lines.length === 1 && !root.querySelector(":scope > :not(p, a)"));
+    return [root];
+  }
   const isOpen = panel.unfolded.has(key);
   root.classList.toggle("folded", !isOpen);
-  const toggle = { class: "fold", "data-role": `fold ${encodeURIComponent(key)}`, "aria-expanded": isOpen, onclick: () => panel.unfold(key, !isOpen) };
+  const toggle = { part: "fold", "data-role": `fold ${encodeURIComponent(key)}`, "aria-expanded": isOpen, onclick: () => panel.unfold(key, !isOpen) };
   return [root, button(toggle, panel.say("fullText"), icon("chevron"))];
 }
 
@@ -62,7 +67,7 @@ export function filesOf(content, item, panel) {
     const download = (event) => event.button > 1 || panel.download(event, item, content, place);
     const role = `file${place} ${encodeURIComponent(bodyKey(content))}`;
     const label = [icon("file"), h("bdi", {}, name), h("small", {}, sizeInWords(size, panel.language))];
-    return h("a", { href: url, title: name, "data-role": role, onclick: download, onauxclick: download }, label);
+    return h("a", { href: url, part: "file", title: name, "data-role": role, onclick: download, onauxclick: download }, label);
   });
   return links.length > 0 && h("div", { class: "choices files" }, links);
 }

@@ -1,11 +1,16 @@
 // Builds nodes one by one. Nothing is ever parsed as markup, so a publisher's text can only be text.
 
+// The start of our own CSS variables. A host's drawings inherit them, and many design systems have an `--accent` too.
+export const OWN = "--messages_";
+
+// Each of a node's parts is also one of its classes.
 export function h(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value != null) node.setAttribute(name, value);
   }
+  node.classList.add(...node.part);
   node.append(...children.flat().filter(Boolean));
   return node;
 }
@@ -14,6 +19,8 @@ const circle = (radius) => `M${12 - radius} 12a${radius} ${radius} 0 1 0 0-.01z`
 const ICONS = {
   bell: "M4.5 17h15L18 14v-4a6 6 0 0 0-12 0v4zM10 20.5h4",
   close: "M6 6l12 12M18 6L6 18",
+  back: "M14 6l-6 6 6 6",
+  tools: "M5 12h1m5.5 0h1m5.5 0h1",
   markRead: "M5 12.5l4.5 4.5L19 7.5",
   markUnread: circle(7) + circle(1),
   markAllRead: "M2 13l4.5 4.5L16 7M12.5 17.5L22 7",
@@ -41,6 +48,11 @@ export function icon(name) {
 
 export const button = (attributes, ...children) => h("button", { type: "button", ...attributes }, ...children);
 
+export const writtenAs = (content) => ({ lang: content?.language, dir: content?.direction ?? "auto" });
+
+// A touch screen leaves `:hover` wherever it was last tapped.
+export const isHeld = (node) => node.matches(matchMedia("(hover)").matches ? ":hover, :focus-within" : ":focus-within");
+
 // Moves only the nodes that are out of place, so that the rest keep their focus and any click in progress.
 export function arrange(parent, nodes) {
   for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
@@ -59,5 +71,7 @@ export function ago(instant, language) {
   if (minutes < 1) return relative(0, "second");
   if (minutes < 60) return relative(minutes, "minute");
   if (minutes < 24 * 60) return relative(minutes / 60, "hour");
-  return new Date(instant).toLocaleDateString(language, { dateStyle: "medium" });
+  const date = new Date(instant);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return date.toLocaleDateString(language, { year, month: "short", day: "numeric" });
 }

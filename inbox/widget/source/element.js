@@ -1,9 +1,12 @@
-// <messages-inbox>: the bell, its badge, and where the popover goes.
+// <messages-inbox>: the bell, its badge, and where the panel goes: in a popover, or inline.
 import { InboxStore } from "messages-client";
 
-import { button, h, icon, setText } from "./dom.js";
+import { button, h, icon, OWN, setText } from "./dom.js";
+import { Drawings } from "./drawings.js";
 import { Panel } from "./panel.js";
 import { checkSubscriptions } from "./subscriptions.js";
+import { tabsFrom } from "./tabs.js";
+import { Toasts } from "./toasts.js";
 import STYLES from "./widget.css";
 
 const SCRIPT_ORIGIN = document.currentScript?.src ? new URL(document.currentScript.src).origin : "";
@@ -11,7 +14,10 @@ const MARGIN = 8;
 
 // A constructed sheet needs no `style-src` in the host page's policy.
 const sheet = new CSSStyleSheet();
-sheet.replaceSync(STYLES);
+sheet.replaceSync(STYLES.replace(/--(?!messages-)/g, OWN));
+
+// Those whose list the reader can see. While there is one, their other elements show no toasts either.
+const inSight = new Set();
 
 function validLanguage(tag) {
   try {
@@ -23,22 +29,27 @@ function validLanguage(tag) {
 
 // The second half of a double click, like a held Enter, would land on whatever the first has put in its place.
 function ignoreRepeat(event) {
+  if (event.target.matches("messages-preferences, input, textarea")) return;
   if (!(event.detail > 1 || (event.repeat && event.key === "Enter"))) return;
   event.preventDefault();
   event.stopPropagation();
 }
 
 class MessagesInbox extends HTMLElement {
-  static observedAttributes = ["server", "token", "lang"];
+  static observedAttributes = ["server", "token", "lang", "tabs", "inline", "toasts"];
 
-  #badge = h("span", { class: "badge", part: "badge", "aria-hidden": "true" });
+  #badge = h("span", { part: "badge", "aria-hidden": "true" });
   #bell = button(
-    { class: "bell", part: "bell", popovertarget: "panel", "aria-haspopup": "dialog", "aria-expanded": false },
+    { part: "bell", popovertarget: "panel", "aria-haspopup": "dialog", "aria-expanded": false },
     h("slot", { name: "icon" }, icon("bell")),
     this.#badge,
   );
-  #popover = h("div", { id: "panel", part: "panel", popover: "", role: "dialog", tabindex: -1, autofocus: "" });
+  #popover = h("div", { id: "panel", part: "panel", popover: "", role: "dialog", tabindex: -1 });
   #announcer = h("span", { class: "unseen", role: "status" });
+  #toasts = new Toasts(() => this.open());
+  #drawings = new Drawings(this);
+  #onScreen = new IntersectionObserver((entries) => this.inline && this.#toggled(entries.at(-1).isIntersecting));
+  #tabs = tabsFrom();
   #getToken;
   #strings;
   #language;
@@ -50,19 +61,19 @@ class MessagesInbox extends HTMLElement {
   #panelSetup;
   #firedCounts;
   #seenCounts;
-  #whileOpen;
+  #whileOpen; // Inline: while it is on the screen.
   #isRestarting;
 
   constructor() {
     super();
     const root = this.attachShadow({ mode: "open" });
     root.adoptedStyleSheets = [sheet];
-    root.append(this.#bell, this.#popover, this.#announcer);
+    root.append(this.#bell, this.#popover, this.#announcer, this.#toasts.node, this.#toasts.announcer);
     for (const name of ["mousedown", "click", "keydown"]) root.addEventListener(name, ignoreRepeat, true);
     this.#popover.addEventListener("beforetoggle", (event) => this.#toggled(event.newState === "open"));
     this.#popover.addEventListener("keydown", (event) => this.#panel?.onKey(event));
     // What the page set before this script ran hides the accessors.
-    for (const name of ["server", "token", "getToken", "strings", "store"]) {
+    for (const name of ["server", "token", "getToken", "strings", "store", "tabs", "inline", "toasts", "renderItem"]) {
       if (!Object.hasOwn(this, name)) continue;
       const value = this[name];
       delete this[name];
@@ -110,25 +121,79 @@ class MessagesInbox extends HTMLElement {
     this.#render();
   }
 
+  get tabs() {
+    return this.#tabs;
+  }
+  set tabs(given) {
+    const tabs = tabsFrom(given);
+    if (JSON.stringify(tabs) === JSON.stringify(this.#tabs)) return;
+    const filterOf = (tab) => JSON.stringify([tab?.types, tab?.status]);
+    [this.#tabs, this.#panel] = [tabs, null];
+    if (this.#shown) this.#show(tabs.find((tab) => filterOf(tab) === filterOf(this.#shown.tab)) ?? tabs[0]);
+  }
+
+  get inline() {
+    return this.hasAttribute("inline");
+  }
+  set inline(isInline) {
+    this.toggleAttribute("inline", Boolean(isInline));
+  }
+
+  get toasts() {
+    return this.hasAttribute("toasts");
+  }
+  set toasts(hasToasts) {
+    this.toggleAttribute("toasts", Boolean(hasToasts));
+  }
+
+  get renderItem() {
+    return this.#drawings.renderItem;
+  }
+  set renderItem(renderItem) {
+    if (renderItem === this.renderItem) return;
+    this.#drawings.renderItem = renderItem;
+    this.#drawings.keepOnly();
+    this.#panel?.forgetLooks();
+    this.#render();
+  }
+
   open() {
-    this.#popover.togglePopover(true);
+    if (!this.inline) this.#popover.togglePopover(true);
   }
 
   close() {
-    this.#popover.togglePopover(false);
+    if (!this.inline) this.#popover.togglePopover(false);
   }
 
   connectedCallback() {
+    this.#watchScreen();
     this.#restart();
   }
 
   disconnectedCallback() {
-    this.#toggled(false);
+    this.#watchScreen();
     this.#restart();
   }
 
   attributeChangedCallback(name, before, after) {
-    if (before !== after) this.#restart();
+    if (before === after) return;
+    if (name === "tabs") this.tabs = after;
+    else if (name === "toasts") this.#toasts.clear();
+    else if (name === "inline") this.#reframe();
+    else this.#restart();
+  }
+
+  #reframe() {
+    Object.assign(this.#popover, { popover: this.inline ? null : "auto", role: this.inline ? "region" : "dialog" });
+    this.#popover.removeAttribute("style");
+    this.#panel = null;
+    this.#watchScreen();
+  }
+
+  #watchScreen() {
+    this.#onScreen.disconnect();
+    if (this.inline && this.isConnected) this.#onScreen.observe(this.#popover);
+    this.#toggled(false);
   }
 
   // Waits for the page's other changes of this moment, then starts once. A new token may be another person's.
@@ -139,6 +204,9 @@ class MessagesInbox extends HTMLElement {
     this.#unsubscribe?.();
     this.#shown?.leave();
     this.#store = this.#panel = this.#shown = null;
+    this.#drawings.keepOnly();
+    this.#toasts.clear();
+    inSight.delete(this);
     if (!this.isConnected) return;
     this.#language = validLanguage(this.closest("[lang]")?.lang || navigator.language);
     const store = (this.#store = this.#givenStore ?? this.#ownStore());
@@ -149,10 +217,15 @@ class MessagesInbox extends HTMLElement {
         checked = session;
         checkSubscriptions((subscription) => session.checkPush(subscription)).catch(console.warn);
       }
-      if (this.#shown) this.#render();
+      this.#render();
     };
-    this.#unsubscribe = store.subscribe(update);
-    this.#show("all");
+    const subscriptions = [
+      store.subscribe(update),
+      store.onItem((item) => this.#arrived(item)),
+      store.onChange((id, item) => this.#toasts.follow(id, item)),
+    ];
+    this.#unsubscribe = () => subscriptions.forEach((end) => end());
+    this.#show(this.#tabs[0]);
     update();
   }
 
@@ -165,11 +238,29 @@ class MessagesInbox extends HTMLElement {
 
   #show(tab) {
     this.#shown?.leave();
-    const list = this.#store.list({ status: tab === "all" ? undefined : tab });
-    list.setInSight(Boolean(this.#whileOpen));
-    this.#shown = { tab, list };
-    this.#shown.leave = list.subscribe(() => this.#render());
-    this.#render();
+    const list = this.#store.list(tab);
+    const render = () => this.#render();
+    const shown = (this.#shown = { tab, list });
+    const subscriptions = [list.subscribe(render), this.#store.subscribe(() => {}, { byType: this.#tabs.some(({ types }) => types) })];
+    shown.leave = () => subscriptions.forEach((end) => end());
+    render();
+  }
+
+  #arrived(item) {
+    if (!this.#fire("messages-item", { item }, true) || !this.toasts || !this.#panel) return;
+    if ([...inSight].some((other) => other.#panelSetup?.reader === this.#panelSetup?.reader)) return;
+    this.#toasts.node.style.colorScheme = this.#colorScheme;
+    this.#toasts.show(item, this.#panel);
+  }
+
+  get #isInSight() {
+    const isVisible = !this.inline || this.checkVisibility({ visibilityProperty: true, opacityProperty: true });
+    return Boolean(this.#whileOpen) && isVisible && !document.hidden && !this.#panel?.showsPreferences;
+  }
+
+  // The page's colour scheme if it declares one, and otherwise the person's.
+  get #colorScheme() {
+    return getComputedStyle(this).colorScheme === "normal" ? "light dark" : "";
   }
 
   #say = (name, values = {}) => {
@@ -188,14 +279,16 @@ class MessagesInbox extends HTMLElement {
     // A page may bring words of its own, in a language that the server has none in.
     const followsPage = isThePages && direction === "ltr" && (this.#strings || this.#language.startsWith(language));
     for (const [name, value] of [["lang", language], ["dir", direction]]) {
-      if (followsPage) this.#popover.removeAttribute(name);
-      else this.#popover.setAttribute(name, value);
+      for (const node of [this.#popover, this.#toasts.node]) {
+        if (followsPage) node.removeAttribute(name);
+        else node.setAttribute(name, value);
+      }
     }
     return isThePages ? this.#language : validLanguage(locale);
   }
 
   #render() {
-    if (!this.#store) return;
+    if (!this.#shown) return;
     const { counts, setup, trouble } = this.#store.state;
     const unread = counts?.unread ?? 0;
     const label = unread ? this.#say("bellUnread", { count: unread }) : this.#say("title");
@@ -211,14 +304,22 @@ class MessagesInbox extends HTMLElement {
     if (!this.#panel || this.#panelSetup !== setup) {
       const hadFocus = this.#popover.matches(":focus-within");
       const host = { say: this.#say, fire: this.#fire, language: this.#speak(setup ?? WORDS), close: () => this.close() };
-      Object.assign(host, { shown: () => this.#shown, show: (tab) => this.#show(tab) });
+      Object.assign(host, { shown: () => this.#shown, show: (tab) => this.#show(tab), render: () => this.#render() });
+      Object.assign(host, { tabs: this.#tabs, drawings: this.#drawings, strings: this.#strings });
+      Object.assign(host, { isInline: this.inline, isInSight: () => this.#isInSight });
+      this.#drawings.keepOnly();
+      if (this.#panelSetup !== setup) this.#toasts.clear();
       [this.#panel, this.#panelSetup] = [new Panel(this.#store, host), setup];
-      this.#popover.setAttribute("aria-label", this.#say("title"));
+      this.#popover.ariaLabel = this.#toasts.node.ariaLabel = this.#say("title");
       this.#popover.replaceChildren(...this.#panel.nodes);
       if (hadFocus) this.#popover.focus();
     }
     this.#panel.render();
-    if (this.#whileOpen && counts?.unseen && counts !== this.#seenCounts && !document.hidden) {
+    const isInSight = this.#isInSight;
+    this.#shown.list.setInSight(isInSight);
+    inSight[isInSight ? "add" : "delete"](this);
+    if (isInSight) this.#toasts.clear();
+    if (isInSight && counts?.unseen && counts !== this.#seenCounts) {
       this.#seenCounts = counts;
       this.#store.markSeen().catch(() => (this.#seenCounts = null));
     }
@@ -228,34 +329,41 @@ class MessagesInbox extends HTMLElement {
     this.#whileOpen?.abort();
     this.#whileOpen = isOpen ? new AbortController() : null;
     this.#bell.setAttribute("aria-expanded", isOpen);
-    this.#shown?.list.setInSight(isOpen);
-    if (!isOpen) {
+    this.#popover.autofocus = isOpen && !this.inline;
+    if (!isOpen && !this.inline) {
+      const hadFocus = this.#popover.matches(":focus-within");
+      this.#panel?.showPreferences(false);
       // Browsers do this themselves, but not reliably inside a shadow root.
-      if (this.#popover.matches(":focus-within")) this.#bell.focus();
-      return;
+      if (hadFocus) this.#bell.focus();
     }
-    const { signal } = this.#whileOpen;
-    for (const name of ["resize", "scroll"]) addEventListener(name, () => this.#place(), { signal, capture: true });
-    const clock = setInterval(() => this.#render(), 30_000);
-    signal.addEventListener("abort", () => clearInterval(clock));
-    this.#place();
+    if (isOpen) {
+      const { signal } = this.#whileOpen;
+      const render = () => this.#render();
+      for (const name of ["resize", "scroll"]) addEventListener(name, () => this.#place(), { signal, capture: true });
+      document.addEventListener("visibilitychange", render, { signal });
+      // Nothing tells of a change of `visibility` or `opacity` around an inline list.
+      let wasInSight = this.#isInSight;
+      const clocks = [setInterval(render, 30_000), setInterval(() => wasInSight === (wasInSight = this.#isInSight) || render(), 500)];
+      signal.addEventListener("abort", () => clocks.forEach(clearInterval));
+      this.#place();
+    }
     this.#render();
   }
 
   // Towards the middle of the window, and never outside it.
   #place() {
+    if (this.inline) return this.#panel?.noteSeen();
     const bell = this.#bell.getBoundingClientRect();
     const width = document.documentElement.clientWidth;
     const [above, below] = [bell.top, innerHeight - bell.bottom];
     const isDown = below >= above;
-    const start = bell.left < width / 2 ? `${bell.left}px` : `${bell.right}px - var(--width)`;
+    const start = bell.left < width / 2 ? `${bell.left}px` : `${bell.right}px - var(${OWN}width)`;
     Object.assign(this.#popover.style, {
-      left: `clamp(${MARGIN}px, ${start}, ${width - MARGIN}px - var(--width))`,
+      left: `clamp(${MARGIN}px, ${start}, ${width - MARGIN}px - var(${OWN}width))`,
       top: isDown ? `${bell.bottom + MARGIN}px` : "auto",
       bottom: isDown ? "auto" : `${innerHeight - bell.top + MARGIN}px`,
       maxHeight: `${Math.max(above, below) - 2 * MARGIN}px`,
-      // The page's colour scheme if it declares one, and otherwise the person's.
-      colorScheme: getComputedStyle(this).colorScheme === "normal" ? "light dark" : "",
+      colorScheme: this.#colorScheme,
     });
   }
 }

@@ -1,9 +1,11 @@
-// The popover: its header, tabs, list and notices. It is built once for each set of words, and then kept in step.
+// The inbox, in a popover or inline: its header, tabs, list and notices. It is built once for each set of words and tabs.
 import { bodyKey } from "./body.js";
-import { ago, arrange, button, h, icon, setText } from "./dom.js";
+import { ago, arrange, button, h, icon, isHeld, setText } from "./dom.js";
 import { row } from "./row.js";
+import { TabBar, unreadIn } from "./tabs.js";
 
-const TABS = { all: "emptyAll", unread: "emptyUnread", snoozed: "emptySnoozed", archived: "emptyArchived" };
+const CONTROLS = "a[href], button, input, select, textarea, label, summary, [contenteditable], [role=button], [tabindex]";
+const EMPTY = { unread: "emptyUnread", snoozed: "emptySnoozed", archived: "emptyArchived" };
 const NOTICE_MS = 8000;
 const REACTION_MS = 600;
 
@@ -17,90 +19,122 @@ export class Panel {
   #rows = new Map();
   #threadCursors = new Map();
   #parts = {};
+  #tabBar;
+  #home; // Where the focus goes when no row can take it.
   #noticeTimer;
   #lastAction;
   #seenUpTo;
   #isChanging = false;
   #lost; // The row that had the focus when it went. A thread is back as soon as its earlier items are fetched.
 
-  // `host` gives the words, the language, the open tab with its list, and the element's `close` and `fire`.
+  // `host` gives the words, the language, the tabs, the open one with its list, the page's drawings, and what the element does.
   constructor(store, host) {
     this.#store = store;
     this.#host = host;
     this.language = host.language;
     this.firstWorkingDay = store.state.setup?.first_working_day ?? 0;
     const say = (this.say = host.say);
-    const { tenant_name: tenant, inbox_url: inboxUrl, preferences_url: preferencesUrl } = store.state.setup ?? {};
+    const { setup } = store.state;
     const keep = (name, node) => (this.#parts[name] = node);
-    const named = (name) => ({ class: "tool", title: say(name), "aria-label": say(name) });
-    const away = (href) => ({ href, target: "_blank", rel: "noopener" });
+    const tool = (name, state, onclick) =>
+      keep(name, button({ part: `tool ${state}`, title: say(name), "aria-label": say(name), onclick }, icon(name)));
 
-    const tabs = Object.keys(TABS).map((tab) => {
-      const count = tab === "unread" && keep("count", h("span", { class: "count" }));
-      return keep(tab, button({ onclick: () => host.show(tab) }, say(tab), count));
-    });
+    this.#tabBar = new TabBar(host.tabs, this, host.show);
     const list = keep("list", h("ul"));
-    const empty = keep("empty", h("div", { class: "empty" }, icon("tray"), h("p")));
-    const older = keep("older", button({ class: "older", onclick: () => this.#showOlder() }, say("showOlder")));
+    const empty = keep("empty", h("div", { part: "empty" }, icon("tray"), h("p")));
+    const older = keep("older", button({ part: "older", onclick: () => this.#showOlder() }, say("showOlder")));
+    const scroller = { id: "list", part: "list", role: host.tabs.length > 1 ? "tabpanel" : null, tabindex: -1, onscroll: () => this.noteSeen() };
+    const inbox = [
+      this.#tabBar.node,
+      keep("trouble", h("p", { part: "trouble", role: "status" })),
+      keep("scroller", h("div", scroller, list, empty, older)),
+      keep("notice", h("div", { part: "notice", role: "status" })),
+      setup?.inbox_url && h("a", { part: "footer", href: setup.inbox_url, target: "_blank", rel: "noopener" }, say("openInbox")),
+    ];
     this.nodes = [
       h(
-        "header",
-        {},
-        h("div", {}, h("h2", {}, say("title")), tenant && h("p", {}, h("bdi", {}, tenant))),
-        keep("markAll", button({ ...named("markAllRead"), onclick: () => this.#markAllRead() }, icon("markAllRead"))),
-        preferencesUrl && h("a", { ...named("preferences"), ...away(preferencesUrl) }, icon("preferences")),
-        button({ ...named("close"), onclick: host.close }, icon("close")),
+        "div",
+        { part: "header" },
+        tool("back", "back", () => this.showPreferences(false)),
+        h("div", {}, keep("heading", h("h2", { part: "heading" })), setup && h("p", { part: "tenant" }, h("bdi", {}, setup.tenant_name))),
+        tool("markAllRead", "mark-all", () => this.#markAllRead()),
+        tool("preferences", "settings", () => this.showPreferences(true)),
+        !host.isInline && tool("close", "close", host.close),
       ),
-      h("div", { class: "tabs" }, tabs),
-      keep("trouble", h("p", { class: "trouble", role: "status" })),
-      keep("scroller", h("div", { class: "scroller", onscroll: () => this.#noteSeen() }, list, empty, older)),
-      keep("notice", h("div", { class: "notice", role: "status" })),
-      inboxUrl && h("footer", {}, h("a", away(inboxUrl), say("openInbox"))),
-    ].filter(Boolean);
-    new ResizeObserver(() => this.#noteSeen()).observe(this.#parts.scroller);
+      keep("inbox", h("div", { class: "inbox" }, inbox)),
+      keep("settings", h("div", { part: "preferences", hidden: "" })),
+    ];
+    new ResizeObserver(() => this.noteSeen()).observe(this.#parts.scroller);
   }
 
   get #list() {
     return this.#host.shown().list;
   }
 
+  get showsPreferences() {
+    return !this.#parts.settings.hidden;
+  }
+
+  showPreferences(isShown) {
+    const { inbox, settings, back, preferences } = this.#parts;
+    if (isShown === this.showsPreferences) return;
+    const hadFocus = inbox.parentNode.matches(":focus-within");
+    [inbox.hidden, settings.hidden] = [isShown, !isShown];
+    settings.replaceChildren(isShown ? Object.assign(h("messages-preferences"), { store: this.#store, strings: this.#host.strings }) : "");
+    this.#host.render();
+    if (hadFocus) (isShown ? back : preferences).focus();
+  }
+
   render() {
     const { tab } = this.#host.shown();
-    const { counts, trouble } = this.#store.state;
+    const { counts, setup, trouble } = this.#store.state;
     const { rows: items, hasMore: next, isLoading } = this.#list.state;
     const parts = this.#parts;
     const restoreFocus = this.#rememberFocus();
-    for (const name in TABS) parts[name].setAttribute("aria-pressed", name === tab);
-    setText(parts.count, counts?.unread ? counts.unread.toLocaleString(this.language) : "");
+    const selected = this.#tabBar.render(tab, this.#store.state);
+    this.#home = this.#tabBar.node.hidden ? parts.scroller : selected;
+    if (this.#home === selected) parts.scroller.setAttribute("aria-labelledby", selected.id);
+    setText(parts.heading, this.say(this.showsPreferences ? "preferences" : "title"));
+    parts.back.hidden = !this.showsPreferences;
+    parts.preferences.hidden = this.showsPreferences || !setup;
     setText(parts.trouble, trouble ? this.say(trouble) : "");
-    parts.markAll.hidden = tab === "snoozed" || tab === "archived";
-    parts.markAll.disabled = !(counts?.unread && items);
+    parts.markAllRead.hidden = this.showsPreferences || (tab.status ?? "unread") !== "unread";
+    parts.markAllRead.disabled = !(unreadIn(tab, this.#store.state) && items);
     parts.older.hidden = !next;
     parts.empty.hidden = Boolean(items ? items.length || next : trouble);
-    setText(parts.empty.lastChild, this.say(items ? TABS[tab] : isLoading || !counts ? "loading" : "failed"));
+    setText(parts.empty.lastChild, this.say(items ? (EMPTY[tab.status] ?? "emptyAll") : isLoading || !counts ? "loading" : "failed"));
 
     const [aimedAt] = [...this.#rows].find(([, { node }]) => node.matches(":hover")) ?? [];
     const heightOfAim = () => this.#rows.get(aimedAt)?.node.getBoundingClientRect().top;
     const height = heightOfAim();
     this.#rows = new Map((items ?? []).flatMap((item) => this.#opened(item)).map((item) => [keyOf(item), this.#row(item)]));
     arrange(parts.list, [...this.#rows.values()].map(({ node }) => node));
-    for (const time of parts.list.querySelectorAll("time")) setText(time, ago(time.dateTime, this.language));
+    this.#host.drawings.keepOnly(this.#rows);
+    for (const key of this.#rows.keys()) {
+      const time = this.#find(key, "time");
+      setText(time, ago(time.dateTime, this.language));
+    }
     // Another row may have slid under the pointer, and a click that is on its way was not meant for that one.
     if (heightOfAim() !== height && !this.#isChanging) parts.list.animate({ pointerEvents: ["none", "none"] }, REACTION_MS);
     restoreFocus();
-    this.#noteSeen();
+    this.noteSeen();
+  }
+
+  // In a row, or in the default content that a host's drawing of it holds.
+  #find(key, selector) {
+    return this.#rows.get(key)?.node.querySelector(selector) ?? this.#host.drawings.contentOf(key)?.querySelector(selector);
   }
 
   // What arrives while the list is closed or scrolled down lands out of sight, and so does a thread that it joins.
-  #noteSeen() {
+  noteSeen() {
     const { scroller } = this.#parts;
     const frame = scroller.getBoundingClientRect();
-    if (!frame.height) return;
-    if (scroller.scrollTop < 1) this.#seenUpTo = this.#list.state.cursor;
+    if (!frame.height || !this.#host.isInSight()) return;
+    if (scroller.scrollTop < 1 && frame.top > -1) this.#seenUpTo = this.#list.state.cursor;
     for (const each of this.#rows.values()) {
       if (each.seenUpTo >= each.arrival) continue;
       const { top, bottom } = each.node.querySelector(".title").getBoundingClientRect();
-      if (bottom > frame.top && top < frame.bottom) each.seenUpTo = each.arrival;
+      if (bottom > Math.max(frame.top, 0) && top < Math.min(frame.bottom, innerHeight)) each.seenUpTo = each.arrival;
     }
   }
 
@@ -108,20 +142,44 @@ export class Panel {
   #opened(item) {
     const known = this.#rows.get(keyOf(item));
     // A reply must not take away the message that is being read.
-    if (item.members && known?.node.querySelector(".fold[aria-expanded=true]") && item.arrival > known.arrival) known.view.expanded = true;
+    if (item.members && this.#find(keyOf(item), ".fold[aria-expanded=true]") && item.arrival > known.arrival) known.view.expanded = true;
     if (!item.members || !known?.view.expanded) return [item];
     const members = item.members.map((member) => ({ ...member, within: item.id }));
     members.at(-1).unloaded = item.count - members.length;
     return [item, ...members];
   }
 
+  #lookOf(item) {
+    const unfolded = (item.entries ?? [item.urgent_item ?? item, item]).map((content) => this.unfolded.has(bodyKey(content)));
+    const shown = { ...item, members: null, latest: null, read_at: !item.read_at };
+    return JSON.stringify([shown, unfolded], (name, value) => (name === "seen_at" ? null : value));
+  }
+
   // A row is rebuilt only when it would look different.
   #row(item) {
-    const known = this.#lost?.key === keyOf(item) ? this.#lost.row : this.#rows.get(keyOf(item));
-    const { view = {}, look, node, seenUpTo = item.arrival } = known ?? {};
-    const unfolded = (item.entries ?? [item]).map((content) => this.unfolded.has(bodyKey(content)));
-    const wanted = JSON.stringify([{ ...item, members: null, latest: null, seen_at: null, read_at: !item.read_at }, view, unfolded]);
-    return { view, seenUpTo, arrival: item.arrival, look: wanted, node: look === wanted ? node : row(item, view, this) };
+    const isBack = this.#lost?.key === keyOf(item);
+    const { view = {}, look, node, seenUpTo = item.arrival } = (isBack ? this.#lost.row : this.#rows.get(keyOf(item))) ?? {};
+    const wanted = this.#lookOf(item) + JSON.stringify(view);
+    return { view, seenUpTo, arrival: item.arrival, look: wanted, node: look === wanted && !isBack ? node : row(item, view, this) };
+  }
+
+  draw(item, view, content) {
+    return this.#host.drawings.draw(keyOf(item), item, this.#lookOf(item) + Boolean(view.expanded), content);
+  }
+
+  forgetLooks() {
+    for (const each of this.#rows.values()) each.look = null;
+  }
+
+  // A click on a host's drawing is one on the row's title, unless it is on a control.
+  clickDrawing(event, item, lead) {
+    const path = event.composedPath();
+    const control = path.slice(0, path.indexOf(event.currentTarget)).find((node) => node.matches?.(CONTROLS));
+    const { ctrlKey, metaKey, shiftKey } = event;
+    const open = () => this.#find(keyOf(item), "[data-role=title]")?.dispatchEvent(new MouseEvent("click", { cancelable: true, ctrlKey, metaKey, shiftKey }));
+    // Later, since a framework hears of the click only at its root.
+    if (!control) setTimeout(() => event.defaultPrevented || open());
+    else if (control.href && control.getRootNode() !== this.#host.drawings.contentOf(keyOf(item))) this.activate(event, { item: lead, url: control.href });
   }
 
   // When the focused control goes, the same one in the row that takes its place gets the focus. But if another row
@@ -129,24 +187,26 @@ export class Panel {
   #rememberFocus() {
     const { list } = this.#parts;
     const root = list.getRootNode();
-    const focused = root.activeElement;
-    const before = focused?.closest(".item");
+    const before = root.activeElement?.closest(".item") ?? list.querySelector(".item:focus-within");
+    const drawn = before && !root.activeElement && root.host.getRootNode().activeElement;
+    const focused = drawn ? (drawn.shadowRoot?.activeElement ?? drawn) : root.activeElement;
     const place = focused === this.#parts.older ? list.children.length : [...list.children].indexOf(before);
     const [key, had] = [...this.#rows].find(([, { node }]) => node === before) ?? [];
     if (this.#lost?.heir !== focused) this.#lost = null;
     return () => {
       if (this.#rows.has(this.#lost?.key)) {
-        this.#rows.get(this.#lost.key).node.querySelector(`[data-role="${this.#lost.role}"]`)?.focus({ preventScroll: true });
+        this.#find(this.#lost.key, `[data-role="${this.#lost.role}"]`)?.focus({ preventScroll: Boolean(this.#lost.row) });
         this.#lost = null;
       }
+      if (drawn && focused.isConnected) return focused.focus({ preventScroll: true });
       if (!focused || (focused.isConnected && !focused.hidden && !focused.disabled)) return;
       // An open thread's last item becomes the thread's row.
       const same = this.#rows.get(key) ?? [...this.#rows.values()].find(({ node }) => node.dataset.id === key);
       const heir = same?.node ?? list.children[Math.min(place, list.children.length - 1)];
-      const control = (role) => heir?.querySelector(`[data-role="${role}"]`);
+      const control = (role) => this.#find(same ? key : null, `[data-role="${role}"]`) ?? heir?.querySelector(`[data-role="${role}"]`);
       const isUnasked = before && !this.#isChanging;
       const target = focused === before || (isUnasked && !same) ? heir : (control(focused.dataset.role) ?? control("title"));
-      (target ?? this.#parts[this.#host.shown().tab]).focus({ preventScroll: Boolean(isUnasked || same) });
+      (target ?? this.#home).focus({ preventScroll: Boolean(isUnasked || same) });
       if (isUnasked && !same) this.#lost = { key, row: had, role: focused.dataset.role, heir: root.activeElement };
     };
   }
@@ -154,9 +214,9 @@ export class Panel {
   // The arrow keys walk the rows.
   onKey(event) {
     const step = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
-    if (!step) return;
+    if (!step || this.showsPreferences || event.target.matches("input, select, textarea, [contenteditable]")) return;
     event.preventDefault();
-    const from = event.target.closest(".item");
+    const from = event.composedPath().find((node) => node.parentNode === this.#parts.list);
     const isBetweenRows = from === event.target && event.key === "ArrowDown";
     (isBetweenRows ? from : from ? from[step] : this.#parts.list.firstChild)?.querySelector("[data-role=title]").focus();
   }
@@ -164,6 +224,11 @@ export class Panel {
   label(type) {
     const categories = this.#store.state.setup?.categories ?? {};
     return Object.hasOwn(categories, type) && categories[type];
+  }
+
+  colour(type) {
+    const colours = this.#store.state.setup?.category_colours ?? {};
+    return Object.hasOwn(colours, type) ? colours[type] : null;
   }
 
   isUrgent(item) {
@@ -181,7 +246,7 @@ export class Panel {
     const view = this.#rows.get(keyOf(item))?.view ?? {};
     view[state] = !view[state];
     this.render();
-    if (view.snoozing) this.#rows.get(keyOf(item)).node.lastChild.scrollIntoView({ block: "nearest" });
+    if (view[state] && state !== "expanded") this.#rows.get(keyOf(item)).node.lastChild.scrollIntoView({ block: "nearest" });
   }
 
   // Opening an item reads it, which must not take it away from under the reader.
@@ -199,8 +264,7 @@ export class Panel {
   }
 
   // A file's link lasts an hour, and the list may be older. So the item is fetched again.
-  download(event, row, content, place) {
-    const item = row.latest ?? row;
+  download(event, item, content, place) {
     const detail = { item, url: null, attachment: content.attachments[place], ...(item.entries && { entry: content }) };
     this.#list.hold(item.id);
     if (!this.activate(event, detail)) return;
@@ -229,9 +293,10 @@ export class Panel {
     this.#threadCursors.set(id, Promise.resolve(after).then(load));
   }
 
-  mute({ subject, muted }) {
+  mute(item) {
+    const { subject, muted } = item;
     const action = this.#beginAction();
-    const offer = (undo) => this.#offerUndo(action, muted ? "unmuted" : "muted", () => this.#attempt(undo()));
+    const offer = (undo) => this.#offerUndo(action, muted ? "unmuted" : "muted", undo, keyOf(item));
     this.#attempt(this.#store.mute(subject, !muted).then(offer));
   }
 
@@ -244,18 +309,14 @@ export class Panel {
     return proceeds;
   }
 
-  // `undoable` begins with the name of what to say afterwards.
+  // `undoable` is the name of what to say afterwards.
   change(item, patch, undoable) {
-    this.#noteSeen();
+    this.noteSeen();
     const seenUpTo = this.#rows.get(keyOf(item))?.seenUpTo ?? item.arrival;
     const listed = item.members ? (this.#list.state.rows.find(({ id }) => id === item.id) ?? item).members : [item];
     if (listed.every(({ arrival }) => arrival > seenUpTo)) return;
     const action = undoable && this.#beginAction();
-    const offer = (undo) =>
-      this.#offerUndo(action, undoable[0], () => {
-        this.#attempt(this.#showAtOnce(undo));
-        this.#rows.get(keyOf(item))?.node.querySelector("[data-role=title]").focus();
-      });
+    const offer = (undo) => this.#offerUndo(action, undoable, undo, keyOf(item));
     const changing = this.#showAtOnce(() => this.#list.change(item, patch, seenUpTo));
     this.#attempt(changing.then((undo) => undo && undoable && offer(undo)));
   }
@@ -271,7 +332,8 @@ export class Panel {
   #markAllRead() {
     // The last notice stays meanwhile: a second press marks nothing, and must not take away the first one's Undo.
     const action = this.#lastAction;
-    const offer = (undo) => undo && this.#offerUndo(action, "markedRead", () => this.#attempt(undo()));
+    const [first] = this.#rows.keys();
+    const offer = (undo) => undo && this.#offerUndo(action, "markedRead", undo, first);
     this.#attempt(this.#list.markRead(this.#seenUpTo).then(offer));
   }
 
@@ -281,13 +343,16 @@ export class Panel {
     return (this.#lastAction = Symbol());
   }
 
-  #offerUndo(action, done, undo) {
+  // The focus then goes to the row `key`, as soon as that is back.
+  #offerUndo(action, done, undo, key) {
     if (action !== this.#lastAction) return;
     const onclick = () => {
       this.#tell();
-      undo();
+      if (this.#rows.has(key)) this.#find(key, "[data-role=title]").focus();
+      else this.#lost = { key, role: "title", heir: this.#home.getRootNode().activeElement };
+      this.#attempt(this.#showAtOnce(undo));
     };
-    this.#tell(h("span", {}, this.say(done)), button({ onclick }, this.say("undo")));
+    this.#tell(h("span", {}, this.say(done)), button({ part: "undo", onclick }, this.say("undo")));
   }
 
   #showOlder() {
@@ -310,7 +375,7 @@ export class Panel {
     this.#parts.notice.replaceChildren(...parts);
     restoreFocus();
     clearInterval(this.#noticeTimer);
-    const expire = () => this.#parts.notice.matches(":hover, :focus-within") || this.#tell();
+    const expire = () => isHeld(this.#parts.notice) || this.#tell();
     if (parts.length) this.#noticeTimer = setInterval(expire, NOTICE_MS);
   }
 }

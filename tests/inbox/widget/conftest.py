@@ -38,7 +38,7 @@ class Widget:
     def __init__(self, page):
         self.page, self.element = page, page.locator("messages-inbox")
         for part in ("bell", "badge", "panel", "item"):
-            setattr(self, part, page.locator(f"[part={part}]"))
+            setattr(self, part, page.locator(f"[part~={part}]"))
         self.titles = self.item.locator(".title")
 
     def open(self):
@@ -49,16 +49,22 @@ class Widget:
     def press(self, name, within=None):
         (within or self.panel).get_by_role("button", name=name, exact=True).click()
 
+    def style(self, css):
+        """As a style sheet of the host's page."""
+        self.page.evaluate(
+            "css => new CSSStyleSheet().replace(css).then((sheet) => { document.adoptedStyleSheets = [sheet] })", css
+        )
+
     def tab(self, name):
-        self.panel.locator(".tabs").get_by_role("button", name=name).click()
+        self.panel.get_by_role("tab", name=name).click()
 
 
 @pytest.fixture
 def host(_host, live, world):
     """Puts the widget on a page of another origin, under a policy that allows nothing else, and gives its address."""
 
-    def host(token=None, *, language="en", server=live):
-        attributes = f'server="{server}"' + (f' token="{token}"' if token else "")
+    def host(token=None, *, language="en", server=live, attributes=""):
+        attributes += f' server="{server}"' + (f' token="{token}"' if token else "")
         _host.policy = POLICY.format(server)
         _host.html = PAGE.format(server=server, attributes=attributes, language=language)
         return host.origin

@@ -85,6 +85,7 @@ def test_mark_all_leaves_what_came_back_from_a_snooze_out_of_sight(clock, scroll
     clock.advance(hours=1)
     workers.drain()
     expect(scrolled.item).to_have_count(16)
+    expect(scrolled.titles.first).to_have_text("Note 14")
 
     scrolled.press("Mark all as read")
 
@@ -109,7 +110,7 @@ def test_opening_a_comment_reads_only_that_one(embed, ada, comment):
     widget = embed(ada.token).open()
     widget.titles.first.click()
 
-    control(widget.panel, ANN).click()
+    control(widget.item.last, ANN).click()
 
     eventually(lambda: ada.titles(status="read"))
     assert ada.titles(status="read") == [ANN]

@@ -51,7 +51,7 @@ def test_a_long_body_unfolds_by_keyboard_and_stays_open_as_others_come(embed, ad
     assert body.evaluate(is_whole)
 
     arrive("Reply", subject="task/1")
-    expect(widget.titles).to_have_text(["Reply", "Reply", "Invoice", "Other", "Short"])
+    expect(widget.titles).to_have_text(["Invoice", "Reply", "Invoice", "Other", "Short"])
     assert body.evaluate(is_whole)
     fold.click()
     expect(fold).to_have_attribute("aria-expanded", "false")
@@ -148,7 +148,7 @@ def test_markdown_fits_a_phone_and_passes_axe(embed, ada, billing, arrive, page,
     widget = embed(ada.token).open()
     widget.press("Full text", widget.item.nth(1))
 
-    assert widget.panel.locator(".scroller").evaluate("list => list.scrollWidth <= list.clientWidth")
+    assert widget.panel.locator(".list").evaluate("list => list.scrollWidth <= list.clientWidth")
     assert accessibility_faults(page) == {}
 
 

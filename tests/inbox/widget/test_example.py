@@ -42,10 +42,15 @@ def test_the_example_signs_a_user_in_and_rings_their_bell(orchard, live, page, w
     expect(page).to_have_title("(1) Orchard")
 
     widget = Widget(page)
+    expect(widget.element.locator(".toast")).to_contain_text("Invoice 1042")
     widget.bell.click()
+    widget.tab("Account")
     page.get_by_role("link", name="Pay now").click()
     expect(page.locator("output")).to_have_text(f"Your router would now go to {orchard}#pay")
     expect(page).to_have_title("Orchard")
+
+    page.get_by_role("link", name="Activity").click()
+    expect(widget.item).to_be_visible()
 
     onward = page.request.get(f"{orchard}notifications?next=/inbox/", max_redirects=0)
     assert onward.headers["location"].startswith(f"{live}/inbox/sign-in/")

@@ -138,6 +138,7 @@ def test_mark_all_is_only_on_the_inboxs_tabs_and_can_be_undone_even_if_pressed_t
     widget.press("Undo")
 
     expect(widget.titles).to_have_text(notes(1, 3))
+    expect(control(widget.item.first, "Note 1")).to_be_focused()
     assert ada.titles(status="read") == notes(2)
 
 

@@ -1,10 +1,27 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import accessibility_faults
+from tests.support.amending import resolution
+from tests.support.environment import ROOT
+from tests.support.threads import mute
 from tests.support.world import configure
 
 LINK = "https://billing.example.org/1042"
+NOTE_PARTS = """({ shadowRoot }) => {
+    window.parts = new Set();
+    const note = () => shadowRoot.querySelectorAll("[part]").forEach(({ part }) => part.forEach((name) => parts.add(name)));
+    new MutationObserver(note).observe(shadowRoot, { subtree: true, childList: true, attributes: true });
+}"""
+# The texts that are cut off, or lie under one of their row's icons.
+HIDDEN_TEXTS = """(panel) => [...panel.querySelectorAll(".tab, .choice, .flag, .time, .title, .brief")].filter((text) => {
+    const [box, frame] = [text, panel].map((node) => node.getBoundingClientRect());
+    const icons = [...(text.closest(".item")?.querySelectorAll(".tool") ?? [])].map((tool) => tool.getBoundingClientRect());
+    const covers = (icon) => icon.left < box.right && icon.right > box.left && icon.top < box.bottom && icon.bottom > box.top;
+    return box.left < frame.left || box.right > frame.right || text.scrollWidth > text.clientWidth || icons.some(covers);
+}).map((text) => text.textContent)"""
 
 
 @pytest.fixture
@@ -26,28 +43,75 @@ def varied(arrive, ada, workers, clock):
 
 
 @pytest.mark.parametrize(
-    ("width", "scheme", "card"),
-    [(390, "dark", "25, 29, 39"), pytest.param(1280, "light", "255, 255, 255", marks=pytest.mark.long)],
+    ("width", "scheme", "card", "language"),
+    [(390, "dark", "25, 29, 39", "ar"), pytest.param(1280, "light", "255, 255, 255", "en", marks=pytest.mark.long)],
 )
-def test_every_kind_of_row_fits_the_window_and_passes_axe(embed, ada, varied, page, width, scheme, card):
+def test_every_kind_of_row_fits_the_window_and_passes_axe(embed, ada, varied, page, width, scheme, card, language):
     configure(sign_in_url="https://app.acme.example/notifications")
     page.set_viewport_size({"width": width, "height": 640})
     page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-    widget = embed(ada.token).open()
+    widget = embed(ada.token, language=language).open()
     expect(widget.item).to_have_count(6)
     widget.titles.first.click()
     expect(widget.item.first.get_by_role("link")).to_have_text("Grace commented on Q1 plan")
-    widget.press("Snooze", widget.item.nth(1))
+    widget.item.nth(1).locator("[data-role=snooze]").click()
 
     expect(widget.panel).to_have_css("background-color", f"rgb({card})")
     expect(widget.panel).to_be_in_viewport(ratio=1)
-    assert widget.panel.locator(".scroller").evaluate("list => list.scrollWidth <= list.clientWidth")
+    assert widget.panel.locator(".list").evaluate("list => list.scrollWidth <= list.clientWidth")
     expect(widget.titles.nth(4).get_by_role("button")).to_have_css("direction", "rtl")
     assert accessibility_faults(page) == {}
 
-    widget.tab("Archived")
-    expect(widget.panel).to_contain_text("What you archive is kept here.")
+    widget.style(f":root {{ color-scheme: {scheme} }} main {{ height: 500px }}")
+    widget.element.evaluate("node => { node.inline = true }")
+    expect(widget.panel).to_have_role("region")
+    expect(widget.panel).to_have_css("background-color", f"rgb({card})")
     assert accessibility_faults(page) == {}
+
+    widget.panel.get_by_role("tab").last.click()
+    expect(widget.panel.locator(".empty")).to_be_visible()
+    assert accessibility_faults(page) == {}
+
+
+def test_on_a_phone_no_text_is_cut_off_or_under_an_icon_or_far_from_its_title(embed, ada, comment, browser):
+    comment("Ann", "Benedict", priority="urgent", body="Could we move this up a week, or even two?")
+    mute(ada)
+    with browser.new_context(viewport={"width": 320, "height": 640}, has_touch=True, is_mobile=True) as phone:
+        page = phone.new_page()
+        for language in ("de", "ja", "ar"):
+            widget = embed(ada.token, page=page, language=language).open()
+            widget.item.locator("[data-role=tools]").tap()
+            widget.item.locator("[data-role=snooze]").tap()
+            expect(widget.item.locator(".choice")).to_have_count(3)
+            assert widget.panel.evaluate(HIDDEN_TEXTS) == []
+
+        title, line = (widget.item.locator(each).first.bounding_box() for each in (".title span", ".fact"))
+        assert title["x"] + title["width"] == pytest.approx(line["x"] + line["width"], abs=1)
+        expect(widget.item.locator(".title span")).to_have_css("text-align", "right")  # Also when it wraps.
+
+
+def test_the_manual_lists_the_parts_that_the_element_has(embed, ada, varied, billing, arrive, comment, workers, page):
+    configure(sign_in_url="https://app.acme.example/notifications")
+    page.set_viewport_size({"width": 800, "height": 1400})
+    widget = embed(ada.token, attributes="toasts")
+    expect(widget.badge).to_be_visible()
+    widget.element.evaluate(NOTE_PARTS)
+    billing.send_all([resolution(arrive(subject="done", attachments=[billing.attachment()]))])
+    comment("Ann", "Ben", "Cy", priority="urgent", body="Look.")
+    workers.drain()
+    expect(widget.element.locator(".toast.more")).to_be_visible()
+    widget.open().panel.get_by_role("button", name="daily summary").click()
+    widget.titles.first.click()
+    widget.press("Archive", widget.item.last)
+    widget.press("Snooze", widget.item.first)
+    widget.press("Tomorrow")
+    expect(widget.panel.locator(".notice")).to_contain_text("Snoozed")
+    for tab in ("Snoozed", "Archived"):
+        widget.tab(tab)
+        expect(widget.item).to_have_count(1)
+
+    table = (ROOT / "docs/reference/widget.md").read_text().split("\n## Parts")[1].split("\n## ")[0]
+    assert set(page.evaluate("[...parts]")) == set(re.findall(r"`([a-z-]+)`", table))
 
 
 def test_the_popover_stays_in_the_window_from_any_corner(embed, ada, page):

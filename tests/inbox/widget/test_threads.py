@@ -4,6 +4,7 @@ from tests.support.browser import accessibility_faults
 from tests.support.clients import ok
 from tests.support.threads import threads
 from tests.support.workers import eventually
+from tests.support.world import configure
 
 
 def test_a_thread_is_one_row_that_follows_replies_and_opens(embed, ada, billing, workers, comment):
@@ -35,8 +36,30 @@ def test_a_thread_is_read_archived_and_muted_at_once(embed, ada, comment):
     eventually(lambda: len(ada.items(status="archived")) == 3)
     widget.press("Undo")
     expect(widget.item.locator(".count")).to_have_text("3")
+    expect(widget.titles.get_by_role("button")).to_be_focused()
     widget.press("Mute this thread", widget.item)
     expect(widget.item).to_contain_text("Muted")
     assert threads(ada)[0]["muted"]
     widget.press("Undo")
     expect(widget.item).not_to_contain_text("Muted")
+    expect(widget.titles.get_by_role("button")).to_be_focused()
+
+
+def test_a_closed_thread_leads_with_its_unread_urgent_item_and_an_open_one_with_its_title(
+    embed, ada, arrive, comment, page
+):
+    configure(categories={"approval": {"priority": "urgent"}})
+    arrive("Release 4.2", subject="task/42")
+    arrive("Approve it", subject="task/42", type="approval", actions=[{"label": "Approve", "url": f"{embed.origin}/#a"}])
+    comment("Ann")
+    widget = embed(ada.token).open()
+    expect(widget.titles).to_have_text(["Approve it"])
+    expect(widget.item).to_contain_text("Urgent")
+    widget.titles.click()
+    expect(widget.titles).to_have_text(["Release 4.2", "Ann on task/42", "Approve it", "Release 4.2"])
+    widget.titles.first.click()
+
+    widget.item.get_by_role("link", name="Approve").click()
+
+    expect(widget.titles).to_have_text(["Ann on task/42"])
+    eventually(lambda: ada.titles(status="read") == ["Approve it"])

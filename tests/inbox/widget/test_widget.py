@@ -92,8 +92,8 @@ def test_markup_is_shown_as_typed(embed, ada, arrive):
     configure(name=f"Acme Ltd {markup}")
     widget = embed(ada.token).open()
     expect(widget.item.locator(".title, .body, .actions")).to_have_text([markup] * 3)
-    expect(widget.panel.locator("header p")).to_have_text(f"Acme Ltd {markup}")
-    expect(widget.panel.locator("img, b, [onmouseover], .label")).to_have_count(0)
+    expect(widget.panel.locator(".tenant")).to_have_text(f"Acme Ltd {markup}")
+    expect(widget.panel.locator("img, b, [onmouseover], .category")).to_have_count(0)
 
 
 def test_everything_works_by_keyboard(embed, ada, arrive, page):
@@ -114,7 +114,7 @@ def test_everything_works_by_keyboard(embed, ada, arrive, page):
     expect(widget.titles).to_have_text(["Oldest"])
     eventually(lambda: (ada.titles(status="snoozed"), ada.titles(status="archived")) == (["Newest"], ["Middle"]))
 
-    keys(*["Shift+Tab"] * 5, "Enter", focus="Snoozed")
+    keys(*["Shift+Tab"] * 4, "ArrowRight", "ArrowRight", focus="Snoozed")
     expect(widget.titles).to_have_text(["Newest"])
     keys("ArrowDown", "Tab", "Enter", focus="Snoozed")
     eventually(lambda: ada.titles() == ["Newest", "Oldest"])

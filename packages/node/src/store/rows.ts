@@ -12,7 +12,11 @@ export interface Filter {
 }
 
 /** An item, or a thread's latest item with the thread's totals. Only a thread has `members`: those that are loaded. */
-export type Row = Item & Partial<Pick<Thread, "latest" | "count" | "actors" | "actor_count" | "muted">> & { members?: Item[] };
+export type Row = Item &
+  Partial<Pick<Thread, "latest" | "urgent_item" | "count" | "actors" | "actor_count" | "muted">> & {
+    members?: Item[];
+    thread_title?: string;
+  };
 
 export const statusOf = (item: Item): Status =>
   item.archived_at ? "archived" : item.snoozed_until ? "snoozed" : item.read_at ? "read" : "unread";
@@ -61,7 +65,7 @@ export class Rows {
   setThreads(subjects: string[], threads: Thread[]): void {
     for (const subject of subjects) this.#threads.delete(subject);
     for (const thread of threads) if (thread.subject) this.#threads.set(thread.subject, thread);
-    this.addUnknown(threads.map(({ latest }) => latest));
+    this.addUnknown(threads.flatMap(({ latest, urgent_item }) => [latest, urgent_item ?? latest]));
   }
 
   apply(change: Change): void {
@@ -84,7 +88,7 @@ export class Rows {
     if (known || (this.#isWanted(item) && this.#isLoaded(item) && !isEarlier)) this.#items.set(item.id, item);
     else if (item.subject) this.#unloaded.set(item.id, item);
     const isAlike = known && statusOf(known) === statusOf(item) && !known.read_at === !item.read_at;
-    if (item.subject && !(isAlike && known.revised_at === item.revised_at)) this.stale.add(item.subject);
+    if (item.subject && !(isAlike && known.revised_at === item.revised_at && !known.resolved === !item.resolved)) this.stale.add(item.subject);
   }
 
   /** One row for each thread, newest first, as they will be once the server has made these edits. */
@@ -102,11 +106,14 @@ export class Rows {
   #row(members: [Item, ...Item[]], edits: Edit[]): Row {
     const [latest] = members;
     if (!latest.subject) return latest;
-    const { count = 0, unread = 0, muted = false, actors = [], actor_count } = this.thread(latest.subject) ?? {};
+    const { count = 0, unread = 0, muted = false, actors = [], actor_count, title, urgent_item } = this.thread(latest.subject) ?? {};
     if (count < 2 && members.length < 2) return { ...latest, muted };
     const isBeingRead = edits.some((edit) => edit.subject === latest.subject && edit.fields?.read_at);
     const isUnread = members.some((item) => !item.read_at) || (count > members.length && unread && !isBeingRead);
-    const thread = { latest, members, muted, actors, actor_count, count: Math.max(count, members.length) };
+    // Its category may be what makes an item urgent, which the server has then said.
+    const urgent = members.find((item) => !item.read_at && !item.resolved && (item.priority === "urgent" || item.id === urgent_item?.id));
+    const totals = { muted, actors, actor_count, count: Math.max(count, members.length) };
+    const thread = { latest, members, ...totals, thread_title: title, urgent_item: urgent ?? null };
     return { ...latest, ...thread, id: `thread:${latest.subject}`, read_at: isUnread ? null : latest.read_at };
   }
 

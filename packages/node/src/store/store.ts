@@ -31,6 +31,7 @@ export class InboxStore extends Watched<InboxState> {
   readonly #lists = new Set<Follower>();
   readonly #wantTypes = new Set<object>();
   readonly #itemListeners = new Set<(item: Item) => void>();
+  readonly #changeListeners = new Set<(id: string, item: Item | null) => void>();
   readonly #told = new Set<number>(); // The arrivals that those have heard of.
   #session: Session;
   #edits = this.#newEdits();
@@ -74,6 +75,12 @@ export class InboxStore extends Watched<InboxState> {
       this.#itemListeners.delete(tell);
       unsubscribe();
     };
+  }
+
+  /** Tells of each change that the stream brings, with null for an item that is removed. It does not connect the store. */
+  onChange(listener: (id: string, item: Item | null) => void): Unsubscribe {
+    this.#changeListeners.add(listener);
+    return () => void this.#changeListeners.delete(listener);
   }
 
   list(filter: Filter = {}): ThreadList {
@@ -201,7 +208,9 @@ export class InboxStore extends Watched<InboxState> {
       else if (this.#known.types) this.#set({ types: null });
     } else if (event.op === "upsert" || event.op === "remove") {
       const item = "item" in event ? event.item : null;
-      this.#edits.hear("item" in event ? event.item.id : event.id, item);
+      const id = "item" in event ? event.item.id : event.id;
+      this.#edits.hear(id, item);
+      for (const tell of this.#changeListeners) queueMicrotask(() => tell(id, item));
       this.#apply(event);
       if (item) this.#tellIfNew(item);
     }
