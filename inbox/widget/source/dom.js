@@ -4,6 +4,12 @@
 export const OWN = "--messages_";
 
 // Each of a node's parts is also one of its classes.
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, unknown>} attributes
+ * @param {unknown[]} children
+ */
 export function h(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -46,12 +52,13 @@ export function icon(name) {
   return svg;
 }
 
+/** @type {(attributes: Record<string, unknown>, ...children: unknown[]) => HTMLButtonElement} */
 export const button = (attributes, ...children) => h("button", { type: "button", ...attributes }, ...children);
 
 export const writtenAs = (content) => ({ lang: content?.language, dir: content?.direction ?? "auto" });
 
 // A touch screen leaves `:hover` wherever it was last tapped.
-export const isHeld = (node) => node.matches(matchMedia("(hover)").matches ? ":hover, :focus-within" : ":focus-within");
+export const isHeld = (node) => node.matches(matchMedia("(pointer: coarse)").matches ? ":focus-within" : ":hover, :focus-within");
 
 // Moves only the nodes that are out of place, so that the rest keep their focus and any click in progress.
 export function arrange(parent, nodes) {

@@ -176,10 +176,11 @@ export class Panel {
     const path = event.composedPath();
     const control = path.slice(0, path.indexOf(event.currentTarget)).find((node) => node.matches?.(CONTROLS));
     const { ctrlKey, metaKey, shiftKey } = event;
-    const open = () => this.#find(keyOf(item), "[data-role=title]")?.dispatchEvent(new MouseEvent("click", { cancelable: true, ctrlKey, metaKey, shiftKey }));
+    const click = new MouseEvent("click", { cancelable: true, ctrlKey, metaKey, shiftKey });
+    const isOurs = control?.getRootNode() === this.#host.drawings.contentOf(keyOf(item));
     // Later, since a framework hears of the click only at its root.
-    if (!control) setTimeout(() => event.defaultPrevented || open());
-    else if (control.href && control.getRootNode() !== this.#host.drawings.contentOf(keyOf(item))) this.activate(event, { item: lead, url: control.href });
+    if (!control) setTimeout(() => event.defaultPrevented || this.#find(keyOf(item), "[data-role=title]")?.dispatchEvent(click));
+    else if (control.href && !isOurs) this.activate(event, { item: lead, url: control.href });
   }
 
   // When the focused control goes, the same one in the row that takes its place gets the focus. But if another row

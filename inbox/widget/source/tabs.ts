@@ -41,10 +41,15 @@ export function tabsFrom(value: unknown): Tab[] {
       const fault = faultOf(tab);
       if (fault) throw new TypeError(`tabs[${place}]${fault}`);
     }
-    return (tabs as Tab[]).map(({ label, types, status }) => ({ label, types: types ? [...new Set(types)] : undefined, status: status ?? undefined }));
+    return (tabs as Tab[]).map(({ label, types, status }) => ({
+      label,
+      types: types ? [...new Set(types)] : undefined,
+      status: status ?? undefined,
+    }));
   } catch (error) {
     const { message } = error as Error;
-    console.error(`messages-inbox: ${error instanceof SyntaxError ? `tabs is not JSON: ${message}` : message}. The default tabs are shown.`);
+    const fault = error instanceof SyntaxError ? `tabs is not JSON: ${message}` : message;
+    console.error(`messages-inbox: ${fault}. The default tabs are shown.`);
     return DEFAULT_TABS;
   }
 }

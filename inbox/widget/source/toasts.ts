@@ -3,11 +3,16 @@ import { type Item, statusOf } from "messages-client";
 
 import { faces } from "./avatar.js";
 import { button, h, icon, isHeld, setText, writtenAs } from "./dom.js";
-import type { Panel } from "./panel.js";
 
 const MOST = 3;
 const SECONDS = 7;
 const MORE = "more"; // The key of the toast that counts those for which there was no room.
+
+interface Panel {
+  say(name: string, values?: object): string;
+  isUrgent(item: Item): boolean;
+  activate(event: Event, detail: object): boolean;
+}
 
 interface Toast {
   node: HTMLElement;

@@ -3,8 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import accessibility_faults
 from tests.support.amending import resolution
+from tests.support.browser import accessibility_faults
 from tests.support.environment import ROOT
 from tests.support.threads import mute
 from tests.support.world import configure
@@ -12,16 +12,20 @@ from tests.support.world import configure
 LINK = "https://billing.example.org/1042"
 NOTE_PARTS = """({ shadowRoot }) => {
     window.parts = new Set();
-    const note = () => shadowRoot.querySelectorAll("[part]").forEach(({ part }) => part.forEach((name) => parts.add(name)));
+    const all = () => [...shadowRoot.querySelectorAll("[part]")].flatMap(({ part }) => [...part]);
+    const note = () => all().forEach((name) => parts.add(name));
     new MutationObserver(note).observe(shadowRoot, { subtree: true, childList: true, attributes: true });
 }"""
 # The texts that are cut off, or lie under one of their row's icons.
-HIDDEN_TEXTS = """(panel) => [...panel.querySelectorAll(".tab, .choice, .flag, .time, .title, .brief")].filter((text) => {
-    const [box, frame] = [text, panel].map((node) => node.getBoundingClientRect());
-    const icons = [...(text.closest(".item")?.querySelectorAll(".tool") ?? [])].map((tool) => tool.getBoundingClientRect());
-    const covers = (icon) => icon.left < box.right && icon.right > box.left && icon.top < box.bottom && icon.bottom > box.top;
-    return box.left < frame.left || box.right > frame.right || text.scrollWidth > text.clientWidth || icons.some(covers);
-}).map((text) => text.textContent)"""
+HIDDEN_TEXTS = """(panel) => {
+    const boxOf = (node) => node.getBoundingClientRect();
+    const [frame, icons] = [boxOf(panel), [...panel.querySelectorAll(".tool")].map(boxOf)];
+    const overlap = (a, b) => a.left < b.right && a.right > b.left && a.top < b.bottom && a.bottom > b.top;
+    const isHidden = (box) => box.left < frame.left || box.right > frame.right || icons.some((at) => overlap(at, box));
+    return [...panel.querySelectorAll(".heading, .tab, .choice, .flag, .time, .title, .brief")]
+        .filter((text) => isHidden(boxOf(text)) || text.scrollWidth > text.clientWidth)
+        .map((text) => text.textContent);
+}"""
 
 
 @pytest.fixture

@@ -50,7 +50,9 @@ def test_a_closed_thread_leads_with_its_unread_urgent_item_and_an_open_one_with_
 ):
     configure(categories={"approval": {"priority": "urgent"}})
     arrive("Release 4.2", subject="task/42")
-    arrive("Approve it", subject="task/42", type="approval", actions=[{"label": "Approve", "url": f"{embed.origin}/#a"}])
+    arrive(
+        "Approve it", subject="task/42", type="approval", actions=[{"label": "Approve", "url": f"{embed.origin}/#a"}]
+    )
     comment("Ann")
     widget = embed(ada.token).open()
     expect(widget.titles).to_have_text(["Approve it"])
