@@ -58,7 +58,7 @@ def test_an_acceptance_is_logged_with_its_request_and_identity_and_nothing_secre
 
 
 def test_a_fault_is_a_problem_document_and_is_logged_without_what_it_was_given(ada, log, monkeypatch):
-    monkeypatch.setattr(api, "counts_of", lambda person: execute("SELECT %(text)s::int", text="Private"))
+    monkeypatch.setattr(api, "counts_by_type", lambda *_: execute("SELECT %(text)s::int", text="Private"))
 
     answer = Client(raise_request_exception=False).get(
         f"{API}/inbox/counts", headers={"Authorization": f"Bearer {ada.token}"}
