@@ -117,6 +117,8 @@ def test_no_odd_value_in_a_new_form_gives_a_500(providers, root):
         (visitor, "/inbox/preferences/add-device", device),
         (visitor, "/inbox/preferences/remove-device", {"device": "1"}),
         (visitor, "/inbox/preferences", {"end_pause": "", "timezone": "UTC"}),
+        (visitor, "/inbox/preferences", {"email:note": "off", "digest_at": "07:00", "paused_until": "2027-04-01"}),
+        (visitor, "/inbox/preferences", {"undo": ""}),
         (visitor, "/inbox/mutes", {"unmute": "task/1", "cursor": ""}),
         (visitor, links.mute_url(her.pk, her.unsubscribe_key, "").partition("?")[0], {"subject": "a", "do": "mute"}),
         (visitor, links.unsubscribe_url(her.pk, her.unsubscribe_key, 1), {"category": "note"}),
