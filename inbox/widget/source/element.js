@@ -166,7 +166,7 @@ class MessagesInbox extends HTMLElement {
   }
 
   connectedCallback() {
-    this.#watchScreen();
+    this.#reframe(); // An `inline` that the constructor took over calls nothing.
     this.#restart();
   }
 

@@ -303,17 +303,17 @@ export class Panel {
 
   // Returns whether the host page lets the click take its course. The item is read either way.
   activate(event, detail) {
-    if (!detail.item.read_at) this.change(detail.item, { read: true });
+    if (!detail.item.read_at) this.change(detail.item, { read: true }, null, detail.item.arrival);
     if (detail.url && (detail.entry || !detail.item.entries)) this.#store.noteClick(detail.item.id, detail.entry);
     const proceeds = this.#host.fire("messages-item-click", detail, true);
     if (!proceeds) event.preventDefault();
     return proceeds;
   }
 
-  // `undoable` is the name of what to say afterwards.
-  change(item, patch, undoable) {
+  // `undoable` is the name of what to say afterwards. `opened` is an arrival that was seen, if only in a toast.
+  change(item, patch, undoable, opened) {
     this.noteSeen();
-    const seenUpTo = this.#rows.get(keyOf(item))?.seenUpTo ?? item.arrival;
+    const seenUpTo = opened ?? this.#rows.get(keyOf(item))?.seenUpTo ?? item.arrival;
     const listed = item.members ? (this.#list.state.rows.find(({ id }) => id === item.id) ?? item).members : [item];
     if (listed.every(({ arrival }) => arrival > seenUpTo)) return;
     const action = undoable && this.#beginAction();

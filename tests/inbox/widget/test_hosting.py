@@ -81,7 +81,7 @@ def test_an_inline_list_fills_its_container_and_marks_items_seen_only_when_it_ca
 
 def test_toasts_are_few_and_leave_and_each_arrival_fires_one_event(embed, ada, billing, arrive, workers, page):
     page.clock.install()
-    arrive("Earlier")
+    arrive("Earlier", subject="task/1")
     widget = embed(ada.token, attributes="toasts")
     expect(widget.badge).to_have_text("1")
     page.clock.pause_at(page.evaluate("Date.now() / 1000 + 5"))
@@ -109,13 +109,14 @@ def test_toasts_are_few_and_leave_and_each_arrival_fires_one_event(embed, ada, b
     assert toasts.count() == 0
 
     page.clock.resume()
-    arrive("Checked", body="By axe.")
+    arrive("Checked", body="By axe.", subject="task/1")
     toasts.get_by_role("button", name="Checked").focus()
     assert accessibility_faults(page) == {}
     page.keyboard.press("Enter")
     arrive("In sight")
     expect(widget.titles.first).to_have_text("In sight")
     assert toasts.count() == 0
+    eventually(lambda: ada.titles(status="read") == ["Checked", "Note 2"])
     heard = [each["item"]["title"] for each in page.evaluate("heard")]
     assert heard == [*(f"Note {number}" for number in range(7)), "Alarm", "Checked", "In sight"]
 

@@ -204,9 +204,12 @@ def test_the_host_replaces_words_even_before_the_script_has_run(embed, ada, arri
     page.add_init_script(f"""
         window.early = document.createElement("messages-inbox");
         early.getToken = async () => "{ada.token}";
+        early.inline = true;
         early.strings = {{bellUnread: "{{count}} ungelesen"}};
     """)
     widget = embed(language="de")
     widget.element.evaluate("node => node.replaceWith(early)")
+    expect(widget.item).to_be_visible()
+    widget.element.evaluate("node => { node.inline = false }")
     expect(widget.bell).to_have_accessible_name("1 ungelesen")
     expect(widget.open().item.locator("time")).to_have_text(["jetzt"])
