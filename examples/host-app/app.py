@@ -27,7 +27,7 @@ HOME = f"http://localhost:{PORT}/"
 POLICY = f"default-src 'self'; script-src 'self' {SERVER}; connect-src 'self' {SERVER}; img-src 'self' https:"
 FILES = {"/app.js": "text/javascript", "/push.js": "text/javascript", "/app.css": "text/css"}
 USERS = {"ada": "Ada Lovelace", "grace": "Grace Hopper"}
-SAMPLES = {
+SAMPLES: dict[str, dict[str, Any]] = {
     "comment.created": {
         "title": "Alan commented on Spring planting",
         "body": "Could we move the pears up a week?",
