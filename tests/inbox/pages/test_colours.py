@@ -6,7 +6,9 @@ import pytest
 
 from audiences.brand import Palette, contrast
 from inbox.colours import PALETTE_SIZE, category_colours
+from tests.support.clients import ok
 from tests.support.environment import ROOT
+from tests.support.world import configure
 
 TOKENS = {
     name: colours
@@ -33,3 +35,15 @@ def test_the_colours_stand_out_from_the_page_and_from_each_other(scheme):
     assert min(contrast(colour, TOKENS[ground][scheme]) for colour in palette for ground in ("page", "card")) >= 3
     assert min(dist(*(bytes.fromhex(colour[1:]) for colour in pair)) for pair in combinations(palette, 2)) > 75
     assert TOKENS["accent"][scheme] == Palette()[scheme]
+
+
+def test_the_page_and_the_widget_give_a_category_the_same_colour(reader, deliver, ada):
+    configure(categories={name: {} for name in ("billing", "comment", "mention", "security", "task")})
+    deliver("Declared", type="task"), deliver("Undeclared", type="alert")
+
+    shown = re.findall(r'class="category tone-(\d)"[^>]*><bdi>(\w+)', reader.get("/inbox/").text)
+
+    colours = {name: int(colour) for colour, name in shown}
+    assert len(set(shown)) == len(set(colours.values())) == 6
+    del colours["alert"]
+    assert ok(ada.get("/inbox/widget"))["category_colours"] == colours
