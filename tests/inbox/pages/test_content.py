@@ -94,6 +94,7 @@ def test_a_thread_shows_its_actors_pictures_or_initials(page, live, deliver, ada
     row.locator("summary.line").click()
     avatars = row.locator(".actors").first.locator(".avatar")
     expect(avatars).to_have_text(["", "BO", "C"], use_inner_text=True)
+    expect(avatars.locator("img")).to_have_count(1)  # Once the broken one has been tried.
     expect(avatars.locator("img")).to_have_attribute("src", ANN["avatar_url"])
     expect(avatars.locator("img")).to_have_attribute("loading", "lazy")
     assert {url: each.get("referer") for url, each in asked.items()} == {
