@@ -118,8 +118,12 @@ def test_everything_works_by_keyboard(embed, ada, arrive, page):
     expect(widget.titles).to_have_text(["Newest"])
     keys("ArrowDown", "Tab", "Enter", focus="Snoozed")
     eventually(lambda: ada.titles() == ["Newest", "Oldest"])
-    keys("Escape", focus="Notifications, 1 unread")
+    keys("Shift+Tab", "Shift+Tab", "Enter", focus="Back")
+    expect(widget.item.first).to_be_hidden()
+    keys("Enter", focus="Preferences")
+    keys("Enter", "Escape", focus="Notifications, 1 unread")
     expect(widget.panel).to_be_hidden()
+    expect(widget.open().panel.get_by_role("tab", selected=True)).to_be_visible()
 
 
 def test_a_click_reads_the_item_and_follows_its_link_unless_the_host_cancels(embed, ada, arrive, page):
