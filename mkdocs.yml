@@ -33,6 +33,7 @@ nav:
       - how-to/publishers/moving.md
   - How-to for embedders:
       - how-to/embedders/widget.md
+      - how-to/embedders/preferences.md
       - how-to/embedders/sign-in.md
       - how-to/embedders/push.md
   - How-to for operators:

@@ -33,6 +33,7 @@ def strings() -> dict[str, str]:
         "schedule": _("When digests arrive"),
         "searchZones": _("Search by city or country"),
         "noZone": _("No time zone matches."),
+        "zonesFailed": _("That did not work. Try again."),
         "useZone": _("Use this device’s zone: {zone}"),
         "quietHours": _("Quiet hours"),
         "quietHoursHint": _(
@@ -47,6 +48,7 @@ def strings() -> dict[str, str]:
         ),
         "pauseTime": _("Time (optional)"),
         "endPause": _("End the pause now"),
+        "more": _("More preferences"),
         "saved": _("Saved"),
         "undo": _("Undo"),
         "undone": _("The change was undone."),

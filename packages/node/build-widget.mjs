@@ -6,7 +6,7 @@ import { build } from "esbuild";
 import { minify } from "terser";
 
 const WIDGET = fileURLToPath(new URL("../../inbox/widget/", import.meta.url));
-const ENTRY_POINTS = { widget: "source/element.js" };
+const ENTRY_POINTS = { widget: "source/element.js", "widget-preferences": "source/preferences/index.ts" };
 const OPTIONS = { absWorkingDir: WIDGET, bundle: true, minify: true, charset: "utf8", write: false };
 
 const sources = {

@@ -31,7 +31,8 @@ class Firefox(webdriver.Firefox):
 
     def all(self, selector):
         nodes = self.execute_script(
-            """const roots = [document, document.querySelector("messages-inbox")?.shadowRoot];
+            """const bell = document.querySelector("messages-inbox")?.shadowRoot;
+            const roots = [document, bell, bell?.querySelector("messages-preferences")?.shadowRoot];
             return roots.flatMap((root) => [...(root?.querySelectorAll(arguments[0]) ?? [])]);""",
             selector,
         )

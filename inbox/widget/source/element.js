@@ -1,15 +1,15 @@
 // <messages-inbox>: the bell, its badge, and where the panel goes: in a popover, or inline.
-import { InboxStore } from "messages-client";
+import "./preferences/element.js";
 
 import { button, h, icon, OWN, setText } from "./dom.js";
 import { Drawings } from "./drawings.js";
 import { Panel } from "./panel.js";
+import { ReaderElement, validLanguage } from "./reader.js";
 import { checkSubscriptions } from "./subscriptions.js";
 import { tabsFrom } from "./tabs.js";
 import { Toasts } from "./toasts.js";
 import STYLES from "./widget.css";
 
-const SCRIPT_ORIGIN = document.currentScript?.src ? new URL(document.currentScript.src).origin : "";
 const MARGIN = 8;
 
 // A constructed sheet needs no `style-src` in the host page's policy.
@@ -19,24 +19,8 @@ sheet.replaceSync(STYLES.replace(/--(?!messages-)/g, OWN));
 // Those whose list the reader can see. While there is one, their other elements show no toasts either.
 const inSight = new Set();
 
-function validLanguage(tag) {
-  try {
-    return Intl.getCanonicalLocales(tag)[0];
-  } catch {
-    return navigator.language;
-  }
-}
-
-// The second half of a double click, like a held Enter, would land on whatever the first has put in its place.
-function ignoreRepeat(event) {
-  if (event.target.matches("messages-preferences, input, textarea")) return;
-  if (!(event.detail > 1 || (event.repeat && event.key === "Enter"))) return;
-  event.preventDefault();
-  event.stopPropagation();
-}
-
-class MessagesInbox extends HTMLElement {
-  static observedAttributes = ["server", "token", "lang", "tabs", "inline", "toasts"];
+class MessagesInbox extends ReaderElement {
+  static observedAttributes = [...super.observedAttributes, "tabs", "inline", "toasts"];
 
   #badge = h("span", { part: "badge", "aria-hidden": "true" });
   #bell = button(
@@ -50,75 +34,23 @@ class MessagesInbox extends HTMLElement {
   #drawings = new Drawings(this);
   #onScreen = new IntersectionObserver((entries) => this.inline && this.#toggled(entries.at(-1).isIntersecting));
   #tabs = tabsFrom();
-  #getToken;
-  #strings;
   #language;
-  #givenStore;
   #store;
-  #unsubscribe;
   #shown; // The open tab, its list, and how to leave it.
   #panel;
   #panelSetup;
   #firedCounts;
   #seenCounts;
   #whileOpen; // Inline: while it is on the screen.
-  #isRestarting;
 
   constructor() {
     super();
-    const root = this.attachShadow({ mode: "open" });
+    const root = this.shadowRoot;
     root.adoptedStyleSheets = [sheet];
     root.append(this.#bell, this.#popover, this.#announcer, this.#toasts.node, this.#toasts.announcer);
-    for (const name of ["mousedown", "click", "keydown"]) root.addEventListener(name, ignoreRepeat, true);
     this.#popover.addEventListener("beforetoggle", (event) => this.#toggled(event.newState === "open"));
     this.#popover.addEventListener("keydown", (event) => this.#panel?.onKey(event));
-    // What the page set before this script ran hides the accessors.
-    for (const name of ["server", "token", "getToken", "strings", "store", "tabs", "inline", "toasts", "renderItem"]) {
-      if (!Object.hasOwn(this, name)) continue;
-      const value = this[name];
-      delete this[name];
-      this[name] = value;
-    }
-  }
-
-  get server() {
-    return this.getAttribute("server") || SCRIPT_ORIGIN;
-  }
-  set server(url) {
-    this.setAttribute("server", url ?? "");
-  }
-
-  get token() {
-    return this.getAttribute("token");
-  }
-  set token(token) {
-    this.setAttribute("token", token ?? "");
-  }
-
-  get getToken() {
-    return this.#getToken;
-  }
-  // A framework may hand over a new function at every render, which is no reason to reconnect.
-  set getToken(getToken) {
-    if (!getToken !== !this.#getToken) this.#restart();
-    this.#getToken = getToken;
-  }
-
-  get store() {
-    return this.#givenStore;
-  }
-  set store(store) {
-    if (store !== this.#givenStore) this.#restart();
-    this.#givenStore = store;
-  }
-
-  get strings() {
-    return this.#strings;
-  }
-  set strings(strings) {
-    if (JSON.stringify(strings) === JSON.stringify(this.#strings)) return;
-    [this.#strings, this.#panel] = [strings, null];
-    this.#render();
+    this.takeProperties("tabs", "inline", "toasts", "renderItem");
   }
 
   get tabs() {
@@ -167,12 +99,12 @@ class MessagesInbox extends HTMLElement {
 
   connectedCallback() {
     this.#reframe(); // An `inline` that the constructor took over calls nothing.
-    this.#restart();
+    super.connectedCallback();
   }
 
   disconnectedCallback() {
     this.#watchScreen();
-    this.#restart();
+    super.disconnectedCallback();
   }
 
   attributeChangedCallback(name, before, after) {
@@ -180,7 +112,7 @@ class MessagesInbox extends HTMLElement {
     if (name === "tabs") this.tabs = after;
     else if (name === "toasts") this.#toasts.clear();
     else if (name === "inline") this.#reframe();
-    else this.#restart();
+    else super.attributeChangedCallback(name, before, after);
   }
 
   #reframe() {
@@ -196,20 +128,8 @@ class MessagesInbox extends HTMLElement {
     this.#toggled(false);
   }
 
-  // Waits for the page's other changes of this moment, then starts once. A new token may be another person's.
-  async #restart() {
-    if (this.#isRestarting) return;
-    await (this.#isRestarting = true);
-    this.#isRestarting = false;
-    this.#unsubscribe?.();
-    this.#shown?.leave();
-    this.#store = this.#panel = this.#shown = null;
-    this.#drawings.keepOnly();
-    this.#toasts.clear();
-    inSight.delete(this);
-    if (!this.isConnected) return;
-    this.#language = validLanguage(this.closest("[lang]")?.lang || navigator.language);
-    const store = (this.#store = this.#givenStore ?? this.#ownStore());
+  start(store, signal, language) {
+    [this.#store, this.#language] = [store, language];
     let checked;
     const update = () => {
       const { session } = store;
@@ -224,16 +144,21 @@ class MessagesInbox extends HTMLElement {
       store.onItem((item) => this.#arrived(item)),
       store.onChange((id, item) => this.#toasts.follow(id, item)),
     ];
-    this.#unsubscribe = () => subscriptions.forEach((end) => end());
+    signal.addEventListener("abort", () => {
+      subscriptions.forEach((end) => end());
+      this.#shown?.leave();
+      this.#store = this.#panel = this.#shown = null;
+      this.#drawings.keepOnly();
+      this.#toasts.clear();
+      inSight.delete(this);
+    });
     this.#show(this.#tabs[0]);
     update();
   }
 
-  // `token` serves until it is refused, and `getToken` from then on.
-  #ownStore() {
-    const given = this.token ? [this.token] : [];
-    const getToken = (this.token || this.#getToken) && (() => given.pop() ?? this.#getToken?.());
-    return new InboxStore(new URL(this.server || "/", location.href).href, getToken, { language: this.#language });
+  reword() {
+    this.#panel = null;
+    this.#render();
   }
 
   #show(tab) {
@@ -247,7 +172,7 @@ class MessagesInbox extends HTMLElement {
   }
 
   #arrived(item) {
-    if (!this.#fire("messages-item", { item }, true) || !this.toasts || !this.#panel) return;
+    if (!this.fire("messages-item", { item }, true) || !this.toasts || !this.#panel) return;
     if ([...inSight].some((other) => other.#panelSetup?.reader === this.#panelSetup?.reader)) return;
     this.#toasts.node.style.colorScheme = this.#colorScheme;
     this.#toasts.show(item, this.#panel);
@@ -263,21 +188,11 @@ class MessagesInbox extends HTMLElement {
     return getComputedStyle(this).colorScheme === "normal" ? "light dark" : "";
   }
 
-  #say = (name, values = {}) => {
-    const { strings, plurals, language } = this.#store?.state.setup ?? WORDS;
-    const counted = "count" in values ? plurals?.[new Intl.PluralRules(language).select(values.count)] : null;
-    const text = this.#strings?.[name] ?? counted?.[name] ?? strings[name] ?? WORDS.strings[name];
-    return String(text).replace(/\{(\w+)\}/g, (whole, key) => values[key] ?? whole);
-  };
-
-  #fire = (name, detail, cancelable = false) =>
-    this.dispatchEvent(new CustomEvent(name, { detail: structuredClone(detail), bubbles: true, composed: true, cancelable }));
-
   // Marks the popover with the language of its words, and returns the one for dates.
   #speak({ language, direction, locale = this.#language }) {
     const isThePages = `${this.#language}-`.startsWith(`${locale}-`);
     // A page may bring words of its own, in a language that the server has none in.
-    const followsPage = isThePages && direction === "ltr" && (this.#strings || this.#language.startsWith(language));
+    const followsPage = isThePages && direction === "ltr" && (this.strings || this.#language.startsWith(language));
     for (const [name, value] of [["lang", language], ["dir", direction]]) {
       for (const node of [this.#popover, this.#toasts.node]) {
         if (followsPage) node.removeAttribute(name);
@@ -291,26 +206,26 @@ class MessagesInbox extends HTMLElement {
     if (!this.#shown) return;
     const { counts, setup, trouble } = this.#store.state;
     const unread = counts?.unread ?? 0;
-    const label = unread ? this.#say("bellUnread", { count: unread }) : this.#say("title");
+    const label = unread ? this.say("bellUnread", { count: unread }) : this.say("title");
     this.#bell.setAttribute("aria-label", label);
     setText(this.#badge, unread > 99 ? "99+" : unread ? String(unread) : "");
 
-    const known = counts ?? (trouble && this.#firedCounts ? { unread: 0, unseen: 0 } : null);
-    if (known && JSON.stringify(known) !== JSON.stringify(this.#firedCounts)) {
-      if (unread > this.#firedCounts?.unread) setText(this.#announcer, label);
-      this.#fire("messages-counts", (this.#firedCounts = known));
+    const known = counts ?? (trouble && this.firedCounts ? { unread: 0, unseen: 0 } : null);
+    if (known && JSON.stringify(known) !== JSON.stringify(this.firedCounts)) {
+      if (unread > this.firedCounts?.unread) setText(this.#announcer, label);
+      this.fire("messages-counts", (this.firedCounts = known));
     }
 
     if (!this.#panel || this.#panelSetup !== setup) {
       const hadFocus = this.#popover.matches(":focus-within");
-      const host = { say: this.#say, fire: this.#fire, language: this.#speak(setup ?? WORDS), close: () => this.close() };
+      const host = { say: this.say, fire: this.fire, language: this.#speak(setup ?? WORDS), close: () => this.close() };
       Object.assign(host, { shown: () => this.#shown, show: (tab) => this.#show(tab), render: () => this.#render() });
-      Object.assign(host, { tabs: this.#tabs, drawings: this.#drawings, strings: this.#strings });
+      Object.assign(host, { tabs: this.#tabs, drawings: this.#drawings, strings: this.strings });
       Object.assign(host, { isInline: this.inline, isInSight: () => this.#isInSight });
       this.#drawings.keepOnly();
       if (this.#panelSetup !== setup) this.#toasts.clear();
       [this.#panel, this.#panelSetup] = [new Panel(this.#store, host), setup];
-      this.#popover.ariaLabel = this.#toasts.node.ariaLabel = this.#say("title");
+      this.#popover.ariaLabel = this.#toasts.node.ariaLabel = this.say("title");
       this.#popover.replaceChildren(...this.#panel.nodes);
       if (hadFocus) this.#popover.focus();
     }

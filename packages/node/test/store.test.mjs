@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { InboxStore } from "messages-client";
+import { InboxStore, PreferencesStore } from "messages-client";
 
-import { client, newPerson, proxy, refuse, tenant, url } from "./support.mjs";
+import { client, loseTheAnswer, newPerson, proxy, refuse, tenant, url } from "./support.mjs";
 
 const titles = ({ rows }) => rows?.map(({ title }) => title).join();
 
@@ -87,4 +87,52 @@ test("an Undo is never done to the next person, whose inbox takes the first one'
 
   await assert.rejects(undo(), { status: 401 });
   assert.equal((await second.inbox.call("listMutes")).items.length, 1);
+});
+
+test("preferences change at once and in order, can be undone, and follow the server after a failure", async (t) => {
+  const [{ signIn, inbox }, relay] = [await newPerson(), await proxy(t)];
+  const store = new InboxStore(relay.url, signIn);
+  const preferences = PreferencesStore.of(store);
+  assert.equal(PreferencesStore.of(store), preferences);
+  const shows = watch(t, preferences);
+  const mail = ({ grid } = preferences.state) => grid?.rows[0].cells.find(({ channel }) => channel === "email");
+  await watch(t, store)(({ counts }) => counts);
+  const { key, mode: usual } = mail(await shows(mail));
+
+  const changes = ["off", "batched", "weekly"].map((mode) => preferences.change({ [key]: mode }));
+  assert.deepEqual([mail().mode, preferences.state.isSaving], ["weekly", true]);
+  await changes[0];
+  assert.equal(mail().value, "weekly");
+  const [overtaken, , undo] = await Promise.all(changes);
+  await undo();
+  await assert.rejects(overtaken(), { name: "Overtaken" });
+  assert.deepEqual(await inbox.call("getPreferences"), { default: { email: "batched" } });
+  assert.equal(await preferences.change({ [key]: "batched" }), undefined);
+
+  relay.will(loseTheAnswer);
+  await assert.rejects(preferences.change({ [key]: "off" }), { name: "NoAnswer" });
+  assert.deepEqual([mail().value, preferences.state.isSaving], ["batched", false]);
+  await shows((state) => mail(state).value === "off");
+
+  const resetting = preferences.change({ [key]: "" });
+  assert.equal(mail().mode, usual);
+  await resetting;
+});
+
+test("one person's preferences, and their Undo, do not outlast them", async (t) => {
+  const [first, next] = [await newPerson(), await newPerson()];
+  await next.inbox.call("patchPreferences", { body: { digest_at: "11:00" } });
+  let person = first;
+  const preferences = PreferencesStore.of(new InboxStore(url, () => person.signIn()));
+  const shows = watch(t, preferences);
+  await shows(({ grid }) => grid);
+  const undo = await preferences.change({ digest_at: "11:00", timezone: "Asia/Tokyo" });
+
+  person = next;
+  const forgotten = shows(({ grid }) => !grid);
+  await client.call("signOut", { tenant, body: { person: first.id } });
+  await assert.rejects(undo(), { status: 401 });
+  await forgotten;
+  assert.equal((await shows(({ grid }) => grid)).grid.settings.timezone.value, "");
+  assert.deepEqual(await next.inbox.call("getPreferences"), { digest_at: "11:00" });
 });

@@ -52,6 +52,21 @@ def test_markdown_and_files_in_the_widget(firefox, host, ada, billing, arrive):
     firefox.expect(".avatar, .body:not(.folded) th, .files small", ["C", "Item", "Hours", "Amount", "1 kB"])
 
 
+def test_preferences_in_the_widget(firefox, host, ada):
+    firefox.get(host(ada.token))
+    firefox.one(".bell").click()
+    firefox.one("[aria-label=Preferences]").click()
+
+    firefox.one("#timezone").click()
+    firefox.one("[role=option]")
+    firefox.keys("tokyo", Keys.ENTER)
+    firefox.one(".notice", "Time zone")
+    firefox.all("[id='email:invoice']")[0].send_keys(Keys.DOWN, Keys.DOWN, Keys.DOWN, Keys.TAB)
+
+    chosen = {"timezone": "Asia/Tokyo", "categories": {"invoice": {"email": "batched"}}}
+    eventually(lambda: ok(ada.get("/preferences")) == chosen)
+
+
 def sign_in(firefox, **request):
     firefox.get(link_for("ada", **request))
     firefox.one("button", "Sign in").click()

@@ -47,7 +47,8 @@ function withValues(saved: PreferencesGrid, values: Values): PreferencesGrid {
     if (!choice) continue;
     cell.value = choice.value;
     const isOverruled = grid.notices.some(({ channel, kind }) => channel === cell.channel && kind === "unsubscribed");
-    if (choice.value && !isOverruled) Object.assign(cell, { mode: choice.value, text: choice.label });
+    const inForce = choice.value ? choice : cell.choices.find(({ label }) => label === cell.default_text);
+    if (inForce && !isOverruled) Object.assign(cell, { mode: inForce.value, text: inForce.label });
   }
   const away = values.paused_until === undefined ? null : LOCAL_TIME.exec(values.paused_until);
   if (away) Object.assign(grid.settings.paused_until, { date: away[1] ?? "", time: away[2] ?? "", text: "" });
@@ -115,10 +116,18 @@ export class PreferencesStore extends Watched<PreferencesState> {
     (globalThis.document as Document | undefined)?.addEventListener("visibilitychange", reload, { signal });
     signal.addEventListener("abort", () => {
       unsubscribe();
+      void this.#passOnLanguage(this.#known);
       this.#forget();
       this.changed();
     });
     follow();
+  }
+
+  // Not at once, since the bell would be drawn anew, and take the preferences in it and their Undo away.
+  async #passOnLanguage(known: Known): Promise<void> {
+    await this.#lastRequest;
+    const { setup } = this.#inbox.state;
+    if (setup && known.grid && known.grid.language !== setup.language) this.#inbox.reload();
   }
 
   #forget(): void {

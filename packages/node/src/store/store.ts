@@ -112,6 +112,13 @@ export class InboxStore extends Watched<InboxState> {
     this.call("patchItem", { id, body: { clicked: true, entry } }).catch(() => {});
   }
 
+  /** Forgets everything, and fetches it again. */
+  reload(): void {
+    this.#following?.abort();
+    this.#forget();
+    if (this.#following) void this.#follow();
+  }
+
   protected snapshot(): InboxState {
     return this.#hasToken ? this.#known : { ...NOTHING, trouble: "signedOut" };
   }
@@ -149,9 +156,7 @@ export class InboxStore extends Watched<InboxState> {
 
   #loseReader(): void {
     [this.#session, this.#edits] = [this.#newSession(), this.#newEdits()];
-    this.#following?.abort();
-    this.#forget();
-    if (this.#following) void this.#follow();
+    this.reload();
   }
 
   #attach(list: Follower, signal: AbortSignal): void {
