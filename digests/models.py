@@ -197,6 +197,7 @@ class RenderInputs(TypedDict, total=False):
     thread: str
     overflow: dict[str, Any]
     corrections: dict[str, int]  # By the original's id.
+    quoted: dict[str, int | None]  # Other publications that gave its threads their titles, with their corrections.
 
 
 class Render(models.Model):

@@ -38,10 +38,14 @@ _RENDERS_HOLDING = """
         )
         OFFSET 0
     ) digest, LATERAL (
-        SELECT FROM digests_entry WHERE digest_id = digest.id AND publication_id = ANY(%(publications)s::bigint[])
-        LIMIT 1
-    ) entry, digests_render render
-    WHERE render.digest_id = digest.id AND render.pruned_at IS NULL
+        SELECT id FROM digests_render WHERE digest_id = digest.id AND pruned_at IS NULL AND (
+            inputs -> 'quoted' ?| %(publications)s::bigint[]::text[] OR (
+                SELECT true FROM digests_entry
+                WHERE digest_id = digest.id AND publication_id = ANY(%(publications)s::bigint[]) LIMIT 1
+            )
+        )
+        OFFSET 0
+    ) render
 """
 
 
@@ -108,7 +112,7 @@ def forget_renders(render_ids: Collection[int], *, now: datetime) -> int:
 
 
 def forget_renders_naming(names: Collection[str] | None, holders: Sequence[Holders], *, now: datetime) -> None:
-    """Of the renders that hold these publications, empties those that say one of the names, or all for None.
+    """Of the renders that hold or quote these publications, empties those that say one of the names, or all for None.
 
     It needs no lock. One that has yet to leave is made again. A written file is a delivered message, and stays.
     """

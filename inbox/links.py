@@ -46,8 +46,21 @@ def category_query(category: str | None) -> str:
     return f"?category={quote(category, safe='')}" if category else ""
 
 
+def _subject_signer(person_id: int) -> signing.Signer:
+    return signing.Signer(salt=f"mute:{person_id}")
+
+
 def mute_url(person_id: int, key: UUID, subject: str) -> str:
-    return f"{inbox_url()}mute/{person_id}/{key.hex}?subject={quote(subject, safe='')}"
+    """The key mutes any subject. With `proof`, whoever was forwarded one mail cannot read other threads' titles."""
+    proof = _subject_signer(person_id).signature(subject)
+    return f"{inbox_url()}mute/{person_id}/{key.hex}?subject={quote(subject, safe='')}&proof={proof}"
+
+
+def proves_subject(proof: str, person_id: int, subject: str) -> bool:
+    try:
+        return _subject_signer(person_id).unsign(f"{subject}:{proof}") == subject
+    except signing.BadSignature:
+        return False
 
 
 def person_with_key(person_id: str, key: str) -> Person | None:

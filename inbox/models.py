@@ -47,9 +47,9 @@ class Item(models.Model):
     changed = models.BigIntegerField()
     # The number of the last change of its state, if only its content has changed since. Undo finds it by that.
     state_changed = models.BigIntegerField(null=True)
-    # The number of the change that last brought it back from a snooze.
-    returned = models.BigIntegerField(null=True)
     created_at = models.DateTimeField()
+    # When a snooze last ran out, and gave it a new `arrival`.
+    returned_at = models.DateTimeField(null=True)
     seen_at = models.DateTimeField(null=True)
     read_at = models.DateTimeField(null=True)
     # Set when a read item is marked unread, since only the first reading is recorded.
@@ -77,9 +77,12 @@ class Item(models.Model):
         indexes = [
             models.Index(fields=["person", "status", "grouped", "arrival"], name="item_list"),
             models.Index(
-                fields=["person", "subject", "grouped", "actor_key", "status"],
+                fields=["subject", "person", "grouped", "actor_key", "status", "arrival"],
                 condition=Q(subject__isnull=False),
-                name="item_in_thread",
+                name="item_by_actor",
+            ),
+            models.Index(
+                fields=["subject", "person", "status", "arrival"], condition=Q(grouped=True), name="item_in_order"
             ),
             models.Index(
                 fields=["subject", "person", "created_at", "publication"],
@@ -92,7 +95,11 @@ class Item(models.Model):
                 name="item_urgent",
             ),
             models.Index(fields=["person", "changed"], name="item_feed"),
-            models.Index(fields=["snoozed_until"], condition=Q(snoozed_until__isnull=False), name="item_snoozed"),
+            models.Index(
+                fields=["snoozed_until", "person", "arrival"],
+                condition=Q(snoozed_until__isnull=False),
+                name="item_returning",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -3,7 +3,7 @@ from django.urls import path
 from inbox.items import api
 from inbox.sign_in.api import SignIn, SignOut
 from inbox.stream.view import Stream
-from inbox.threads.api import Threads
+from inbox.threads.api import OwnMutes, Threads
 from inbox.widget.view import Widget
 
 urlpatterns = [
@@ -16,6 +16,7 @@ urlpatterns = [
     path("inbox/changes", api.ChangeFeed.as_view()),
     path("inbox/stream", Stream.as_view()),
     path("inbox/widget", Widget.as_view()),
+    path("preferences/mutes", OwnMutes.as_view()),
     path("tenants/<str:tenant>/sign-in", SignIn.as_view()),
     path("tenants/<str:tenant>/sign-out", SignOut.as_view()),
 ]

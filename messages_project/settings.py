@@ -47,6 +47,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # How a lower app reaches a higher one.
 SINKS = ["inbox.items.sink.InboxSink", "digests.buffering.sink.DigestSink"]
 OPERATOR_SCOPE = "audiences.identity.operators.scope_of_user"
+FIRST_SENT = "digests.composing.titles.first_sent"
 PEOPLE_CHANGED = ["digests.buffering.rebuffering.follow_people"]
 PEOPLE_UNSUBSCRIBED = "digests.tracking.recording.record_unsubscribes"
 

@@ -16,7 +16,6 @@ urlpatterns = [
     path("tenants/<str:tenant>/files/<str:sha256>", api.Files.as_view()),
     path("tenants/<str:tenant>/watchers", subjects.Watchers.as_view()),
     path("tenants/<str:tenant>/preferences/mutes", subjects.PersonMutes.as_view()),
-    path("preferences/mutes", subjects.OwnMutes.as_view()),
     path("activity", Activity.as_view()),
     path("contracts", api.list_contracts),
     path("contracts/<str:name>", api.serve_contract),

@@ -1,4 +1,4 @@
-"""A page of threads in a full inbox beside a nearly empty one, and fanout to watchers beside fanout to a group."""
+"""Listing and marking in a full inbox beside a nearly empty one, and fanout to watchers beside fanout to a group."""
 
 import itertools
 from collections.abc import Iterator
@@ -51,6 +51,15 @@ def pages() -> Iterator[Row]:
             times = alternate(full=partial(page, shape, ITEMS), small=partial(page, shape, 20))
             work = f"a page of threads, with {ITEMS:,} items {shape}"
             yield Row(work, "ms", times["full"], "with 20", times["small"], at_most=2)
+
+        def mark(size: int) -> float:
+            reader, flags = readers["in one thread", size], itertools.cycle([True, False])
+            [latest] = reader.call("GET", "/inbox/items?limit=1")["items"]
+            return median_ms(lambda: reader.call("PATCH", f"/inbox/items/{latest['id']}", {"read": next(flags)}), 60)
+
+        times = alternate(full=partial(mark, ITEMS), small=partial(mark, 20))
+        work = f"marking one item, with {ITEMS:,} in its thread"
+        yield Row(work, "ms", times["full"], "with 20", times["small"], at_most=2)
 
 
 def fanouts() -> Iterator[Row]:

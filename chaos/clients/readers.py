@@ -163,7 +163,9 @@ class Recipients:
         if arrival.address.endswith(f"@{self._world.tenant}.test"):
             letter = mail.Mail(arrival.body)
             titles = [line for line in letter.text.splitlines() if TITLE.fullmatch(line)]
-            titles += sorted(set(TITLE.findall(letter.everything)) - set(titles))
+            # A thread's heading may repeat the title of an earlier message.
+            headings = re.findall("^### (.*?)\r?$", letter.text, re.MULTILINE)
+            titles += sorted(set(TITLE.findall(letter.everything)) - {*titles, *headings})
             self._sent("email", arrival, str(letter["Message-ID"]).strip("<>").partition("@")[0], titles, [])
 
     def _chatted(self, arrival: Arrival) -> None:

@@ -22,6 +22,7 @@ from digests.composing.markup import mail_html, mail_text
 from digests.composing.redaction import describe_safely
 from digests.composing.senders import mailbox, sender_of
 from digests.composing.threads import subject_to_mute, threads_of, totals_of
+from digests.composing.titles import Titles, titles_in
 from digests.composing.values import values_of
 from digests.models import Digest, Render, RenderInputs
 from digests.tracked_links import untracked, with_real_labels
@@ -148,9 +149,11 @@ class Composer:
 
     def compose(self, most_shown: int) -> Render:
         """Raises `Unrenderable` for bad entries, and whatever the frame's layouts raise."""
-        for pieces in self._ever_smaller(self.entries[: min(most_shown, MOST_SHOWN)]):
+        entries = self.entries[: min(most_shown, MOST_SHOWN)]
+        titles = titles_in(self.digest.person_id, entries, self.publications)
+        for pieces in self._ever_smaller(entries):
             if sum(piece.size for piece in pieces) <= MAX_ENCODED_BYTES:
-                render = self._frame(pieces)
+                render = self._frame(pieces, titles)
                 if _fits(render.text + render.html):
                     return render
         raise ValueError("The mail is over 100 kB with no entries in it. Make its layouts smaller.")
@@ -254,13 +257,13 @@ class Composer:
             inputs["file_names"] = [each["name"] for each in entry["attachments"]]
         return inputs
 
-    def _frame(self, pieces: Sequence[_Piece]) -> Render:
+    def _frame(self, pieces: Sequence[_Piece], titles: Titles) -> Render:
         totals = Counter(entry.type for entry in self.entries)
         by_category = defaultdict(list)
         shown = [piece.values | {"text": piece.text, "html": piece.html} for piece in pieces]
         for piece, each in zip(pieces, shown, strict=True):
             by_category[piece.category].append(each)
-        threads = threads_of(shown, self.entries)
+        threads = threads_of(shown, self.entries, titles.by_subject)
         for name in self._as_many_as_fit([name for name in totals if name not in by_category]):
             by_category[name] = []
         groups = [
@@ -287,10 +290,13 @@ class Composer:
         if self.tracked:
             message = message_of(self.digest)
             text, html = text.replace(ANY_MESSAGE, message), with_real_labels(html.replace(ANY_MESSAGE, message))
+        inputs: RenderInputs = self._beside_its_parts(only.values) if only else {}
+        if titles.quoted:
+            inputs["quoted"] = titles.quoted
         return Render(
             shown=len(pieces),
             sender=sender_of(self.tenant, self.entries),
-            inputs=self._beside_its_parts(only.values) if only else {},
+            inputs=inputs,
             subject=subject,
             text=text,
             html=html,

@@ -15,6 +15,7 @@ from digests.composing.mail import can_sign_in, thread_of
 from digests.composing.senders import reply_address_of, sender_of
 from digests.models import Digest, Render
 from digests.tracking.content import message_of, tracked_among
+from inbox.threads.titles import revisions_of
 
 # It is read before each attempt, so it should need no query. None is not stored, and so is never read again.
 Input = Callable[[Digest, Sequence[WaitingEntry], Cohort], JsonValue]
@@ -92,6 +93,8 @@ def is_stale(render: Render, digest: Digest, entries: Sequence[WaitingEntry], co
     if render.pruned_at or render.publications != [entry.publication_id for entry in entries]:
         return True
     if render.sender and render.sender != sender_of(cohort.tenant, entries):
+        return True
+    if (quoted := render.made_from.get("quoted")) and quoted != revisions_of(list(map(int, quoted))):
         return True
     # One that names none of these was made with none.
     inputs = {"corrections": None, "languages": None, "tracking": None} | render.inputs

@@ -1,7 +1,7 @@
 """What a mail's layouts are told of the entries that share a subject, and of those that were folded."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from audiences.routing.channels import CHANNELS
@@ -16,7 +16,9 @@ def totals_of(entries: Iterable[WaitingEntry]) -> dict[str, Any]:
     return totals_by([each.actor for entry in entries for each in (*entry.folded, entry)])
 
 
-def threads_of(shown: Sequence[dict[str, Any]], entries: Sequence[WaitingEntry]) -> dict[str, list[dict[str, Any]]]:
+def threads_of(
+    shown: Sequence[dict[str, Any]], entries: Sequence[WaitingEntry], titles: Mapping[str, str]
+) -> dict[str, list[dict[str, Any]]]:
     """By category, in the order of their first entries. The totals also count the entries that were not shown."""
     about = defaultdict(list)
     for entry in entries:
@@ -26,7 +28,8 @@ def threads_of(shown: Sequence[dict[str, Any]], entries: Sequence[WaitingEntry])
         of_category, key = threads[entry.type], entry.subject or place
         if key not in of_category:
             members = about[entry.type, entry.subject] if entry.subject else [entry]
-            of_category[key] = {"subject": entry.subject, "entries": [], **totals_of(members)}
+            title = titles.get(entry.subject or "", values["title"])
+            of_category[key] = {"subject": entry.subject, "title": title, "entries": [], **totals_of(members)}
         of_category[key]["entries"].append(values)
     return {category: list(found.values()) for category, found in threads.items()}
 

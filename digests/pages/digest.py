@@ -1,5 +1,6 @@
 """A whole digest, with the entries that its mail or summary only counted."""
 
+from collections import Counter
 from typing import Any
 
 from django.db.models import Count, QuerySet
@@ -17,6 +18,7 @@ from digests.tracked_links import with_real_labels
 from digests.tracking.content import is_tracked, message_of, tracked_body, with_tracked_links
 from inbox.frame import READ, allow_avatars, notice, page
 from inbox.sign_in.visitors import Reader, signed_in
+from inbox.threads.titles import titles_of
 from messages_project.core.web.cursors import parse_id
 from publications.content import SizeOf, content_of, count_fitting, load_amendments, load_translations
 from publications.content.translations import fetch_translations, text_of
@@ -89,9 +91,11 @@ def digest(request: HttpRequest, reader: Reader, token: str) -> HttpResponse:
     load_amendments(listed)
     load_translations(listed)
     sent_as = _earlier_texts(found, listed)
+    subjects = Counter(each.subject for each in listed if each.subject)
     values = {
         "digest": found,
         "entries": [_content(each, found, reader) | {"sent_as": sent_as.get(each.pk)} for each in listed],
+        "titles": titles_of(reader.caller.id, [subject for subject, size in subjects.items() if size > 1]),
         "categories": categories,
         "total": total,
         "shown": shown,

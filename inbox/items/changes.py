@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 from inbox.items.counting import HAS_BEEN_READ, insert_records
-from inbox.items.thread_totals import extend_threads, recount_threads
+from inbox.items.thread_totals import MOVES, adjust_threads, extend_threads
 from messages_project.core.database.sql import Prepared, execute, fetch
 from publications.content import actor_of, still_urgent
 
@@ -23,6 +23,7 @@ Column = Literal[
     "seen_at",
     "read_at",
     "clicked_at",
+    "returned_at",
     "archived_at",
     "snoozed_until",
     "removed_at",
@@ -70,7 +71,7 @@ _INSERT = """
     INSERT INTO inbox_item (person_id, publication_id, arrival, changed, created_at)
     SELECT person_id, publication_id, number, number, %(now)s FROM arriving
 """
-# Returns those that join a thread. Relies on item_in_thread.
+# Returns those that join a thread. Relies on item_by_actor.
 _INSERT_WITH_SUBJECTS = f"""
     , about AS MATERIALIZED (
         SELECT each.* FROM unnest(%(distinct)s::bigint[]) wanted, LATERAL (
@@ -101,25 +102,28 @@ _ANY_SUBJECT = Prepared("""
 _CHANGE = f"""
     WITH before AS (
         SELECT id, status = 'unread' AS was_unread, status = 'unread' AND seen_at IS NULL AS was_unseen,
-               CASE WHEN grouped THEN subject END AS thread, {HAS_BEEN_READ} AS has_been_read,
+               CASE WHEN grouped THEN subject END AS thread, actor_key AS old_actor, status AS old_status,
+               read_at AS old_read_at, {HAS_BEEN_READ} AS has_been_read,
                (SELECT sequence FROM inbox_counter counter WHERE counter.person_id = item.person_id)
                    + row_number() OVER (PARTITION BY person_id ORDER BY arrival) AS number
         FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])
     ), after AS (
         UPDATE inbox_item item SET {{assignments}} FROM before WHERE item.id = before.id
-        RETURNING person_id, number, thread, (status = 'unread')::int - was_unread::int AS unread,
+        RETURNING person_id, number, (status = 'unread')::int - was_unread::int AS unread,
                   (status = 'unread' AND seen_at IS NULL)::int - was_unseen::int AS unseen,
-                  item.id, publication_id, has_been_read
-    ){{recording}}
-    UPDATE inbox_counter counter
-    SET sequence = total.sequence, unread = counter.unread + total.unread, unseen = counter.unseen + total.unseen
-    FROM (
-        SELECT person_id, max(number) AS sequence, sum(unread) AS unread, sum(unseen) AS unseen,
-               array_agg(DISTINCT thread) FILTER (WHERE thread IS NOT NULL) AS threads
-        FROM after GROUP BY person_id
-    ) total
-    WHERE counter.person_id = total.person_id
-    RETURNING counter.person_id, threads
+                  item.id, publication_id, has_been_read,
+                  thread, old_actor, old_status, old_read_at, actor_key, status, read_at
+    ){{recording}}, counted AS (
+        UPDATE inbox_counter counter
+        SET sequence = total.sequence, unread = counter.unread + total.unread, unseen = counter.unseen + total.unseen
+        FROM (
+            SELECT person_id, max(number) AS sequence, sum(unread) AS unread, sum(unseen) AS unseen
+            FROM after GROUP BY person_id
+        ) total
+        WHERE counter.person_id = total.person_id
+        RETURNING counter.person_id
+    )
+    SELECT ARRAY(TABLE counted), {MOVES}
 """
 # Only people read, so all the items are one person's.
 _RECORD_READING = f"""
@@ -163,7 +167,7 @@ def change_items(
     assignments = [
         "changed = number",
         f"state_changed = {'NULL' if stamp or clear or snooze_until else 'coalesce(state_changed, changed)'}",
-        *(["returned = number"] if is_return else []),
+        *(["arrival = number", "returned_at = %(now)s"] if is_return else []),
         *(f"{column} = coalesce({column}, %(now)s)" for column in stamp),
         *(f"{column} = NULL" for column in clear),
         *(["was_read = has_been_read"] if "read_at" in clear else []),
@@ -174,10 +178,9 @@ def change_items(
     )
     if len(ids) <= _FEW:
         statement = Prepared(statement)
-    subjects = dict(fetch(statement, ids=list(ids), now=now, until=snooze_until))
-    if snooze_until or {*stamp, *clear} - {"seen_at"}:
-        recount_threads([(person, subject) for person, some in subjects.items() for subject in some or ()])
-    _announce(subjects)
+    [(people, moves)] = fetch(statement, ids=list(ids), now=now, until=snooze_until)
+    adjust_threads(moves)
+    _announce(people)
 
 
 def _announce(people: Collection[int]) -> None:

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from audiences.locks import lock_people
 from inbox.items.changes import Column, change_items
 from inbox.items.counting import record_click
-from inbox.items.queries import feed_position, matching, visible_items
+from inbox.items.queries import feed_position, matching, visible_among, visible_items
 from inbox.items.schemas import EntryName, ItemPatch, Mark, OneItemPatch
 from inbox.models import Item, SummaryEntry
 from messages_project.core.problems import Invalid
@@ -60,10 +60,10 @@ def patch_items(person: PersonCaller, ids: Collection[int], patch: ItemPatch, *,
     """Owns its transaction. Leaves out what is not theirs to see, and returns the ids that changed."""
     lock_people([person.id])
     update = Update.of(patch, now)
-    changing = list(update.altered(visible_items(person).filter(pk__in=ids)).values_list("pk", flat=True))
+    changing = list(update.altered(visible_among(person, ids)).values_list("pk", flat=True))
     update.apply(changing, now)
     if isinstance(patch, OneItemPatch) and patch.clicked:
-        for item_id in visible_items(person).filter(pk__in=ids).values_list("pk", flat=True):
+        for item_id in visible_among(person, ids).values_list("pk", flat=True):
             record_click(item_id, _entry_named(item_id, patch.entry) if patch.entry else None, now=now)
     return changing
 
@@ -90,7 +90,7 @@ def markable(person: PersonCaller, mark: Mark) -> QuerySet[Item]:
         items = items.filter(seen_at=None)
     if mark.up_to:
         up_to = feed_position(person, mark.up_to, field="up_to")
-        items = items.filter(arrival__lte=up_to).exclude(returned__gt=up_to)
+        items = items.filter(arrival__lte=up_to)
     return items
 
 
@@ -105,9 +105,12 @@ def mark_items(person: PersonCaller, mark: Mark, *, now: datetime) -> list[int]:
 
 @transaction.atomic(durable=True)
 def end_snoozes(*, now: datetime, limit: int = 500) -> int:
-    """Owns its transaction. A snooze is a reminder, so the item comes back unread. Relies on item_snoozed."""
+    """Owns its transaction. A snooze is a reminder, so the item arrives again, unread. Relies on item_returning."""
     due = Item.objects.filter(snoozed_until__lte=now).select_related("person").only("person__id")
-    locking = due.order_by("snoozed_until").select_for_update(no_key=True, skip_locked=True, of=["person"])
+    # Items that were snoozed together keep their order, however many batches they take.
+    locking = due.order_by("snoozed_until", "person_id", "arrival").select_for_update(
+        no_key=True, skip_locked=True, of=["person"]
+    )
     if candidates := [item.pk for item in locking[:limit]]:
         # By id alone, or PostgreSQL could scan all that is due.
         again = Item.objects.filter(pk__in=candidates).values_list("pk", "snoozed_until")

@@ -88,6 +88,7 @@ def present(items: Sequence[Item]) -> list[ItemView]:
             id=str(item.pk),
             kind="message" if item.publication else "summary",
             arrival=item.arrival,
+            returned_at=item.returned_at,
             seen_at=item.seen_at,
             read_at=item.read_at,
             archived_at=item.archived_at,

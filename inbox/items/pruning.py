@@ -26,7 +26,7 @@ _RAISE_HORIZONS = """
 def old_items(people: Collection[int], cutoff: datetime) -> QuerySet[Item]:
     """A snoozed one is unfinished. A tombstone is kept as long again, so that a follower hears of the removal."""
     is_tombstone = Q(removed_at__isnull=False, publication=None, summary=None)
-    is_old = Q(removed_at__lt=cutoff) | ~is_tombstone & Q(created_at__lt=cutoff)
+    is_old = Q(removed_at__lt=cutoff) | ~is_tombstone & Q(created_at__lt=cutoff) & ~Q(returned_at__gte=cutoff)
     return Item.objects.filter(is_old, is_among(Item, "person_id", people), snoozed_until=None)
 
 
@@ -46,6 +46,7 @@ def prune_items(items: QuerySet[Item], *, now: datetime, leave_tombstones: bool 
         "seen_at",
         "read_at",
         "clicked_at",
+        "returned_at",
         "archived_at",
         "snoozed_until",
     ]

@@ -1,12 +1,12 @@
 """Every read of a person's inbox. Each checks the boundary in the statement that reads the rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
-from django.db.models import BigIntegerField, BooleanField, Exists, Func, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models import BigIntegerField, BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
 from inbox.items.presentation import present, standing_entries
@@ -146,8 +146,17 @@ class ListedItem(NamedTuple):
     size: int
 
 
+def _standing_items() -> QuerySet[Item]:
+    return Item.objects.filter(~_IsHidden("pk", "publication"), ~Q(status=Item.Status.REMOVED))
+
+
 def visible_items(person: PersonCaller) -> QuerySet[Item]:
-    return Item.objects.filter(~_IsHidden("pk", "publication"), ~Q(status=Item.Status.REMOVED), person=person.id)
+    return _standing_items().filter(person=person.id)
+
+
+def visible_among(person: PersonCaller, ids: Collection[int]) -> QuerySet[Item]:
+    """No index has the sum, so each is found by its id even when old statistics say that the person has few items."""
+    return _standing_items().alias(owner=F("person") + 0).filter(pk__in=ids, owner=person.id)
 
 
 def subjects_with_hidden_items(person: PersonCaller) -> list[str | None]:

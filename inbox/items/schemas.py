@@ -146,7 +146,8 @@ class Spilled(BaseModel):
 class ItemView(Content):
     id: str
     kind: str = Field(description="message or summary")
-    arrival: int = Field(description="Lists are in falling order of this number. Items can share a `created_at`.")
+    arrival: int = Field(description="Lists are in falling order of this number. It rises when a snooze runs out.")
+    returned_at: datetime | None = Field(description="When a snooze last ran out, and brought it back to the top.")
     seen_at: datetime | None
     read_at: datetime | None
     archived_at: datetime | None

@@ -54,7 +54,7 @@ def undo_edit(person: PersonCaller, name: str, *, button: str = "", now: datetim
     lock_people([person.id])
     undoing = Edit(person_id=person.id, button=button, count=0, reversals=[], made_at=now)
     if edit := edit_named(person, name):
-        items = visible_items(person).alias(number=Coalesce("state_changed", "changed"))
+        items = visible_items(person).alias(number=Coalesce("state_changed", "changed")).order_by("changed")
         for reversal in edit.reversals:
             first, last = reversal["after"] + 1, reversal["after"] + reversal["count"]
             ids = list(items.filter(changed__gte=first, number__range=(first, last)).values_list("pk", flat=True))

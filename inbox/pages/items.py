@@ -85,7 +85,7 @@ def _chosen(request: HttpRequest, reader: Reader, which: str) -> QuerySet[Item]:
     up_to = request.POST.get("up_to", "")
     listed = Listing.of(request).items(reader.caller)
     if drawn_at := request.POST.get("drawn_at", up_to):
-        listed = listed.exclude(returned__gt=feed_position(reader.caller, drawn_at))
+        listed = listed.filter(arrival__lte=feed_position(reader.caller, drawn_at))
     if which == "all":
         return listed.filter(arrival__lte=feed_position(reader.caller, up_to))
     return items_named(reader.caller, listed, request.POST.getlist("item") if which == "selected" else [which])

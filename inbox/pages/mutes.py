@@ -9,42 +9,27 @@ from django.utils.translation import gettext as _
 
 from audiences.models import Person
 from inbox.frame import READ, notice, page
-from inbox.items.queries import visible_items
 from inbox.languages import speaking_to
-from inbox.links import own_preferences_url, person_with_key
-from inbox.models import Thread
+from inbox.links import own_preferences_url, person_with_key, proves_subject
 from inbox.pages.listing import Listing
 from inbox.sign_in.visitors import Reader, see_other, signed_in
+from inbox.threads.queries import own_mutes
+from inbox.threads.titles import first_items, titles_of
 from messages_project.core import clock
 from messages_project.core.problems import Invalid, Problem
 from messages_project.core.validation import validate
 from messages_project.core.web.callers import PersonCaller
 from messages_project.core.web.cursors import Paging
-from publications.content import content_of, load_amendments, load_translations, with_content
 from publications.models import Mute
-from publications.subjects.mutes import list_mutes, set_mute
+from publications.subjects.mutes import set_mute
 from publications.subjects.schemas import MuteChoice
 
 
-def _titles(person: PersonCaller, subjects: list[str]) -> dict[str | None, str]:
-    """A subject such as `task/42` says little, so each is shown with the title of its latest item."""
-    items = visible_items(person)
-    alone = items.filter(subject__in=subjects, grouped=False).values_list("pk", flat=True)
-    latest = Thread.objects.filter(person=person.id, subject__in=subjects).values_list("recent__0", flat=True)
-    found = with_content(items.filter(pk__in=[*alone, *latest])).order_by("arrival")
-    load_amendments(publications := [item.publication for item in found if item.publication])
-    load_translations(publications)
-    return {item.subject: content_of(item.publication)["title"] for item in found if item.publication}
-
-
 def mutes_of(person: PersonCaller, cursor: str | None = None) -> dict[str, Any]:
-    """What `inbox/threads/mute_list.html` takes."""
-    found = list_mutes(person.id, Paging(cursor=cursor))
-    titles = _titles(person, [mute.subject for mute in found.items])
-    listed = [
-        {"subject": mute.subject, "title": titles.get(mute.subject), "url": Listing(subject=mute.subject).url()}
-        for mute in found.items
-    ]
+    """What `inbox/threads/mute_list.html` takes. A thread that came only by mail has no page to lead to."""
+    found = own_mutes(person, Paging(cursor=cursor))
+    in_inbox = first_items(person.id, [mute.subject for mute in found.items])
+    listed = [dict(mute, url=mute.subject in in_inbox and Listing(subject=mute.subject).url()) for mute in found.items]
     return {"mutes": listed, "cursor": cursor, "next": found.next}
 
 
@@ -87,9 +72,10 @@ def _offer_or_mute(request: HttpRequest, found: Person, choice: MuteChoice) -> H
         except Invalid:
             onward = (_("Choose what you get"), preferences_url) if preferences_url else None
             return notice(request, 422, _("Nothing was muted"), too_many_mutes(), tenant=found.tenant, link=onward)
+    is_proven = proves_subject(request.GET.get("proof", ""), found.pk, choice.subject)
     values = {
         "tenant": found.tenant,
-        "subject": choice.subject,
+        "thread_title": titles_of(found.pk, [choice.subject]).get(choice.subject) if is_proven else None,
         "is_muted": Mute.objects.filter(person=found, subject=choice.subject).exists(),
         "has_unmuted": not choice.muted,
         "preferences_url": preferences_url,

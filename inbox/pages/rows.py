@@ -1,22 +1,22 @@
 """The rows of the inbox page: one for each thread, or one for each item where the page is of one subject."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
 from django.db.models import Q, QuerySet
 
-from inbox.items.queries import list_items, visible_items
+from inbox.items.queries import list_items, visible_among
 from inbox.items.schemas import ItemPage, ItemView
 from inbox.models import Item
 from inbox.pages.listing import Listing
 from inbox.threads.bylines import byline
 from inbox.threads.queries import list_threads
 from inbox.threads.schemas import ThreadView
-from inbox.threads.titles import first_items, titles_from
+from inbox.threads.titles import titles_of
 from messages_project.core.web.callers import PersonCaller
 from messages_project.core.web.cursors import parse_id
-from publications.content import load_content
 from publications.models import Mute
 
 # Before the id of its latest item, this names a thread as the page showed it.
@@ -40,6 +40,11 @@ class ItemRow:
     def name(self) -> str:
         """What its buttons act on."""
         return f"{_THREAD}{self.latest.id}" if self.thread else self.item.id
+
+    @property
+    def time(self) -> datetime:
+        """When it came to the top of the list."""
+        return self.latest.returned_at or self.latest.created_at
 
     @property
     def is_unread(self) -> bool:
@@ -83,23 +88,20 @@ def rows_of(person: PersonCaller, listing: Listing) -> tuple[list[ItemRow], Item
 
 def thread_title(person: PersonCaller, subject: str, found: ItemPage) -> str:
     """For the page of one subject. It is empty if nothing is left of the thread."""
-    first = first_items(person.id, [subject])
-    title = titles_from(first, load_content(set(first.values()))).get(subject)
-    return title or next((item.title for item in found.items), "")
+    return titles_of(person.id, [subject]).get(subject) or next((item.title for item in found.items), "")
 
 
 def items_named(person: PersonCaller, listed: QuerySet[Item], names: list[str]) -> QuerySet[Item]:
     """Each name is an item's id, or a thread's, which stands for its `listed` items up to the one in its name."""
-    chosen = Q(pk__in=[parse_id(name) or 0 for name in names])
+    chosen = visible_among(person, [parse_id(name) or 0 for name in names])
     latest = [parse_id(name.removeprefix(_THREAD)) or 0 for name in names if name.startswith(_THREAD)]
     threads = Item.objects.filter(person=person.id, pk__in=latest, subject__isnull=False)
     in_threads = Q()
     for subject, arrival in threads.values_list("subject", "arrival"):
         in_threads |= Q(subject=subject, arrival__lte=arrival)
-    items = visible_items(person)
     if not in_threads:
-        return items.filter(chosen)
-    both = items.filter(chosen).values("pk").union(listed.filter(in_threads).values("pk"))
+        return chosen
+    both = chosen.values("pk").union(listed.filter(in_threads).values("pk"))
     return Item.objects.filter(pk__in=both)
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -86,12 +86,16 @@ def clock(moment: datetime) -> str:
 
 
 @register.filter
-def by_subject(entries: Iterable[Any]) -> list[dict[str, Any]]:
+def by_subject(entries: Iterable[Any], titles: Mapping[str, str] | None = None) -> list[dict[str, Any]]:
     """The threads among a digest's entries, each in the place of its first. Takes contents, as models or as dicts."""
     threads: dict[str | int, list[dict[str, Any]]] = {}
     for place, entry in enumerate(map(dict, entries)):
         threads.setdefault(entry["subject"] or place, []).append(entry)
     return [
-        {"entries": members, **totals_by([each["actor"] and dict(each["actor"]) for each in members])}
+        {
+            "entries": members,
+            "title": (titles or {}).get(members[0]["subject"]),
+            **totals_by([each["actor"] and dict(each["actor"]) for each in members]),
+        }
         for members in threads.values()
     ]

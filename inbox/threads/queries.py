@@ -25,12 +25,14 @@ from inbox.items.schemas import Actor, ItemFilter, ItemView, Narrowing
 from inbox.items.thread_totals import count_now
 from inbox.models import Item, Thread
 from inbox.threads.schemas import OneThread, ThreadView
-from inbox.threads.titles import first_items, titles_from
+from inbox.threads.titles import first_items, titles_from, titles_of
 from messages_project.core.database.sql import snapshot
 from messages_project.core.web import cursors
 from messages_project.core.web.callers import PersonCaller
 from publications.content import SizeOf, count_fitting, load_content, shown_actor, still_urgent, with_content
 from publications.models import Mute, Publication
+from publications.subjects.mutes import list_mutes
+from publications.subjects.schemas import MutePage
 
 # Pairs of a thread's arrival and its urgent item. Relies on item_urgent. An item that is alone may have no subject,
 # and so no mark. A resolution holds before its walk takes the mark away.
@@ -163,3 +165,12 @@ def list_threads(person: PersonCaller, query: ItemFilter, *, with_recent: bool =
         for thread, known in zip(page, named, strict=True)
     ]
     return ThreadList(threads, [[views[pk] for pk in ids] for ids in recent[:fitting]], following, changes_cursor)
+
+
+def own_mutes(person: PersonCaller, query: cursors.Paging) -> MutePage:
+    """Only the person gets the titles. A backend that may list their mutes may not read their messages."""
+    found = list_mutes(person.id, query)
+    titles = titles_of(person.id, [mute.subject for mute in found.items])
+    for mute in found.items:
+        mute.title = titles.get(mute.subject)
+    return found

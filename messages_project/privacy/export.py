@@ -26,7 +26,7 @@ from publications.models.ledger import PLACEHOLDER
 
 _NO_CONTENT = {
     *("id", "kind", "arrival", "source", "publication_id", "type", "priority"),
-    *("created_at", "seen_at", "read_at", "archived_at", "snoozed_until"),
+    *("created_at", "returned_at", "seen_at", "read_at", "archived_at", "snoozed_until"),
 }
 
 

@@ -2,10 +2,9 @@ from rest_framework.request import Request
 
 from audiences.queries import person_named
 from audiences.schemas import NamedPerson
-from audiences.views import OwnView, TenantAPIView
+from audiences.views import TenantAPIView
 from messages_project.core import clock
 from messages_project.core.web.api import operation
-from messages_project.core.web.cursors import Paging
 from publications.subjects.mutes import list_mutes, set_mute
 from publications.subjects.schemas import (
     MuteChoice,
@@ -45,20 +44,4 @@ class PersonMutes(TenantAPIView):
     def put(self, request: Request, query: NamedPerson, body: MuteChoice) -> MuteChoice:
         """Mute or unmute a subject for a person"""
         set_mute(person_named(self.tenant, query.person).pk, body, now=clock.now())
-        return body
-
-
-class OwnMutes(OwnView):
-    @operation("listMutes")
-    def get(self, request: Request, query: Paging) -> MutePage:
-        """List the subjects that you have muted, newest first"""
-        return list_mutes(self.caller.id, query)
-
-    @operation("putMute")
-    def put(self, request: Request, body: MuteChoice) -> MuteChoice:
-        """Mute or unmute a subject
-
-        Muting also stops what is waiting to be sent. Items that have arrived stay, and unmuting releases nothing.
-        """
-        set_mute(self.caller.id, body, now=clock.now())
         return body

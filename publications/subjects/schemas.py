@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field, model_validator
 
 from audiences.schemas import MOST_PEOPLE_IN_JSON, NamedPerson
-from messages_project.core.validation import Name, Shape
+from messages_project.core.validation import Name, Shape, absent_if_none
 from messages_project.core.web.cursors import Paging
 
 
@@ -55,6 +55,7 @@ class MuteView(BaseModel):
     subject: str
     muted: bool = True
     since: datetime
+    title: str | None = absent_if_none("That of its thread, if it has one. Only the person gets it, not a backend.")
 
 
 class MutePage(BaseModel):

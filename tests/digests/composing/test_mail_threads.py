@@ -1,9 +1,18 @@
 import re
 
+import pytest
 from django.test import Client
 
+from digests.buffering.closing import close_due
+from digests.composing.rendering import render_due
+from digests.models import Render
 from messages_project.core.caching import forget_configuration
+from publications.delivery.amending import amend
+from tests.support.amending import correction
+from tests.support.clients import ok
+from tests.support.maintenance import maintain
 from tests.support.threads import mute
+from tests.support.turns import cookies_of
 from tests.support.world import configure
 
 
@@ -43,7 +52,7 @@ def test_a_mail_about_one_subject_mutes_it_without_signing_in(comment, workers, 
     [link] = re.findall(r"Mute this thread: (\S+)", smtp.only().text)
     browser = Client(enforce_csrf_checks=True)
 
-    assert "task/4 &amp; &lt;2&gt;" in browser.get(link).text
+    assert "<bdi>Ann on task/4 &amp; &lt;2&gt;</bdi>" in browser.get(link).text
     assert ada.all("/preferences/mutes") == []
     assert "This thread is muted" in browser.post(link, {"do": "mute"}).text
     assert [each["subject"] for each in ada.all("/preferences/mutes")] == ["task/4 & <2>"]
@@ -58,3 +67,70 @@ def test_a_mail_that_passes_a_mute_offers_none(comment, workers, smtp, ada):
     comment("Ann")
     workers.drain()
     assert "/mute/" not in smtp.only().everything
+
+
+def path_of(label, mail):
+    return re.search(rf"{label}: \S+?(/inbox/\S+)", mail.text)[1]
+
+
+@pytest.mark.parametrize("inbox", ["instant", "off"])
+def test_a_thread_has_the_title_of_the_first_that_they_received(
+    inbox, comment, billing, backend, workers, clock, smtp, ada
+):
+    secret = {"sensitive": True, "email": "instant", "inbox": inbox}
+    configure(categories={"note": {"inbox": inbox}, "code": secret})
+    billing.send("Not for her", subject="task/42", people=["grace"])
+    billing.send("Her secret", subject="task/42", type="code")
+    first = billing.send("Fix <login>", subject="task/42")
+    billing.send("Another thread", subject="task/7")
+    workers.drain()
+    send_digests(workers, clock)
+    comment("Ann", "Ben")
+    send_digests(workers, clock)
+
+    mail = smtp.accepted[-1]
+    assert "### Fix <login>\nBen and Ann · 2 notifications" in mail.text.replace("\r", "")
+    mute_path, cookies = path_of("Mute this thread", mail), cookies_of("ada")
+    pages = [
+        Client().post(mute_path),
+        *(Client().get(path, headers=cookies) for path in (path_of("Read online", mail), "/inbox/mutes")),
+    ]
+    assert all(
+        ">Fix &lt;login&gt;<" in html and ">task/42<" not in html
+        for html in (mail.html, *(page.text for page in pages))
+    )
+    assert ("?subject=task" in pages[-1].text) == (inbox == "instant")
+    for path in (mute_path.replace("task%2F42", "task%2F7"), mute_path.partition("&")[0]):
+        assert "nothing new about this thread" in Client().get(path).text
+
+    mute(ada, "task/0")
+    ok(billing.retract(first))
+    assert [each.get("title") for each in ada.all("/preferences/mutes")] == [None, "Ann on task/42"]
+    assert not any("title" in each for each in backend.all(f"{backend.tenant}/preferences/mutes", person="ada"))
+
+
+@pytest.mark.parametrize(("change", "heading"), [("correct", "Mended"), ("retract", "Cy and Ben · 2 notifications")])
+def test_a_mail_that_waits_follows_the_title_that_it_quotes(change, heading, comment, billing, workers, clock, smtp):
+    [first] = comment("Ann")
+    send_digests(workers, clock)
+    comment("Ben", "Cy")
+    clock.advance(days=1)
+    assert close_due(now=clock.now) == render_due(now=clock.now) == 1
+    assert "Ann on task" in Render.objects.latest("pk").text
+
+    billing.send_all([correction(first, "Mended")]) if change == "correct" else ok(billing.retract(first))
+    amend(now=clock.now)
+    workers.drain()
+    assert f"### {heading}" in smtp.accepted[-1].text
+    assert "Ann on task" not in smtp.accepted[-1].everything
+
+
+def test_erasing_an_actor_empties_a_stored_mail_that_quotes_their_name(billing, backend, comment, workers, clock, smtp):
+    backend.put_person("annabel")
+    comment("Annabel")
+    send_digests(workers, clock)
+    comment("Ben", "Cy")
+    send_digests(workers, clock)
+    assert Render.objects.filter(text__contains="Annabel").count() == 2
+    maintain("erase", "--tenant=acme", "--person=annabel")
+    assert not Render.objects.filter(text__contains="Annabel")

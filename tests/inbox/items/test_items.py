@@ -6,7 +6,10 @@ from inbox.items import operations
 from messages_project.core.caching import forget_configuration
 from publications.delivery import discovery, fanout
 from tests.support.clients import Caller, Follower, event, ok, pointers, problem
+from tests.support.maintenance import maintain
+from tests.support.threads import threads
 from tests.support.workers import Gate
+from tests.support.world import configure
 
 
 def test_an_item_shows_the_content_and_never_the_audience(billing, ada, workers, clock):
@@ -18,7 +21,7 @@ def test_an_item_shows_the_content_and_never_the_audience(billing, ada, workers,
     [item] = ada.items()
 
     assert item == ok(ada.get(f"/inbox/items/{item['id']}"))
-    assert item == content | dict.fromkeys(["seen_at", "read_at", "archived_at", "snoozed_until"]) | {
+    assert item == content | dict.fromkeys(["returned_at", "seen_at", "read_at", "archived_at", "snoozed_until"]) | {
         "id": item["id"],
         "kind": "message",
         "arrival": 1,
@@ -81,6 +84,41 @@ def test_a_snooze_hides_an_item_until_it_comes_back_unread(billing, ada, workers
 
     assert ada.counts() == {"unread": 1, "unseen": 1}
     assert [change["item"] for change in follower.catch_up()] == ada.items(status="unread")
+
+
+def test_a_snoozed_item_comes_back_at_the_top_with_its_thread(comment, billing, ada, workers, clock):
+    comment("Ann", "Ben", "Cy")
+    billing.send("Later")
+    workers.drain()
+    snooze = {"snoozed_until": "2027-03-01T13:00:00Z"}
+    ok(ada.post("/inbox/undo", {"undo": ok(ada.patch("/inbox/threads", snooze, subject="task/42"))["undo"]}))
+    assert ada.titles()[0] == "Later"
+    for item in ada.items()[2:]:
+        ada.change(item, **snooze)
+    shown = ok(ada.get("/inbox/threads"))
+
+    clock.advance(hours=1)
+    while operations.end_snoozes(now=clock.now, limit=1):
+        pass
+
+    assert ada.titles() == ["Ben on task/42", "Ann on task/42", "Later", "Cy on task/42"]
+    assert [item["returned_at"] for item in ada.items()[1:3]] == ["2027-03-01T13:00:00Z", None]
+    assert [(each["title"], each["count"]) for each in threads(ada)] == [("Ann on task/42", 3), ("Later", 1)]
+    ok(ada.patch("/inbox/threads", {"read": True}, subject="task/42", latest=shown["items"][1]["latest"]["arrival"]))
+    ok(ada.post("/inbox/mark", {"as": "read", "up_to": shown["changes_cursor"]}))
+    assert ada.titles(status="unread") == ["Ben on task/42", "Ann on task/42"]
+
+
+def test_an_item_that_came_back_is_kept_as_long_as_a_new_one(billing, ada, workers, clock):
+    configure(retention={"items": "1d"})
+    billing.send()
+    workers.drain()
+    ada.change(ada.items()[0], snoozed_until="2027-03-04T12:00:00Z")
+    for days, kept in [(3, ["Hello"]), (2, [])]:
+        clock.advance(days=days)
+        workers.drain()
+        maintain("prune")
+        assert ada.titles() == kept
 
 
 def test_filters_and_literal_search_in_any_case(billing, ada, workers):

@@ -140,6 +140,14 @@ def test_all_on_an_older_page_leaves_what_came_after_the_first_was_shown(reader,
     assert ada.titles() == ["Came later"]
 
 
+def test_a_snoozed_item_comes_back_at_the_top_under_today(clock, reader, deliver, ada, workers):
+    deliver("Reminder", "Later")
+    ada.change(ada.items()[1], snoozed_until="2027-03-02T12:00:00Z")
+    clock.advance(days=1)
+    workers.drain()
+    assert re.search("Today.*Reminder.*Back from snooze.*Yesterday.*Later", text_of(reader.get("/inbox/")), re.DOTALL)
+
+
 def test_all_leaves_what_came_back_from_a_snooze_after_the_page_was_shown(clock, reader, deliver, ada, workers):
     deliver("Reminder", "Shown")
     shown = reader.press(reader.get("/inbox/"), f"snooze-hour:{ada.items()[1]['id']}")

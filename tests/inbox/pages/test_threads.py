@@ -79,7 +79,7 @@ def test_a_mute_is_made_on_the_item_undone_and_listed(reader, comment, ada):
         mute(ada, f"old/{number}")
     mute(ada)
     preferences = reader.get("/inbox/preferences")
-    assert "Ben on task/42" in text_of(preferences)
+    assert "Ann on task/42" in text_of(preferences)
     assert "old/0" in text_of(reader.get(link_on(preferences, "next")))
     assert "task/42" not in text_of(reader.submit(preferences, {"unmute": "task/42"}))
 
