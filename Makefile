@@ -3,11 +3,12 @@ PORT ?= 8000
 PY := .venv/bin/python
 ESLINT := tests/node/node_modules/.bin/eslint
 TYPESCRIPT := packages/node/node_modules/.package-lock.json
+REACT := packages/react/node_modules/.package-lock.json
 
 # Tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-long test-install test-upgrade release-data lint docs check format bench chaos contracts catalogues pins widget node-package
+.PHONY: run test test-long test-install test-upgrade release-data lint docs check format bench chaos contracts catalogues pins widget node-package react-package
 
 run: .venv/run.installed
 	@exec $(PY) manage.py up --demo --port $(PORT)
@@ -28,7 +29,7 @@ test-upgrade: .venv/dev.installed
 release-data: .venv/dev.installed
 	$(PY) -m tests.deployment
 
-lint: .venv/dev.installed $(ESLINT) $(TYPESCRIPT)
+lint: .venv/dev.installed $(ESLINT) $(TYPESCRIPT) $(REACT) dist/messages-client.tgz
 	$(PY) -m ruff format --check .
 	$(PY) -m ruff check .
 	$(PY) -m mypy
@@ -39,6 +40,7 @@ lint: .venv/dev.installed $(ESLINT) $(TYPESCRIPT)
 	npm run --silent --prefix packages/node lint
 	packages/node/node_modules/.bin/tsc -p inbox/widget/source
 	node packages/node/build-widget.mjs --check
+	npm run --silent --prefix packages/react lint
 	$(ESLINT) --config tests/node/eslint.config.mjs --max-warnings 0 .
 
 docs: .venv/dev.installed
@@ -74,6 +76,13 @@ dist/messages-client.tgz: $(TYPESCRIPT) publications/contracts/openapi-1.json $(
 	cd packages/node && npm pack --silent --pack-destination ../../dist
 	mv dist/messages-client-*.tgz $@
 
+react-package: dist/messages-react.tgz
+
+dist/messages-react.tgz: $(REACT) dist/messages-client.tgz $(wildcard packages/react/*.* packages/react/src/*)
+	rm -rf packages/react/dist
+	cd packages/react && npm pack --silent --pack-destination ../../dist
+	mv dist/messages-react-*.tgz $@
+
 PIN := uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 pyproject.toml
 pins:
 	$(PIN) --extra dev -o requirements/dev.txt
@@ -89,6 +98,10 @@ $(ESLINT): tests/node/package-lock.json
 
 $(TYPESCRIPT): packages/node/package-lock.json
 	npm ci --silent --prefix packages/node
+	@touch $@
+
+$(REACT): packages/react/package-lock.json
+	npm ci --silent --prefix packages/react
 	@touch $@
 
 .venv/%.installed: requirements/%.txt | $(PY)

@@ -34,6 +34,7 @@ nav:
   - How-to for embedders:
       - how-to/embedders/widget.md
       - how-to/embedders/preferences.md
+      - how-to/embedders/react.md
       - how-to/embedders/sign-in.md
       - how-to/embedders/push.md
   - How-to for operators:
@@ -84,6 +85,7 @@ nav:
       - reference/python-client.md
       - reference/typescript-client.md
       - reference/widget.md
+      - reference/react.md
       - reference/inbox-pages.md
       - reference/settings.md
       - reference/setup-file.md

@@ -14,6 +14,7 @@ from tests.support import needs
 from tests.support.environment import ROOT, bare_environment, scratch_folder
 from tests.support.installation import Installation
 from tests.support.mail import Mail
+from tests.support.packing import pack
 from tests.support.webhook import SECRET
 from tests.support.workers import eventually
 
@@ -40,9 +41,7 @@ def reader(installation, tmp_path):
 
 @pytest.fixture(scope="module")
 def node():
-    """If they were out of date, the guide's `make` would fetch the build's packages."""
-    if subprocess.run(["make", "--question", "packages/node/node_modules/.package-lock.json"], cwd=ROOT).returncode:
-        needs.missing("TypeScript (npm ci --prefix packages/node)")
+    pack("node")
 
 
 def mails_in(installation, tenant):

@@ -14,8 +14,8 @@ const RELEASED_IN_0_1_0 = [
 ];
 
 export default [
-  // packages/node has rules of its own, which know TypeScript.
-  { ignores: [...RELEASED_IN_0_1_0, ".*/", "**/dist/", "inbox/widget/built/", "packages/node/"] },
+  // The two npm packages have rules of their own, which know TypeScript.
+  { ignores: [...RELEASED_IN_0_1_0, ".*/", "**/dist/", "inbox/widget/built/", "packages/{node,react}/"] },
   js.configs.recommended,
   {
     linterOptions: { reportUnusedDisableDirectives: "error" },

@@ -5,6 +5,7 @@ export type * from "./contract.js";
 export { MessagesError, NoAnswer, PartlyRefused, Problem, UnexpectedAnswer, WaitTimeout } from "./errors.js";
 export { Inbox, type View, type ViewOptions } from "./inbox.js";
 export type { RetryOptions } from "./retry.js";
+export { LiveCounts } from "./store/counts.js";
 export type { Patch, Undo } from "./store/edits.js";
 export type { ListState, ThreadList } from "./store/list.js";
 export { Overtaken, type PreferencesGrid, type PreferencesState, PreferencesStore } from "./store/preferences.js";
