@@ -210,10 +210,11 @@ class MessagesInbox extends ReaderElement {
     this.#bell.setAttribute("aria-label", label);
     setText(this.#badge, unread > 99 ? "99+" : unread ? String(unread) : "");
 
-    const known = counts ?? (trouble && this.firedCounts ? { unread: 0, unseen: 0 } : null);
-    if (known && JSON.stringify(known) !== JSON.stringify(this.firedCounts)) {
-      if (unread > this.firedCounts?.unread) setText(this.#announcer, label);
-      this.fire("messages-counts", (this.firedCounts = known));
+    // With a given store, an earlier element may have told the page of the last reader's counts.
+    const known = counts ?? (trouble && (this.#firedCounts || this.store) ? { unread: 0, unseen: 0 } : null);
+    if (known && JSON.stringify(known) !== JSON.stringify(this.#firedCounts)) {
+      if (unread > this.#firedCounts?.unread) setText(this.#announcer, label);
+      this.fire("messages-counts", (this.#firedCounts = known));
     }
 
     if (!this.#panel || this.#panelSetup !== setup) {
