@@ -56,5 +56,5 @@ def titles_in(person_id: int, entries: Sequence[WaitingEntry], loaded: Mapping[i
     first = first_received(person_id, {subject for (_, subject), size in sizes.items() if subject and size > 1})
     own = {entry.publication_id: loaded[entry.publication_id] for entry in entries} if first else {}
     others = load_content(set(first.values()) - own.keys())
-    quoted = {str(pk): each.amendments and each.amendments.correction_id for pk, each in others.items()}
+    quoted = {str(pk): each.amendments.correction_id if each.amendments else None for pk, each in others.items()}
     return Titles(titles_from(first, own | others), quoted)
