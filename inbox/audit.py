@@ -48,6 +48,11 @@ CHECKS = {
         WHERE item.subject IS DISTINCT FROM publication.subject
            OR item.subject IS NOT NULL AND alike > 1 AND NOT grouped
     """,
+    "an item is filed under its publication's type, or under none": """
+        SELECT item.id AS item, filed_type, type
+        FROM inbox_item item LEFT JOIN publications_publication publication ON publication.id = item.publication_id
+        WHERE filed_type <> '' AND filed_type IS DISTINCT FROM type COLLATE "C"
+    """,
     "a thread's totals are those of its items": f"""
         WITH stored AS (SELECT {COLUMNS} FROM inbox_thread), counted ({COLUMNS}) AS ({_COUNTED})
         SELECT DISTINCT person_id AS person, subject, listing

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Case, Q, Value, When
+from django.db.models import Case, Func, Q, Value, When
 
 from audiences.models import Person
 from messages_project.core.database.tables import UNCHECKED
@@ -10,6 +10,8 @@ from publications.models import Publication
 
 # Long enough for both halves of a double click to cross a slow network.
 DOUBLE_CLICK = timedelta(seconds=10)
+# The key and the condition of item_by_type. No other index has the key, so the planner cannot prefer one.
+STATUS_AND_TYPE, IS_FILED = "(status || ' ' || filed_type)", "NOT (status IN ('unread', 'removed'))"
 
 
 class Counter(models.Model):
@@ -38,6 +40,8 @@ class Item(models.Model):
     # Its publication's subject and its actor's id, by which threads are counted.
     subject = models.TextField(null=True, db_collation="C")
     actor_key = models.TextField(null=True, db_collation="C")
+    # Its publication's type, copied at its first change so that fanout need not. Empty until then, and for a summary.
+    filed_type = models.TextField(db_default="", db_collation="C")
     # Whether its person has had another item with that subject.
     grouped = models.BooleanField(db_default=False)
     # Only of one with a subject: it was urgent when it arrived, and no resolution has reached it.
@@ -76,6 +80,14 @@ class Item(models.Model):
         ]
         indexes = [
             models.Index(fields=["person", "status", "grouped", "arrival"], name="item_list"),
+            models.Index(
+                "person",
+                Func(template=STATUS_AND_TYPE, output_field=models.TextField()),
+                "grouped",
+                "arrival",
+                condition=~Q(status__in=["unread", "removed"]),
+                name="item_by_type",
+            ),
             models.Index(
                 fields=["subject", "person", "grouped", "actor_key", "status", "arrival"],
                 condition=Q(subject__isnull=False),

@@ -3,6 +3,7 @@
 import os
 import statistics
 from collections.abc import Iterator
+from typing import Any
 
 import django
 
@@ -12,6 +13,26 @@ from benchmarks.pages import page_rows
 from benchmarks.peers import NAMES, peer
 
 ITEMS = scaled(1000) * 100
+
+
+def _tab_rows(publisher: Any, owner: Any, full: Any, small: Any) -> Iterator[Row]:
+    """It leaves all their items read, but for five of a type of their own."""
+
+    def compare(work: str, path: str, **bound: float) -> Row:
+        times = alternate(
+            full=lambda: median_ms(lambda: full.call("GET", path), 20),
+            small=lambda: median_ms(lambda: small.call("GET", path), 20),
+        )
+        return Row(work, "ms", times["full"], "with 20", times["small"], **bound)
+
+    yield compare(f"counts by type, with {ITEMS:,} unread items", "/inbox/counts?by=type")
+    for reader in (full, small):
+        reader.call("POST", "/inbox/mark", {"as": "read"})
+    post_all(publisher, "/publications", [[event("acme", "p0", "p1", type="rare") for _ in range(5)]], clients=1)
+    wait_until(lambda: all(each.call("GET", "/inbox/counts")["unread"] == 5 for each in (full, small)))
+    owner.execute("VACUUM ANALYZE")
+    yield compare(f"counts by type, with {ITEMS:,} read items", "/inbox/counts?by=type", at_most=1.5)
+    yield compare(f"the threads of a rare type, with {ITEMS:,} read items", "/inbox/threads?type=rare", at_most=1.5)
 
 
 def run() -> Iterator[Row]:
@@ -56,3 +77,4 @@ def run() -> Iterator[Row]:
         faster = max(NAMES, key=lambda name: statistics.median(rates[name]))
         against = f"the faster peer, {NAMES[faster]}"
         yield Row("the count query alone", "queries/s", rates["ours"], against, rates[faster], at_least=10)
+        yield from _tab_rows(publisher, owner, full, small)

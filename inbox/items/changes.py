@@ -125,6 +125,9 @@ _CHANGE = f"""
     )
     SELECT ARRAY(TABLE counted), {MOVES}
 """
+_FILE = """filed_type = coalesce(
+    nullif(filed_type, ''), (SELECT type FROM publications_publication WHERE id = item.publication_id), ''
+)"""
 # Only people read, so all the items are one person's.
 _RECORD_READING = f"""
     , first_read AS (SELECT * FROM after WHERE NOT has_been_read), recorded AS ({insert_records("read", "first_read")})
@@ -166,6 +169,7 @@ def change_items(
         return
     assignments = [
         "changed = number",
+        "filed_type = ''" if "removed_at" in stamp else _FILE,
         f"state_changed = {'NULL' if stamp or clear or snooze_until else 'coalesce(state_changed, changed)'}",
         *(["arrival = number", "returned_at = %(now)s"] if is_return else []),
         *(f"{column} = coalesce({column}, %(now)s)" for column in stamp),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import BigIntegerField, BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
+from django.db.models.lookups import In
 
 from inbox.items.presentation import present, standing_entries
 from inbox.items.schemas import (
@@ -22,7 +23,7 @@ from inbox.items.schemas import (
     Status,
     Upsert,
 )
-from inbox.models import Item
+from inbox.models import IS_FILED, STATUS_AND_TYPE, Item
 from messages_project.core.database.sql import Prepared, columns, fetch, instance
 from messages_project.core.problems import CursorExpired, NotFound
 from messages_project.core.search import has_phrase, has_words, searchable_for
@@ -97,15 +98,21 @@ _COUNTS_BY_TYPES = Prepared(f"""
     GROUP BY types
 """)
 
-# One short walk of item_list for each part of a list, however many items lie elsewhere. `listed` is given before it.
-_NEWEST = f"""
-    SELECT id, arrival, subject, publication_id, read_at, {_SIZE} FROM (
-        SELECT walk.* FROM unnest(%s::text[]) wanted(status), unnest(%s::boolean[]) kind(grouped), LATERAL (
-            SELECT * FROM listed WHERE status = wanted.status AND grouped = kind.grouped
-            ORDER BY arrival DESC LIMIT %s
-        ) walk ORDER BY arrival DESC LIMIT %s
-    ) item ORDER BY arrival DESC
+# One short walk of an index for each part of a list, however many items lie elsewhere. `listed` is given before it.
+_WALKS = """
+    SELECT walk.* FROM unnest(%s::text[]) wanted(part), unnest(%s::boolean[]) kind(grouped), LATERAL (
+        SELECT * FROM listed WHERE {} = wanted.part AND grouped = kind.grouped ORDER BY arrival DESC LIMIT %s
+    ) walk
 """
+_BY_STATUS = _WALKS.format("status")  # Relies on item_list.
+_BY_TYPE = _WALKS.format(f"{IS_FILED} AND {STATUS_AND_TYPE}")  # Relies on item_by_type.
+_NEWEST, _NEWEST_OF_TYPES = (
+    f"""
+    SELECT id, arrival, subject, publication_id, read_at, {_SIZE}
+    FROM ({walks} ORDER BY arrival DESC LIMIT %s) item ORDER BY arrival DESC
+    """
+    for walks in (_BY_STATUS, f"{_BY_STATUS} UNION ALL {_BY_TYPE}")
+)
 _SIZES = Prepared(f"SELECT id, publication_id, {_SIZE} FROM inbox_item item WHERE id = ANY(%(ids)s::bigint[])")
 
 # Building such a query with Django takes longer than running it.
@@ -135,6 +142,13 @@ _BOUNDS = Prepared("SELECT sequence, horizon FROM inbox_counter WHERE person_id 
 class _IsHidden(Func):
     template = f"(SELECT {_IS_HIDDEN} FROM (VALUES (%(expressions)s)) item(id, publication_id))"
     output_field = BooleanField()
+
+
+class _TypeOf(Func):
+    """Not a join, for which PostgreSQL could read every publication."""
+
+    template = "(SELECT type FROM publications_publication WHERE id = %(expressions)s)"
+    output_field = TextField()
 
 
 class ListedItem(NamedTuple):
@@ -210,7 +224,9 @@ def matching(items: QuerySet[Item], narrowing: Narrowing) -> QuerySet[Item]:
     if narrowing.q:
         matches &= has_phrase("text", narrowing.q)
     if narrowing.type:
-        matches &= Q(publication__type__in=narrowing.type)
+        is_of_type = Q(In(_TypeOf("publication"), narrowing.type))
+        # Also on its own, since PostgreSQL tries the cheapest condition first.
+        items, matches = items.filter(is_of_type | Q(publication=None)), matches & is_of_type
     if matches:
         actor = searchable_for(f"{narrowing.q or ''} {narrowing.words or ''}", ActorName("publication"))
         text = Concat(latest_search_text("publication"), Value("\n"), actor, output_field=TextField())
@@ -244,7 +260,7 @@ def list_position(person: PersonCaller, cursor: str | None) -> int:
 def fetch_over(items: QuerySet[Item], narrowing: Narrowing, statement: str, *values: Any) -> list[tuple[Any, ...]]:
     """Runs a statement that reads these items as `listed`."""
     listed, own_values = items.query.sql_with_params()
-    statement = f"WITH listed AS ({listed}) {statement}"
+    statement = f"WITH listed AS NOT MATERIALIZED ({listed}) {statement}"
     # The best plan for a filter depends on its value.
     if not any(getattr(narrowing, name) for name in Narrowing.model_fields):
         statement = Prepared(statement)
@@ -255,8 +271,13 @@ def newest_items(
     items: QuerySet[Item], query: ItemFilter, *, grouped: Sequence[bool] = (False, True), statuses: Sequence[str] = ()
 ) -> list[ListedItem]:
     """One more than a page of them."""
-    limit, wanted = query.limit + 1, list(statuses) or statuses_listed(query.status)
-    rows = fetch_over(items, query, _NEWEST, wanted, list(grouped), limit, limit)
+    limit, statuses, kinds = query.limit + 1, list(statuses) or statuses_listed(query.status), list(grouped)
+    if query.type and not query.subject:
+        unread = [status for status in statuses if status == Item.Status.UNREAD]
+        filed = [f"{status} {name}" for status in statuses if status not in unread for name in {*query.type, ""}]
+        rows = fetch_over(items, query, _NEWEST_OF_TYPES, unread, kinds, limit, filed, kinds, limit, limit)
+    else:
+        rows = fetch_over(items, query, _NEWEST, statuses, kinds, limit, limit)
     return list(map(ListedItem._make, rows))
 
 

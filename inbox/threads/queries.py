@@ -1,6 +1,6 @@
 """A person's items, grouped by subject."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -34,6 +34,9 @@ from publications.models import Mute, Publication
 from publications.subjects.mutes import list_mutes
 from publications.subjects.schemas import MutePage
 
+# A guess, by which most pages of a filtered list need one round.
+_ITEMS_PER_THREAD = 4
+
 # Pairs of a thread's arrival and its urgent item. Relies on item_urgent. An item that is alone may have no subject,
 # and so no mark. A resolution holds before its walk takes the mark away.
 _URGENT = f"""
@@ -66,19 +69,36 @@ def items_in(person: PersonCaller, thread: OneThread) -> QuerySet[Item]:
     return items if thread.latest is None else items.filter(arrival__lte=thread.latest)
 
 
+def _counted(query: ItemFilter, items: QuerySet[Item], subjects: Collection[str | None], before: int) -> list[Thread]:
+    members = items.filter(grouped=True, status__in=statuses_listed(query.status), subject__in=subjects)
+    ids = list(members.values_list("pk", flat=True))
+    return count_now(ids, query.status or Thread.INBOX, before=before, limit=query.limit + 1)
+
+
+def _found(query: ItemFilter, items: QuerySet[Item], before: int) -> list[Thread]:
+    """Counts only the threads of the newest items that match, until they fill a page."""
+    threads, met, position = list[Thread](), set[str | None](), before
+    step = query.model_copy(update={"limit": query.limit * _ITEMS_PER_THREAD})
+    while len(threads) <= query.limit:
+        rows = newest_items(items.filter(arrival__lt=position).exclude(subject__in=met), step, grouped=[True])
+        subjects = {row.subject for row in rows}
+        threads += _counted(query, items, subjects, before)
+        if len(rows) <= step.limit:
+            break
+        met, position = met | subjects, rows[-1].arrival
+    return threads
+
+
 def _grouped(person: PersonCaller, query: ItemFilter, items: QuerySet[Item], before: int) -> list[Thread]:
-    """Stored totals know nothing of a search, or of a retraction before its sweep. Those threads are counted now."""
-    listing, stored = query.status or Thread.INBOX, []
-    uncounted = items.filter(grouped=True, status__in=statuses_listed(query.status))
-    if not (query.type or query.q or query.words):
-        unswept = subjects_with_hidden_items(person)
-        uncounted = uncounted.filter(subject__in=unswept)
-        threads = Thread.objects.filter(person=person.id, listing=listing, arrival__lt=before)
-        if query.subject:
-            threads = threads.filter(subject=query.subject)
-        stored = list(threads.exclude(subject__in=unswept).order_by("-arrival")[: query.limit + 1])
-    ids = list(uncounted.values_list("pk", flat=True))
-    return stored + count_now(ids, listing, before=before, limit=query.limit + 1)
+    """Stored totals know nothing of a filter, or of a retraction before its sweep. Those threads are counted now."""
+    if query.type or query.q or query.words:
+        return _found(query, items, before)
+    unswept = subjects_with_hidden_items(person)
+    threads = Thread.objects.filter(person=person.id, listing=query.status or Thread.INBOX, arrival__lt=before)
+    if query.subject:
+        threads = threads.filter(subject=query.subject)
+    stored = list(threads.exclude(subject__in=unswept).order_by("-arrival")[: query.limit + 1])
+    return stored + _counted(query, items, unswept, before)
 
 
 def _of_one(item: ListedItem) -> Thread:

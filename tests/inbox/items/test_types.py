@@ -73,3 +73,38 @@ def test_a_summary_is_one_item_of_each_type_that_it_still_holds(billing, ada, wo
     assert titles_on(Visitor().sign_in("ada").get("/inbox/", {"type": "b"}))[0] == "3 new notifications"
     assert ok(ada.post("/inbox/mark", {"as": "read", "type": "b"}))["marked"] == 1
     assert (counted(ada, type="a"), len(ada.items(type="a"))) == (counts(0), 1)
+
+
+def test_a_tab_reads_none_of_the_read_items_that_it_does_not_show(billing, ada, workers, superuser, read_by):
+    pile = 600
+    billing.send_all([event("Old", type="rare", people=["ada"], subject=subject) for subject in ("a", "a", "b")])
+    billing.send_all([event(people=["ada"], subject=f"task/{number % 400}") for number in range(pile)])
+    workers.drain()
+    ok(ada.post("/inbox/mark", {"as": "read"}))
+    billing.send("New", type="rare", people=["ada"])
+    workers.drain()
+    superuser.execute("VACUUM ANALYZE")
+
+    def open_tabs():
+        assert counted(ada, by="type") == counts(1) | {"types": {"rare": counts(1)}}
+        assert ada.titles(type=["rare", "unknown"]) == ["New", "Old", "Old", "Old"]
+        assert [thread["count"] for thread in ada.all("/inbox/threads", type="rare")] == [1, 1, 2]
+        assert len(ok(ada.get("/inbox/threads", type="note", limit=2))["items"]) == 2
+
+    rows, table = read_by(open_tabs)
+    assert rows < pile / 3, table
+
+
+def test_filtered_threads_come_once_and_in_order_however_long_they_are(billing, ada, workers, superuser):
+    subjects = ["a", "d", "a", "b", "b", *["c"] * 12, *["d"] * 12, "e", "e"]
+    billing.send_all([event(people=["ada"], subject=subject) for subject in subjects])
+    billing.send(type="other", people=["ada"], subject="a")
+    workers.drain()
+    ok(ada.post("/inbox/mark", {"as": "read"}))
+    superuser.execute("UPDATE inbox_item SET filed_type = '' WHERE subject = 'b'")  # As an earlier release left them.
+
+    pages = [ok(ada.get("/inbox/threads", type="note", limit=1))]
+    while pages[-1]["next"]:
+        pages.append(ok(ada.get("/inbox/threads", type="note", limit=1, cursor=pages[-1]["next"])))
+    shown = [(thread["subject"], thread["count"]) for page in pages for thread in page["items"]]
+    assert shown == [("e", 2), ("d", 13), ("c", 12), ("b", 2), ("a", 2)]

@@ -19,6 +19,7 @@ DAMAGE = {
     "UPDATE publications_delivery SET retracted_at = now()": "stored its boundary",
     "UPDATE inbox_thread SET actor_count = 9": "a thread's totals",
     "DELETE FROM inbox_thread": "a thread's totals",
+    "UPDATE inbox_item SET filed_type = 'other'": "is filed under",
     "UPDATE inbox_item SET grouped = false": "is grouped",
     "UPDATE inbox_item SET subject = NULL": "its publication's subject",
     "DELETE FROM audiences_person": "no item or summary is an orphan",
