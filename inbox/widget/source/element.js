@@ -39,6 +39,8 @@ class MessagesInbox extends ReaderElement {
   #shown; // The open tab, its list, and how to leave it.
   #panel;
   #panelSetup;
+  #counted;
+  #counting;
   #firedCounts;
   #seenCounts;
   #whileOpen; // Inline: while it is on the screen.
@@ -147,6 +149,7 @@ class MessagesInbox extends ReaderElement {
     signal.addEventListener("abort", () => {
       subscriptions.forEach((end) => end());
       this.#shown?.leave();
+      this.#count(null);
       this.#store = this.#panel = this.#shown = null;
       this.#drawings.keepOnly();
       this.#toasts.clear();
@@ -164,11 +167,16 @@ class MessagesInbox extends ReaderElement {
   #show(tab) {
     this.#shown?.leave();
     const list = this.#store.list(tab);
-    const render = () => this.#render();
-    const shown = (this.#shown = { tab, list });
-    const subscriptions = [list.subscribe(render), this.#store.subscribe(() => {}, { byType: this.#tabs.some(({ types }) => types) })];
-    shown.leave = () => subscriptions.forEach((end) => end());
-    render();
+    this.#shown = { tab, list, leave: list.subscribe(() => this.#render()) };
+    this.#render();
+  }
+
+  // A closed bell asks for no tab's count.
+  #count(tabBar) {
+    if (tabBar === this.#counted) return;
+    this.#counting?.forEach((end) => end());
+    this.#counted = tabBar;
+    this.#counting = tabBar?.count(this.#store, () => queueMicrotask(() => this.#render()));
   }
 
   #arrived(item) {
@@ -230,6 +238,7 @@ class MessagesInbox extends ReaderElement {
       this.#popover.replaceChildren(...this.#panel.nodes);
       if (hadFocus) this.#popover.focus();
     }
+    this.#count(this.#whileOpen ? this.#panel.tabBar : null);
     this.#panel.render();
     const isInSight = this.#isInSight;
     this.#shown.list.setInSight(isInSight);

@@ -2,7 +2,7 @@
 import { bodyKey } from "./body.js";
 import { ago, arrange, button, h, icon, isHeld, setText } from "./dom.js";
 import { row } from "./row.js";
-import { TabBar, unreadIn } from "./tabs.js";
+import { TabBar } from "./tabs.js";
 
 const CONTROLS = "a[href], button, input, select, textarea, label, summary, [contenteditable], [role=button], [tabindex]";
 const EMPTY = { unread: "emptyUnread", snoozed: "emptySnoozed", archived: "emptyArchived" };
@@ -19,7 +19,7 @@ export class Panel {
   #rows = new Map();
   #threadCursors = new Map();
   #parts = {};
-  #tabBar;
+  tabBar;
   #home; // Where the focus goes when no row can take it.
   #noticeTimer;
   #lastAction;
@@ -39,13 +39,13 @@ export class Panel {
     const tool = (name, state, onclick) =>
       keep(name, button({ part: `tool ${state}`, title: say(name), "aria-label": say(name), onclick }, icon(name)));
 
-    this.#tabBar = new TabBar(host.tabs, this, host.show);
+    this.tabBar = new TabBar(host.tabs, this, host.show);
     const list = keep("list", h("ul"));
     const empty = keep("empty", h("div", { part: "empty" }, icon("tray"), h("p")));
     const older = keep("older", button({ part: "older", onclick: () => this.#showOlder() }, say("showOlder")));
     const scroller = { id: "list", part: "list", role: host.tabs.length > 1 ? "tabpanel" : null, tabindex: -1, onscroll: () => this.noteSeen() };
     const inbox = [
-      this.#tabBar.node,
+      this.tabBar.node,
       keep("trouble", h("p", { part: "trouble", role: "status" })),
       keep("scroller", h("div", scroller, list, empty, older)),
       keep("notice", h("div", { part: "notice", role: "status" })),
@@ -91,15 +91,15 @@ export class Panel {
     const { rows: items, hasMore: next, isLoading } = this.#list.state;
     const parts = this.#parts;
     const restoreFocus = this.#rememberFocus();
-    const selected = this.#tabBar.render(tab, this.#store.state);
-    this.#home = this.#tabBar.node.hidden ? parts.scroller : selected;
+    const selected = this.tabBar.render(tab);
+    this.#home = this.tabBar.node.hidden ? parts.scroller : selected;
     if (this.#home === selected) parts.scroller.setAttribute("aria-labelledby", selected.id);
     setText(parts.heading, this.say(this.showsPreferences ? "preferences" : "title"));
     parts.back.hidden = !this.showsPreferences;
     parts.preferences.hidden = this.showsPreferences || !setup;
     setText(parts.trouble, trouble ? this.say(trouble) : "");
     parts.markAllRead.hidden = this.showsPreferences || (tab.status ?? "unread") !== "unread";
-    parts.markAllRead.disabled = !(unreadIn(tab, this.#store.state) && items);
+    parts.markAllRead.disabled = !(this.tabBar.unread.get(tab) && items);
     parts.older.hidden = !next;
     parts.empty.hidden = Boolean(items ? items.length || next : trouble);
     setText(parts.empty.lastChild, this.say(items ? (EMPTY[tab.status] ?? "emptyAll") : isLoading || !counts ? "loading" : "failed"));

@@ -1,5 +1,5 @@
 // The host's tabs: checking them, and the bar that shows them.
-import type { InboxState } from "messages-client";
+import { type InboxStore, LiveCounts, type Unsubscribe } from "messages-client";
 
 import { button, h, setText } from "./dom.js";
 
@@ -54,14 +54,10 @@ export function tabsFrom(value: unknown): Tab[] {
   }
 }
 
-export function unreadIn({ types, status }: Tab, state: InboxState): number {
-  if (status && status !== "unread") return 0;
-  return types ? types.reduce((sum, type) => sum + (state.types?.[type]?.unread ?? 0), 0) : (state.counts?.unread ?? 0);
-}
-
 export class TabBar {
   readonly node: HTMLElement;
   readonly #buttons: HTMLElement[];
+  readonly unread = new Map<Tab, number>();
 
   constructor(
     private readonly tabs: Tab[],
@@ -78,8 +74,19 @@ export class TabBar {
     this.node.hidden = tabs.length < 2;
   }
 
+  /** Keeps `unread` current. It stays as it was afterwards, so that the tabs keep their widths until the next time. */
+  count(store: InboxStore, changed: () => void): Unsubscribe[] {
+    return this.tabs.filter(({ status = "unread" }) => status === "unread").map((tab) => {
+      const counts = new LiveCounts(store, tab.types);
+      const note = () => counts.state && this.unread.set(tab, counts.state.unread);
+      const unsubscribe = counts.subscribe(() => note() && changed());
+      note();
+      return unsubscribe;
+    });
+  }
+
   /** Gives the button of the selected tab. */
-  render(selected: Tab, state: InboxState): HTMLElement | undefined {
+  render(selected: Tab): HTMLElement | undefined {
     this.#buttons.forEach((node, place) => {
       const tab = this.tabs[place]!;
       const isSelected = tab === selected;
@@ -87,7 +94,7 @@ export class TabBar {
       node.ariaSelected = String(isSelected);
       node.tabIndex = isSelected ? 0 : -1;
       // Beside the default "Unread", a count on "All" would only repeat it.
-      const unread = tab === DEFAULT_TABS[0] ? 0 : unreadIn(tab, state);
+      const unread = tab === DEFAULT_TABS[0] ? 0 : this.unread.get(tab);
       setText(node.lastChild, unread ? unread.toLocaleString(this.words.language) : "");
     });
     return this.#buttons[this.tabs.indexOf(selected)];

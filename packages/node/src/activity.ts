@@ -1,7 +1,7 @@
 // Reads and follows the activity feed.
 import type { ActivityPage } from "./contract.js";
 import { sleep } from "./retry.js";
-import type { Transport } from "./transport.js";
+import type { RetryingTransport } from "./transport.js";
 
 const LARGEST_PAGE = 1000;
 const OPTIONS = ["cursor", "tenants", "types", "signal", "limit", "untilCaughtUp", "pollIntervalMs"];
@@ -29,7 +29,7 @@ export interface FollowOptions extends Selection {
 const readPage = (page: object) => ("items" in page && "cursor" in page ? (page as ActivityPage) : undefined);
 
 export async function activityPage(
-  transport: Transport,
+  transport: RetryingTransport,
   options: ActivityOptions,
   neverGiveUp = false,
 ): Promise<ActivityPage> {
@@ -49,7 +49,10 @@ export async function activityPage(
   return transport.json({ route: "getActivity", parameters, signal }, readPage, { neverGiveUp });
 }
 
-export async function* followPages(transport: Transport, options: FollowOptions): AsyncGenerator<ActivityPage, void> {
+export async function* followPages(
+  transport: RetryingTransport,
+  options: FollowOptions,
+): AsyncGenerator<ActivityPage, void> {
   const { untilCaughtUp, pollIntervalMs = 1000, signal } = options;
   if (!(pollIntervalMs > 0 && pollIntervalMs < 2 ** 31)) throw new RangeError("`pollIntervalMs` must be above 0.");
   for (let { cursor } = options; ; ) {

@@ -9,8 +9,8 @@ interface AnyInput {
 }
 
 /** Every route, by its `operationId` in the OpenAPI file. */
-export class Api {
-  protected constructor(protected readonly transport: Transport) {}
+export class Api<Sender extends Transport = Transport> {
+  protected constructor(protected readonly transport: Sender) {}
 
   async call<O extends Operation>(operation: O, ...[input]: Arguments<O>): Promise<Output<O>> {
     return this.#send(operation, input as AnyInput);

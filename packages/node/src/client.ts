@@ -7,7 +7,7 @@ import { isProblem, PartlyRefused, Problem, UnexpectedAnswer, WaitTimeout } from
 import { type Call, encode } from "./requests.js";
 import { sleep } from "./retry.js";
 import { askedEachTime, type Token } from "./tokens.js";
-import { type Options, Transport } from "./transport.js";
+import { type Options, RetryingTransport } from "./transport.js";
 
 const FINAL_STATES = ["complete", "retracted", "expired"];
 const FIRST_POLL_MS = 50;
@@ -38,10 +38,10 @@ function ofOneEvent(error: unknown): Problem {
 }
 
 /** A publisher's connection to Messages. Its token must never reach a browser. */
-export class Client extends Api {
+export class Client extends Api<RetryingTransport> {
   /** `token` may be a function, which is asked before each attempt. */
   constructor(baseUrl: string, token: Token, options: Options = {}) {
-    super(new Transport(baseUrl, askedEachTime(token), options));
+    super(new RetryingTransport(baseUrl, askedEachTime(token), options));
   }
 
   /** Resolves once the event is durably accepted, which is before anyone has it. It uploads its files first. */

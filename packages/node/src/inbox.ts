@@ -3,7 +3,7 @@ import type { Change, Counts, Item } from "./contract.js";
 import { isProblem } from "./errors.js";
 import { type FeedOptions, follow, type StreamEvent } from "./stream.js";
 import { askedEachTime, KeptUntilRefused, type Token } from "./tokens.js";
-import { type Options, Transport } from "./transport.js";
+import { type Options, RetryingTransport } from "./transport.js";
 
 /** The unread and read items, newest first. `cursor` is the `up_to` for marking them all. */
 export interface View extends Counts {
@@ -18,11 +18,11 @@ export interface ViewOptions {
 }
 
 /** One person's inbox, in a browser or in Node. */
-export class Inbox extends Api {
+export class Inbox extends Api<RetryingTransport> {
   /** `token` may be a function, which is asked at first, and again when the server refuses what it gave. */
   constructor(baseUrl: string, token: Token, options: Options = {}) {
     const tokens = typeof token === "function" ? new KeptUntilRefused(token) : askedEachTime(token);
-    super(new Transport(baseUrl, tokens, options));
+    super(new RetryingTransport(baseUrl, tokens, options));
   }
 
   /** The feed from `cursor`, or from nothing, up to now. Keep each page's `cursor` for the next call. */

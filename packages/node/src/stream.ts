@@ -4,7 +4,7 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Change, Counts } from "./contract.js";
 import { NoAnswer, UnexpectedAnswer } from "./errors.js";
 import { isRetryable } from "./retry.js";
-import { Attempt, parseObject, type Transport } from "./transport.js";
+import { Attempt, parseObject, type RetryingTransport, type Transport } from "./transport.js";
 
 const SILENCE_MS = 45_000; // Three missed heartbeats.
 
@@ -50,7 +50,7 @@ export async function* connection(
 
 /** Connects again after any passing failure, for as long as it takes. */
 export async function* follow(
-  transport: Transport,
+  transport: RetryingTransport,
   { cursor, signal }: FeedOptions,
 ): AsyncGenerator<StreamEvent, void> {
   for (let failures = 1; ; failures++) {

@@ -1,4 +1,4 @@
-// One request, sent again with the same bytes until it is answered.
+// One request, sent once, or again with the same bytes until it is answered.
 import type { Schemas } from "./contract.js";
 import { type MessagesError, NoAnswer, Problem, UnexpectedAnswer } from "./errors.js";
 import { type Call, serverAt, target } from "./requests.js";
@@ -70,25 +70,19 @@ function refusal(response: Response, text: string): MessagesError {
 }
 
 export class Transport {
-  readonly retry: Retry;
   readonly #server: string;
   readonly #tokens: Tokens;
   readonly #timeoutMs: number;
   readonly #fetch: typeof fetch;
 
   constructor(baseUrl: string, tokens: Tokens, options: Options) {
-    this.retry = new Retry(options.retry);
     this.#server = serverAt(baseUrl);
     this.#tokens = tokens;
     this.#timeoutMs = options.timeoutMs ?? 30_000;
     this.#fetch = options.fetch ?? fetch.bind(globalThis);
   }
 
-  json<T>(call: Call, read: Reader<T>, patience?: Patience): Promise<T> {
-    return this.retry.run(() => this.#jsonOnce(call, read), call.signal, patience);
-  }
-
-  async #jsonOnce<T>(call: Call, read: Reader<T>): Promise<T> {
+  async json<T>(call: Call, read: Reader<T>): Promise<T> {
     const attempt = new Attempt(call.signal);
     try {
       const response = await this.open(call, attempt);
@@ -121,5 +115,18 @@ export class Transport {
     const error = refusal(response, await attempt.within(this.#timeoutMs, () => response.text()));
     if (response.status === 401 && mayRenew && this.#tokens.renew(token)) return this.open(call, attempt, false);
     throw error;
+  }
+}
+
+export class RetryingTransport extends Transport {
+  readonly retry: Retry;
+
+  constructor(baseUrl: string, tokens: Tokens, options: Options) {
+    super(baseUrl, tokens, options);
+    this.retry = new Retry(options.retry);
+  }
+
+  override json<T>(call: Call, read: Reader<T>, patience?: Patience): Promise<T> {
+    return this.retry.run(() => super.json(call, read), call.signal, patience);
   }
 }

@@ -6,6 +6,7 @@ from tests.inbox.widget.test_widget import RECORD
 from tests.support.browser import accessibility_faults
 from tests.support.clients import event, ok
 from tests.support.workers import eventually
+from tests.support.world import configure
 
 TABS = """tabs='[{"label": "Mine"}, {"types": ["invoice"]}, {"label": "Talk", "types": ["comment", "mention"]}]'"""
 BAD_TABS = {
@@ -53,6 +54,18 @@ def test_each_of_the_hosts_tabs_lists_counts_and_marks_its_own_categories(embed,
             widget.element.evaluate("(node, value) => node.setAttribute('tabs', value)", value)
         assert error in logged.value.text
     expect(tabs).to_have_text(["All", "Unread3", "Snoozed", "Archived"])
+
+
+def test_a_tab_counts_a_summary_of_two_of_its_categories_once(embed, ada, billing, workers, clock):
+    configure(default={"inbox": "batched", "email": "off"})
+    billing.send_all([event(type="comment"), event(type="mention")])
+    workers.drain()
+    clock.advance(hours=2)
+    workers.drain()
+
+    expect(embed(ada.token, attributes=TABS).open().panel.get_by_role("tab")).to_have_text(
+        ["Mine1", "Invoices", "Talk1"]
+    )
 
 
 def test_an_inline_list_fills_its_container_and_marks_items_seen_only_when_it_can_be_seen(embed, ada, arrive, page):

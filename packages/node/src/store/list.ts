@@ -6,8 +6,6 @@ import { type Filter, type Row, Rows } from "./rows.js";
 import type { Session } from "./session.js";
 import { Watched } from "./watched.js";
 
-const RECOUNT_PAUSE_MS = 300;
-
 export interface ListState {
   /** Null until the first page has loaded. */
   rows: Row[] | null;
@@ -191,7 +189,7 @@ export class ThreadList extends Watched<ListState> {
     if (!this.#rows?.stale.size) return;
     await this.#count([...this.#rows.stale]);
     this.changed();
-  }, RECOUNT_PAUSE_MS);
+  });
 
   // Many subjects take one request, and one more for each long thread that lies further down.
   async #count(subjects: string[]): Promise<void> {

@@ -1,6 +1,7 @@
 // When the store tries again. Outside a browser there is no page, and only the time counts.
 
 const LONGEST_PAUSE_MS = 30_000;
+const REST_MS = 300;
 
 const page = globalThis.document as Document | undefined;
 
@@ -25,13 +26,13 @@ export function pause(failures: number, signal: AbortSignal): Promise<void> {
 }
 
 /** Runs `task` at once. All that ask for it meanwhile, or in the rest after it, share one more run. */
-export function coalesced(task: () => Promise<unknown>, restMs: number): () => void {
+export function coalesced(task: () => Promise<unknown>): () => void {
   let [isRunning, isWanted] = [false, false];
   const run = async () => {
     for (isRunning = true; isWanted; ) {
       isWanted = false;
       const hasFailed = await task().then(() => false, () => (isWanted = true));
-      await new Promise((resolve) => setTimeout(resolve, hasFailed ? 10 * restMs : restMs));
+      await new Promise((resolve) => setTimeout(resolve, hasFailed ? 10 * REST_MS : REST_MS));
     }
     isRunning = false;
   };

@@ -29,7 +29,7 @@ function transportFor(baseUrl: string, tokens: Tokens, options: SessionOptions):
       keepalive: request?.method !== "GET", // So that "read" arrives although the click has left the page.
     });
   // A reader is waiting, so a failed change is taken back and not tried again.
-  return new Transport(baseUrl, tokens, { fetch: send, retry: { attempts: 1 } });
+  return new Transport(baseUrl, tokens, { fetch: send });
 }
 
 /** Keeps a token until it is refused. Once the reader is known, a new one is used only if it is theirs. */

@@ -4,23 +4,19 @@ import { NoAnswer, Problem } from "../errors.js";
 import type { StreamEvent } from "../stream.js";
 import { Edits, type Undo } from "./edits.js";
 import { type Follower, type Source, ThreadList } from "./list.js";
-import { coalesced, isHidden, pause } from "./pausing.js";
+import { isHidden, pause } from "./pausing.js";
 import { type Filter, statusOf } from "./rows.js";
 import { type GetToken, Session, type SessionOptions, type Setup } from "./session.js";
 import { type Unsubscribe, Watched } from "./watched.js";
-
-const RECOUNT_PAUSE_MS = 300;
 
 export interface InboxState {
   /** The names, links and words of the reader. Null until it is known who that is. */
   setup: Setup | null;
   counts: Counts | null;
-  /** Null unless a listener asked for counts `byType`. A type with nothing unread is left out. */
-  types: Record<string, Counts> | null;
   trouble: "offline" | "signedOut" | null;
 }
 
-const NOTHING: InboxState = { setup: null, counts: null, types: null, trouble: null };
+const NOTHING: InboxState = { setup: null, counts: null, trouble: null };
 
 /** It does nothing until it has a listener, so it can be made on a server. */
 export class InboxStore extends Watched<InboxState> {
@@ -29,7 +25,6 @@ export class InboxStore extends Watched<InboxState> {
   readonly #newSession: () => Session;
   readonly #hasToken: boolean;
   readonly #lists = new Set<Follower>();
-  readonly #wantTypes = new Set<object>();
   readonly #itemListeners = new Set<(item: Item) => void>();
   readonly #changeListeners = new Set<(id: string, item: Item | null) => void>();
   readonly #told = new Set<number>(); // The arrivals that those have heard of.
@@ -56,15 +51,6 @@ export class InboxStore extends Watched<InboxState> {
 
   call<O extends Operation>(operation: O, ...input: Arguments<O>): Promise<Output<O>> {
     return this.#session.call(operation, ...input);
-  }
-
-  override subscribe(listener: () => void, { byType = false } = {}): Unsubscribe {
-    const [unsubscribe, wish] = [super.subscribe(listener), {}];
-    if (byType && this.#wantTypes.add(wish).size === 1 && this.#known.counts) this.#countTypes();
-    return () => {
-      this.#wantTypes.delete(wish);
-      unsubscribe();
-    };
   }
 
   /** Tells of each item that arrives from now on, or comes back from a snooze. */
@@ -209,8 +195,6 @@ export class InboxStore extends Watched<InboxState> {
   #hear(event: StreamEvent): void {
     if (event.op === "counts") {
       this.#set({ counts: { unread: event.unread, unseen: event.unseen }, trouble: null });
-      if (this.#wantTypes.size) this.#countTypes();
-      else if (this.#known.types) this.#set({ types: null });
     } else if (event.op === "upsert" || event.op === "remove") {
       const item = "item" in event ? event.item : null;
       const id = "item" in event ? event.item.id : event.id;
@@ -233,13 +217,6 @@ export class InboxStore extends Watched<InboxState> {
     // By itself, so that a listener which throws does not end the stream.
     if (statusOf(item) === "unread") for (const tell of this.#itemListeners) queueMicrotask(() => tell(item));
   }
-
-  readonly #countTypes = coalesced(async () => {
-    const { setup } = this.#known;
-    if (!setup || !this.#wantTypes.size) return;
-    const { types } = await this.call("getCounts", { by: "type" });
-    if (setup === this.#known.setup) this.#set({ types: types ?? {} });
-  }, RECOUNT_PAUSE_MS);
 
   #fail(error: unknown, failures: number): void {
     const status = error instanceof Problem ? error.status : 0;
