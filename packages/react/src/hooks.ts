@@ -6,7 +6,7 @@ import { useCallback, useMemo, useSyncExternalStore } from "react";
 import { useMessagesStore } from "./provider.js";
 
 // What a server renders. Hydration begins with it too, whatever the store has by then.
-const NO_INBOX: InboxState = { setup: null, counts: null, types: null, trouble: null };
+const NO_INBOX: InboxState = { setup: null, counts: null, trouble: null };
 const NO_LIST: ListState = { rows: null, hasMore: false, isLoading: false, cursor: null };
 const NO_PREFERENCES: PreferencesState = { grid: null, zones: null, isSaving: false, trouble: null };
 const NO_ROWS: Row[] = [];
