@@ -77,7 +77,9 @@ def _new_mode(entry: WaitingEntry, buffer: Digest, cohort: Cohort, now: datetime
     if buffer.mode == PAUSED:
         # It stays for the catch-up, unless it has become urgent or locked while the pause lasts.
         return routed.mode if buffer.cutoff > now and not routed.wait.pause_at(now) else None
-    return routed.mode if routed.mode != buffer.mode and not entry.pinned else None
+    if entry.pinned and routed.mode != "instant":
+        return None  # It would go back to the buffer that it was taken out of.
+    return routed.mode if routed.mode != buffer.mode else None
 
 
 def _reroute(digests: Mapping[int, Digest], cohorts: Mapping[int, Cohort], now: datetime) -> None:

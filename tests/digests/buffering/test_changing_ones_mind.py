@@ -44,6 +44,25 @@ def test_what_waits_leaves_as_one_message_when_the_mode_becomes_instant(
     assert "It left in one mail with all that was waiting when their mode became instant" in traced(seven[0])
 
 
+def test_what_had_spilled_or_been_carried_over_leaves_in_the_one_message(
+    seven, ada, backend, billing, workers, clock, smtp
+):
+    configure(digests={"daily": {"max_buffer_events": 5, "max_send_attempts": 1}})
+    smtp.answer = "451 Not now"
+    clock.advance(days=1)
+    workers.drain()
+    smtp.answer = "250 Queued"
+    ok(backend.post("/tenants/acme/digests/carry-over", {"ids": [backend.digest(state="failed")["id"]]}))
+    billing.send("Fresh")
+    workers.drain()
+
+    ada.prefer(**AT_ONCE)
+    workers.drain()
+
+    assert smtp.only()["Subject"] == "8 new notifications from Acme Ltd"
+    assert [billing.outcomes(sent)["email"] for sent in (seven[0], seven[-1])] == [{"sent": 1}] * 2
+
+
 def test_each_person_gets_their_own_and_only_what_is_urgent_passes_quiet_hours(billing, ada, workers, smtp):
     ada.prefer(quiet_hours={"from": "11:00", "until": "14:00"})
     billing.send_all(
