@@ -57,6 +57,15 @@ def _announce_answer(request: HttpRequest, response: HttpResponse) -> None:
         response.delete_cookie(_ANSWER_COOKIE, samesite="Lax")
 
 
+def _explained(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """A form's address is opened as a page from the history or the address bar, and Django's refusal is blank."""
+    if response.status_code != 405:
+        return response
+    explained = render(request, "404.html", status=405)
+    explained["Allow"] = response["Allow"]
+    return explained
+
+
 def page(*methods: str, checks_csrf: bool = True) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         # Checked here and not by the middleware, so that a refusal has the headers and the language too.
@@ -67,7 +76,7 @@ def page(*methods: str, checks_csrf: bool = True) -> Callable[[View], View]:
         def framed(request: HttpRequest, **arguments: Any) -> HttpResponse:
             with speaking_to(request, own=remembered_language(request)):
                 try:
-                    response = guarded(request, **arguments)
+                    response = _explained(request, guarded(request, **arguments))
                 except (OperationalError, InterfaceError) as error:
                     logger.warning("A page cannot reach the database: %s", error)
                     response = notice(request, 503, _("We will be right back"), _("Try again in a moment."))

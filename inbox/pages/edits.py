@@ -24,10 +24,12 @@ class Snooze:
     verb: str
     label: str
     until: datetime
+    now: datetime
 
     @cached_property
     def when(self) -> str:
-        return written(timezone.localtime(self.until), "weekday and clock")
+        is_today = timezone.localdate(self.until) == timezone.localdate(self.now)
+        return written(timezone.localtime(self.until), "clock" if is_today else "weekday and clock")
 
 
 def _morning_in(days: int, now: datetime) -> datetime:
@@ -38,12 +40,13 @@ def snoozes(now: datetime) -> list[Snooze]:
     """Mornings are those of the current time zone. Each ends on the minute, as the menu shows it."""
     minute = now.replace(second=0, microsecond=0)
     next_week = _morning_in((first_working_day() - timezone.localdate(now).weekday()) % 7 or 7, now)
-    return [
-        Snooze("snooze-hour", _("For an hour"), minute + timedelta(hours=1)),
-        Snooze("snooze-hours", _("For four hours"), minute + timedelta(hours=4)),
-        Snooze("snooze-day", _("Until tomorrow morning"), _morning_in(1, now)),
-        Snooze("snooze-week", _("Until next week") if next_week.weekday() else _("Until Monday morning"), next_week),
+    choices = [
+        ("snooze-hour", _("For an hour"), minute + timedelta(hours=1)),
+        ("snooze-hours", _("For four hours"), minute + timedelta(hours=4)),
+        ("snooze-day", _("Until tomorrow morning"), _morning_in(1, now)),
+        ("snooze-week", _("Until next week") if next_week.weekday() else _("Until Monday morning"), next_week),
     ]
+    return [Snooze(*choice, now) for choice in choices]
 
 
 def suggested_snooze(now: datetime) -> str:

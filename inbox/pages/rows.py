@@ -64,6 +64,7 @@ def _row(thread: ThreadView, recent: list[ItemView]) -> ItemRow:
     lead = thread.urgent_item or thread.latest
     title, subtitle = (lead.title, thread.title) if thread.urgent_item else (thread.title, lead.title)
     values = {
+        "title": "" if thread.title == title else thread.title,  # Where the row's own is an urgent item's.
         "count": thread.count,
         "unread": thread.unread,
         "actors": thread.actors,

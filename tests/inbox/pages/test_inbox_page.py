@@ -214,7 +214,7 @@ def test_a_snooze_shows_its_times_and_takes_any_future_one(clock, reader, delive
     ada.prefer(timezone="Asia/Tokyo")
     deliver("Later")
     shown = reader.get("/inbox/")
-    assert "For an hour Mon 22:00For four hours Tue 01:00Until tomorrow morning Tue 09:00" in text_of(shown)
+    assert "For an hour 22:00For four hours Tue 01:00Until tomorrow morning Tue 09:00" in text_of(shown)
 
     for typed in ("", "soon", "2027-03-01T20:59", "0001-01-01T00:00", "2028-02-30T09:00"):
         assert "in the future" in text_of(reader.press(shown, "snooze-until:all", **{"until:all": typed}))

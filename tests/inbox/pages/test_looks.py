@@ -66,7 +66,7 @@ def test_nothing_overflows_and_axe_finds_no_fault(
     [unsubscribe] = [link for link in links if "/unsubscribe/" in link]
     person, key = re.findall(r"/unsubscribe/(\d+)[^/]*/(\S+)", unsubscribe)[0]
     paths = ("?status=archived", "?subject=task/1", "mutes", f"mute/{person}/{key}?subject=task/1", "nowhere")
-    for url in (*links, *(f"{live}/inbox/{path}" for path in paths)):
+    for url in (*links, *(f"{live}/inbox/{path}" for path in (*paths, "sign-out"))):
         visit(url)
     page.goto("about:blank")
     page.set_content(mail.html)

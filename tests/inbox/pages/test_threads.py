@@ -44,6 +44,7 @@ def test_a_closed_thread_leads_with_its_urgent_item_and_its_buttons_until_that_i
     deliver(*["Thanks"] * 6, subject="db")
 
     assert re.search("<h3[^>]*>Approve it</h3>.*Urgent.*Failover.*Go ahead", closed(), re.S)
+    assert "Failover · 8 notifications" in text_of(reader.get("/inbox/"))
     ada.change(ada.items()[-2], read=True)
     assert re.search("<h3[^>]*>Failover</h3>.*Thanks", closed(), re.S) and "Go ahead" not in closed()
 
