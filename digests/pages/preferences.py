@@ -72,11 +72,12 @@ def _said(request: HttpRequest, reader: Reader, form: GridForm) -> dict[str, Any
     if not (said := _read_signed(request.GET, "said", reader)):
         return None
     fields = [form.fields[key] for key in said["keys"] if key in form.fields]
+    settings = {tuple(form.saved_as(field.setting.key)) for field in fields}
     return {
         "text": form.grid.strings[said["word"]],
         "is_bad": said["word"] == "conflict",
         "field": fields[0] if fields else None,
-        "names_field": len(fields) == 1,
+        "about": settings.pop() if len(settings) == 1 else (),
         "undo": said["undo"] and _signed(said["undo"], "undo", reader),
     }
 

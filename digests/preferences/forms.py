@@ -2,18 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import time
 from hashlib import sha256
 
+from django.utils.translation import gettext as _
+
+from audiences.languages.conventions import written
 from digests.preferences.schemas import Grid, GridCell, GridChange, GridRow, GridSetting, GridSettings
+from digests.preferences.words import MODE_LABELS
 from messages_project.core.problems import Fault
 
 DRAWN_AS = "initial-"
 _PAUSE, _PAUSE_TIME = "paused_until", "paused_time"
+_QUIET = ("quiet_from", "quiet_until")
 _TYPES = {
     "unsubscribed": "checkbox",
     "timezone": "text",
     _PAUSE: "date",
-    **dict.fromkeys(["digest_at", "quiet_from", "quiet_until", _PAUSE_TIME], "time"),
+    **dict.fromkeys(["digest_at", *_QUIET, _PAUSE_TIME], "time"),
 }
 
 
@@ -28,11 +34,15 @@ def change_in(data: Mapping[str, str]) -> GridChange:
     """Its values are checked when it is saved."""
     values = typed_changes(data)
     if values.keys() & {_PAUSE, _PAUSE_TIME}:
-        date, time = data.get(_PAUSE, ""), data.get(_PAUSE_TIME, "")
+        date, at = data.get(_PAUSE, ""), data.get(_PAUSE_TIME, "")
         is_cleared = not date and _PAUSE in values
-        values[_PAUSE] = f"{date}T{time}" if time and not is_cleared else date
+        values[_PAUSE] = f"{date}T{at}" if at and not is_cleared else date
         values.pop(_PAUSE_TIME, None)
     return GridChange.model_construct(set=values)
+
+
+def _clock(value: str) -> str:
+    return written(time.fromisoformat(value), "clock")
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,20 @@ class GridForm:
         """Each field comes with its channel's label."""
         labels = {channel.name: channel.label for channel in self.grid.channels}
         return [(row, [(labels[cell.channel], self.fields[cell.key]) for cell in row.cells]) for row in self.grid.rows]
+
+    def saved_as(self, key: str) -> list[str]:
+        """What a setting now is, in words. Its label alone would not say whether it was set or cleared."""
+        setting, words, off = self.fields[key].setting, self.grid.strings, str(MODE_LABELS["off"])
+        if key == "unsubscribed":
+            return [setting.label if setting.value else _("You are subscribed again")]
+        if key == _PAUSE:
+            return [self.grid.settings.paused_until.text] if setting.value else [words["pause"], off]
+        if key in _QUIET:
+            times = [_clock(self.fields[each].setting.value) for each in _QUIET if setting.value]
+            return [words["quietHours"], " – ".join(times) or off]
+        if key == "digest_at":
+            return [setting.label, _clock(setting.value) if setting.value else words["default"]]
+        return [setting.label, Field(setting, setting.value, "").chosen]
 
     @property
     def has_unsaved(self) -> bool:

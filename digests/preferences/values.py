@@ -10,6 +10,7 @@ from audiences.languages.tags import language_tag
 from audiences.models import Person
 from audiences.routing.channels import CHANNELS, MODES, Channel
 from audiences.routing.modes import WEEKDAYS
+from digests.preferences.zones import zone_of_city
 from digests.profiles import profile_for
 from messages_project.core.problems import Fault, Invalid
 from messages_project.core.validation import CONTROL_CHARACTERS
@@ -54,8 +55,9 @@ def _one_of(*allowed: str) -> Callable[[str], str]:
 
 
 def _zone(typed: str) -> str:
+    name = typed.replace(" ", "_")
     try:
-        return known_zone(typed.replace(" ", "_"))
+        return known_zone(zone_of_city(name) or name)
     except ValueError:
         raise _Refused(_("This is not a time zone. Choose one such as Europe/Berlin.")) from None
 

@@ -19,6 +19,12 @@ def _countries() -> dict[str, str]:
     return {row[2]: row[0] for line in lines if not line.startswith("#") and (row := line.split("\t"))}
 
 
+def zone_of_city(city: str) -> str | None:
+    """For a page with no script, on which the field is not a list."""
+    found = [name for name in _countries() if name.rpartition("/")[2].casefold() == city.casefold()]
+    return found[0] if len(found) == 1 else None
+
+
 def _label(name: str, locale: Locale, day: date) -> str:
     if name not in _countries():
         return name

@@ -3,7 +3,7 @@
 import { edited, save, say, sendTheRest } from "./saving.js";
 import { searchZones } from "./zones.js";
 
-// A time or a date changes with each digit, so it is saved after a rest.
+// A time or a date changes with each digit, and a closed list with each arrow key, so they are saved after a rest.
 const TYPING_REST = 800;
 
 const form = document.getElementById("preferences");
@@ -15,6 +15,7 @@ const halfQuiet = document.getElementById("half-quiet");
 // What was last sent for a control, until the page is next redrawn.
 const sent = new Map();
 let resting;
+let isStepping = false;
 
 const groupOf = (control) => [quietHours, pause].find((group) => group.includes(control)) ?? [control];
 const valueOf = (control) => (control.type === "checkbox" ? (control.checked ? "on" : "") : control.value);
@@ -44,9 +45,9 @@ function commit(control) {
   save(Object.fromEntries(group.map((each) => [each.name, valueOf(each)])));
 }
 
-function commitTimes() {
+function commitRested() {
   clearTimeout(resting);
-  for (const control of [...edited].filter(isTimeOrDate)) commit(control);
+  for (const control of [...edited].filter((each) => each !== timezone)) commit(control);
 }
 
 function showChoice(select) {
@@ -62,18 +63,26 @@ form.addEventListener("input", ({ target }) => {
   for (const each of groupOf(target)) edited.add(each);
   clearTimeout(resting);
   // A year is complete only with its fourth digit.
-  if (!(target === paused_until && target.value.startsWith("0"))) resting = setTimeout(commitTimes, TYPING_REST);
+  if (!(target === paused_until && target.value.startsWith("0"))) resting = setTimeout(commitRested, TYPING_REST);
 });
 // The first digit in an empty time or date fires no `input`, and a redraw must not wipe it.
 form.addEventListener("keydown", ({ target, key }) => isTimeOrDate(target) && /^\p{Nd}$/u.test(key) && edited.add(target));
+// Otherwise each choice on the way would be saved, and Undo would lead to one of those.
+form.addEventListener("keydown", ({ target, key }) => (isStepping = target.matches("select") && !["Enter", "Tab", " "].includes(key)));
+for (const name of ["keyup", "pointerdown", "focusout"]) form.addEventListener(name, () => (isStepping = false));
 form.addEventListener("change", ({ target }) => {
   if (target === timezone || isTimeOrDate(target)) return;
   showChoice(target);
-  commit(target);
+  if (!isStepping) return commit(target);
+  say();
+  edited.add(target);
+  clearTimeout(resting);
+  resting = setTimeout(commitRested, TYPING_REST);
 });
-form.addEventListener("focusout", commitTimes);
+form.addEventListener("focusout", commitRested);
 form.addEventListener("redrawn", () => {
   sent.clear();
+  for (const control of edited) showChoice(control);
   showQuietHours();
 });
 form.addEventListener("submit", (event) => {
@@ -81,7 +90,7 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   if (name === "end_pause") document.getElementById("content").focus({ preventScroll: true });
   if (name) save({ [name]: value });
-  else commitTimes();
+  else commitRested();
 });
 // Without this script, "Unmute" sends the preferences form, so that what is unsaved there comes back.
 for (const button of document.querySelectorAll("[name=unmute]")) button.removeAttribute("form");
@@ -100,10 +109,18 @@ document.addEventListener("keydown", (event) => {
   undo.click();
 });
 addEventListener("pagehide", () => {
-  commitTimes();
+  commitRested();
   sendTheRest();
 });
 
 document.getElementById("save").hidden = true;
 searchZones(commit);
 showQuietHours();
+
+// On a slow line the page can be used before this script has come.
+for (const control of form.querySelectorAll("select, [type=checkbox], [type=time], [type=date]")) {
+  const drawn = control.options ? ([...control.options].find((each) => each.defaultSelected) ?? control.options[0]).value : control.defaultValue;
+  if (control.type === "checkbox" ? control.checked === control.defaultChecked : control.value === drawn) continue;
+  showChoice(control);
+  commit(control);
+}

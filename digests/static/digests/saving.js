@@ -74,7 +74,10 @@ async function work() {
     if (!answer) queue.push(null); // It may have been saved all the same.
   }
   if (hasPosted) otherTabs.postMessage("changed");
-  if (address && truth.documentElement.lang !== document.documentElement.lang) return location.replace(address);
+  if (address && truth.documentElement.lang !== document.documentElement.lang) {
+    // The fragment keeps their place. An address that differed in nothing else would not be loaded.
+    return location.replace(new URL(address).search ? `${address}#id_language` : address);
+  }
   redraw();
   if (hasPosted) say(banner);
 }

@@ -12,7 +12,7 @@ const zones = [...field.list.options].map(({ value, label }, place) => {
   const option = Object.assign(document.createElement("li"), { id: `zone-${place}`, textContent: label });
   option.setAttribute("role", "option");
   const places = searchable(label).split(" · ")[0].split(", ");
-  return { value, option, places, name: searchable(value), text: searchable(`${label} ${value}`) };
+  return { value, option, places, name: searchable(value), city: searchable(value.split("/").at(-1)), text: searchable(`${label} ${value}`) };
 });
 let found = [];
 let active;
@@ -30,10 +30,11 @@ function matching(typed) {
   const query = searchable(typed.trim());
   if (!query) return zones;
   const words = query.split(/\s+/);
-  // So "India" leads with Kolkata, and not with Indianapolis.
-  const rank = ({ name, places }) => {
-    const names = [name, ...places];
-    return names.includes(query) ? 0 : names.some((each) => each.startsWith(query)) ? 1 : 2;
+  // So "India" leads with Kolkata, and not with Indianapolis, and "tok" with Tokyo, and not with Tokelau.
+  const rank = ({ name, city, places }) => {
+    const [cities, names] = [[city, places[0]], [name, city, ...places]];
+    if (names.includes(query)) return 0;
+    return cities.some((each) => each.startsWith(query)) ? 1 : names.some((each) => each.startsWith(query)) ? 2 : 3;
   };
   return zones.filter(({ value, text }) => value && words.every((word) => text.includes(word))).sort((a, b) => rank(a) - rank(b));
 }

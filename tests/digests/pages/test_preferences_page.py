@@ -49,6 +49,21 @@ def test_what_is_saved_is_what_the_api_gives_and_can_be_cleared(reader, ada):
     assert ok(ada.get("/preferences")) == {}
 
 
+def test_the_page_says_what_a_setting_has_become(reader):
+    for changes, said in (
+        ({"unsubscribed": "on"}, "Unsubscribe from all email"),
+        ({"unsubscribed": ""}, "You are subscribed again"),
+        ({"timezone": "new york"}, "Time zone · New York, United States"),
+        ({"digest_at": "07:30"}, "Digest time · 07:30"),
+        ({"digest_at": ""}, "Digest time · Default"),
+        ({"quiet_from": "22:00", "quiet_until": "07:00"}, "Quiet hours · 22:00 – 07:00"),
+        ({"quiet_from": "", "quiet_until": ""}, "Quiet hours · Off"),
+        ({"paused_until": "2030-01-07"}, "You are away until 7 January 2030, 08:00."),
+        ({"paused_until": ""}, "Pause · Off"),
+    ):
+        assert f"Saved {said}" in text_of(save(reader, **changes))
+
+
 def test_saving_does_not_undo_what_was_changed_elsewhere_meanwhile(reader, ada):
     ada.prefer(digest_at="06:00")
     shown = reader.get(PAGE)
@@ -159,7 +174,7 @@ def test_the_next_digest_may_be_one_that_holds_only_what_spilled(clock, reader, 
     deliver("Sent", "Spilled")
     clock.set("2027-03-02T08:30:00Z")
     workers.drain()
-    ada.prefer(default={"email": "instant"})
+    ada.prefer(default={"email": "batched"})
 
     assert "Your next digest is on Monday at 08:00" in text_of(reader.get(PAGE))
 

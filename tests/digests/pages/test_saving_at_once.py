@@ -35,6 +35,17 @@ def test_each_change_is_saved_said_and_undone_and_a_failure_shows_the_truth(page
     expect(default).to_have_value("")
     assert ok(ada.get("/preferences")) == {}
 
+    # Arrow keys pass over "Off" and "Right away", and Undo must lead to neither.
+    comments.evaluate("""list => [1, 2, 3].forEach(place => {
+        list.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowDown", bubbles: true}));
+        list.selectedIndex = place;
+        list.dispatchEvent(new Event("change", {bubbles: true}));
+    })""")
+    expect(said).to_contain_text("In batches")
+    undo.click()
+    expect(said).to_contain_text("undone. Comments: Email · Daily digest")
+    comments.blur()
+
     # The first answer is kept back until three changes have been made.
     held = []
     page.route(f"**{PAGE}", lambda route: held.append(route), times=1)
@@ -59,8 +70,11 @@ def test_each_change_is_saved_said_and_undone_and_a_failure_shows_the_truth(page
     page.unroute(f"**{PAGE}")
 
     other = page.context.new_page()
-    other.goto(f"{live}{PAGE}")
-    other.get_by_label("Unsubscribe from all email").check()
+    other.route("**/zones.js", lambda route: held.append(route))
+    with other.expect_request("**/zones.js"):
+        other.goto(f"{live}{PAGE}", wait_until="commit")
+    other.get_by_label("Unsubscribe from all email").check()  # Before the script has come.
+    held[1].continue_()
     expect(page.get_by_label("Unsubscribe from all email")).to_be_checked()
     expect(page.get_by_text("Email goes to")).to_have_count(0)
 
@@ -78,6 +92,8 @@ def test_the_zone_is_searched_and_times_are_saved_once_they_are_whole(browser, l
         expect(said).to_contain_text("This is not a time zone")
         expect(zone).to_have_value("Europe/Berlin")
         assert accessibility_faults(page) == {}
+        zone.fill("tok")
+        expect(page.locator("#zone-options [aria-selected]")).to_contain_text("Tokyo")
         zone.fill("india")
         zone.press("Enter")
         expect(said).to_contain_text("Kolkata, India")
@@ -85,7 +101,7 @@ def test_the_zone_is_searched_and_times_are_saved_once_they_are_whole(browser, l
         page.get_by_label("From", exact=True).fill("22:00")
         page.get_by_label("Away until").fill("2030-01-07")
         page.keyboard.press("Enter")
-        expect(page.get_by_text("You are away until 7 January 2030, 08:00")).to_be_visible()
+        expect(page.locator("#paused")).to_contain_text("You are away until 7 January 2030, 08:00")
         expect(page.get_by_text("Give both times, or neither")).to_be_visible()
         page.get_by_label("Until", exact=True).fill("07:00")
         page.get_by_role("button", name="End the pause now").click()
@@ -95,6 +111,7 @@ def test_the_zone_is_searched_and_times_are_saved_once_they_are_whole(browser, l
 
         page.get_by_role("button", name="Clear quiet hours").click()
         page.get_by_label("Language").select_option("de")
+        expect(page.get_by_label("Sprache")).to_be_focused()
         page.get_by_role("button", name="Rückgängig").press("Enter")
         expect(page.get_by_role("heading", name="Preferences")).to_be_visible()
         assert ok(ada.get("/preferences")) == {"timezone": "Asia/Kolkata"}
@@ -116,4 +133,5 @@ def test_five_channels_are_cut_off_nowhere_and_axe_finds_nothing(serve, page, li
 
         overflowing = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.textContent)"
         assert page.locator("html, td, .face").evaluate_all(overflowing) == []
+        assert page.locator("#id_quiet_from").bounding_box()["width"] > 140  # Room for "10:00 PM".
         assert accessibility_faults(page) == {}
