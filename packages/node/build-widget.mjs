@@ -1,5 +1,5 @@
 // Bundles the widget with this client's store. The result is committed, so that the server needs no Node.js.
-import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 
 import { build } from "esbuild";
@@ -9,17 +9,26 @@ const WIDGET = fileURLToPath(new URL("../../inbox/widget/", import.meta.url));
 const ENTRY_POINTS = { widget: "source/element.js", "widget-preferences": "source/preferences/index.ts" };
 const OPTIONS = { absWorkingDir: WIDGET, bundle: true, minify: true, charset: "utf8", write: false };
 
+async function textsIn(folder) {
+  const names = (await readdir(folder, { recursive: true })).filter((name) => /\.[jt]s$/.test(name));
+  return Promise.all(names.map((name) => readFile(`${folder}/${name}`, "utf8")));
+}
+
+const CLIENT = fileURLToPath(new URL("src/", import.meta.url));
+const callers = [...(await textsIn(`${WIDGET}source`)), ...(await textsIn(`${CLIENT}store`)), await readFile(`${CLIENT}stream.ts`, "utf8")];
+
 const sources = {
   name: "sources",
   setup({ onLoad }) {
     onLoad({ filter: /\.css$/ }, async ({ path }) => {
       const { outputFiles } = await build({ ...OPTIONS, entryPoints: [path] });
-      return { contents: outputFiles[0].text, loader: "text" };
+      // esbuild leaves the spaces in a variable's value.
+      return { contents: outputFiles[0].text.replace(/([,:]) /g, "$1").trim(), loader: "text" };
     });
-    // A person's token opens no other routes, and the whole table would cost 700 bytes.
+    // Only the routes that the elements or their store name, since the whole table would cost 800 bytes.
     onLoad({ filter: /generated.api\.ts$/ }, async ({ path }) => {
       const routes = Object.entries(JSON.parse((await readFile(path, "utf8")).match(/ROUTES = (.*) as const/s)[1]));
-      const own = routes.filter(([, [, address]]) => /\/v1\/(inbox|preferences)\b/.test(address));
+      const own = routes.filter(([name]) => callers.some((text) => text.includes(`"${name}"`)));
       return { contents: `export const ROUTES = ${JSON.stringify(Object.fromEntries(own))};` };
     });
     // The server also joins this one to push.js, as a plain script.

@@ -55,6 +55,16 @@ export function icon(name) {
 /** @type {(attributes: Record<string, unknown>, ...children: unknown[]) => HTMLButtonElement} */
 export const button = (attributes, ...children) => h("button", { type: "button", ...attributes }, ...children);
 
+// The same letters as on the inbox pages.
+const KEYS = { markRead: "R", markUnread: "U", markAllRead: "M", archive: "E", snooze: "S", unarchive: "I", unsnooze: "I", mute: "T", unmute: "T" };
+
+export const toolButton = (name, label, attributes) =>
+  button({ part: "tool", title: KEYS[name] ? `${label} (${KEYS[name]})` : label, "aria-label": label, "aria-keyshortcuts": KEYS[name], ...attributes }, icon(name));
+
+// A Latin layout's letters count wherever it puts them. In another script a key counts as on an American keyboard.
+/** @type {(event: KeyboardEvent) => string} */
+export const letterOf = ({ key, code }) => (key > "~" ? code.slice(3) : key?.toUpperCase());
+
 export const writtenAs = (content) => ({ lang: content?.language, dir: content?.direction ?? "auto" });
 
 // A touch screen leaves `:hover` wherever it was last tapped.

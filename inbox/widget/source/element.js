@@ -30,7 +30,7 @@ class MessagesInbox extends ReaderElement {
   );
   #popover = h("div", { id: "panel", part: "panel", popover: "", role: "dialog", tabindex: -1 });
   #announcer = h("span", { class: "unseen", role: "status" });
-  #toasts = new Toasts(() => this.open());
+  #toasts = new Toasts((type) => this.#reveal(type));
   #drawings = new Drawings(this);
   #onScreen = new IntersectionObserver((entries) => this.inline && this.#toggled(entries.at(-1).isIntersecting));
   #tabs = tabsFrom();
@@ -146,6 +146,10 @@ class MessagesInbox extends ReaderElement {
       store.onItem((item) => this.#arrived(item)),
       store.onChange((id, item) => this.#toasts.follow(id, item)),
     ];
+    // Preferences that have this store pass a new language on by themselves.
+    const followLanguage = (event) =>
+      event.composedPath()[0].store === store || event.detail.grid.language === store.state.setup?.language || store.reload();
+    addEventListener("messages-preferences-change", followLanguage, { signal });
     signal.addEventListener("abort", () => {
       subscriptions.forEach((end) => end());
       this.#shown?.leave();
@@ -177,6 +181,15 @@ class MessagesInbox extends ReaderElement {
     this.#counting?.forEach((end) => end());
     this.#counted = tabBar;
     this.#counting = tabBar?.count(this.#store, () => queueMicrotask(() => this.#render()));
+  }
+
+  // The list may have been left on a tab that lacks what a toast told of, or scrolled down.
+  #reveal(type) {
+    const tab = [this.#shown.tab, ...this.#tabs].find(({ types, status }) => !status && (!types || types.includes(type)));
+    if (tab && tab !== this.#shown.tab) this.#show(tab);
+    this.open();
+    this.#panel.showNewest();
+    if (this.inline) this.scrollIntoView({ block: "nearest" });
   }
 
   #arrived(item) {
@@ -271,6 +284,8 @@ class MessagesInbox extends ReaderElement {
       const clocks = [setInterval(render, 30_000), setInterval(() => wasInSight === (wasInSight = this.#isInSight) || render(), 500)];
       signal.addEventListener("abort", () => clocks.forEach(clearInterval));
       this.#place();
+      // A closed popover cannot be scrolled, and this one is only about to open.
+      if (!this.inline && this.#store?.state.counts?.unseen) requestAnimationFrame(() => (this.#popover.querySelector(".list").scrollTop = 0));
     }
     this.#render();
   }

@@ -1,6 +1,6 @@
 // The inbox, in a popover or inline: its header, tabs, list and notices. It is built once for each set of words and tabs.
 import { bodyKey } from "./body.js";
-import { ago, arrange, button, h, icon, isHeld, setText } from "./dom.js";
+import { ago, arrange, button, h, icon, isHeld, letterOf, setText, toolButton } from "./dom.js";
 import { row } from "./row.js";
 import { TabBar } from "./tabs.js";
 
@@ -36,8 +36,7 @@ export class Panel {
     const say = (this.say = host.say);
     const { setup } = store.state;
     const keep = (name, node) => (this.#parts[name] = node);
-    const tool = (name, state, onclick) =>
-      keep(name, button({ part: `tool ${state}`, title: say(name), "aria-label": say(name), onclick }, icon(name)));
+    const tool = (name, state, onclick) => keep(name, toolButton(name, say(name), { part: `tool ${state}`, onclick }));
 
     this.tabBar = new TabBar(host.tabs, this, host.show);
     const list = keep("list", h("ul"));
@@ -212,14 +211,33 @@ export class Panel {
     };
   }
 
-  // The arrow keys walk the rows.
+  // A key walks the rows, or presses the button that names it.
   onKey(event) {
-    const step = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
-    if (!step || this.showsPreferences || event.target.matches("input, select, textarea, [contenteditable]")) return;
+    const [path, key] = [event.composedPath(), letterOf(event)];
+    const isChord = event.altKey || event.shiftKey || ((event.ctrlKey || event.metaKey) && key !== "Z");
+    if (isChord || this.showsPreferences || path[0].matches("input, select, textarea, [contenteditable]")) return;
+    const { list, notice, markAllRead } = this.#parts;
+    const from = path.find((node) => node.parentNode === list);
+    // A row itself has the focus when it took another's place unasked, and a key was not meant for it.
+    const isBetweenRows = from === path[0];
+    const [isDown, isUp] = [key === "ARROWDOWN" || key === "J", key === "ARROWUP" || key === "K"];
+    const buttons = [markAllRead, ...notice.children, ...(from && !isBetweenRows ? from.querySelectorAll("button") : [])];
+    const pressed = buttons.find((each) => each.ariaKeyShortcuts === key && !each.hidden);
+    if (!(isDown || isUp || pressed)) return;
     event.preventDefault();
-    const from = event.composedPath().find((node) => node.parentNode === this.#parts.list);
-    const isBetweenRows = from === event.target && event.key === "ArrowDown";
-    (isBetweenRows ? from : from ? from[step] : this.#parts.list.firstChild)?.querySelector("[data-role=title]").focus();
+    event.stopPropagation(); // The host's page may have a use for the same letter.
+    if (!pressed) {
+      const to = !from ? list.firstChild : isUp ? from.previousSibling : isBetweenRows ? from : from.nextSibling;
+      to?.querySelector("[data-role=title]").focus();
+    } else if (!event.repeat) {
+      pressed.click();
+      if (key === "S") list.querySelector(".item:focus-within [data-role=snoozeHour]")?.focus();
+    }
+  }
+
+  showNewest() {
+    this.showPreferences(false);
+    this.#parts.scroller.scrollTop = 0;
   }
 
   label(type) {
@@ -353,7 +371,7 @@ export class Panel {
       else this.#lost = { key, role: "title", heir: this.#home.getRootNode().activeElement };
       this.#attempt(this.#showAtOnce(undo));
     };
-    this.#tell(h("span", {}, this.say(done)), button({ part: "undo", onclick }, this.say("undo")));
+    this.#tell(h("span", {}, this.say(done)), button({ part: "undo", "aria-keyshortcuts": "Z", onclick }, this.say("undo")));
   }
 
   #showOlder() {
@@ -376,7 +394,8 @@ export class Panel {
     this.#parts.notice.replaceChildren(...parts);
     restoreFocus();
     clearInterval(this.#noticeTimer);
-    const expire = () => isHeld(this.#parts.notice) || this.#tell();
+    // A failure, which has no Undo, waits for the reader to come back.
+    const expire = () => isHeld(this.#parts.notice) || (!parts[1] && !this.#host.isInSight()) || this.#tell();
     if (parts.length) this.#noticeTimer = setInterval(expire, NOTICE_MS);
   }
 }

@@ -3,7 +3,7 @@ import { statusOf } from "messages-client";
 
 import { avatar, faces } from "./avatar.js";
 import { bodyOf, filesOf } from "./body.js";
-import { button, h, icon, writtenAs } from "./dom.js";
+import { button, h, icon, toolButton, writtenAs } from "./dom.js";
 
 function mornings(days) {
   const date = new Date();
@@ -30,8 +30,7 @@ export function row(item, view, panel) {
     const follow = (event) => event.button > 1 || panel.activate(event, { item: lead, url, ...detail });
     return h("a", { href: url, part, ...(label ? writtenAs(content) : { rel: "noreferrer" }), "data-role": role, onclick: follow, onauxclick: follow }, label);
   };
-  const tool = (role, name, onclick, more) =>
-    button({ part: "tool", "data-role": role, title: say(name), "aria-label": say(name), onclick, ...more }, icon(name));
+  const tool = (role, name, onclick, more) => toolButton(name, say(name), { "data-role": role, onclick, ...more });
   const change = (patch, undoable) => () => panel.change(item, patch, undoable);
 
   const message = (content, role, detail) => [

@@ -2,7 +2,7 @@
 import { type Item, statusOf } from "messages-client";
 
 import { faces } from "./avatar.js";
-import { button, h, icon, isHeld, setText, writtenAs } from "./dom.js";
+import { button, h, isHeld, setText, toolButton, writtenAs } from "./dom.js";
 
 const MOST = 3;
 const SECONDS = 7;
@@ -30,7 +30,7 @@ export class Toasts {
   #clock?: ReturnType<typeof setInterval>;
   #cameFrom?: HTMLElement | null;
 
-  constructor(private readonly openList: () => void) {
+  constructor(private readonly openList: (type?: string | null) => void) {
     this.node.addEventListener("keydown", (event) => event.key === "Escape" && this.clear());
     this.node.addEventListener("focusin", ({ relatedTarget }) => {
       if (!this.node.contains(relatedTarget as Node)) this.#cameFrom = relatedTarget as HTMLElement | null;
@@ -39,6 +39,10 @@ export class Toasts {
 
   show(item: Item, panel: Panel): void {
     const isUrgent = panel.isUrgent(item);
+    // So that one lively thread does not take all the room.
+    for (const [key, { item: earlier, isUrgent, node }] of this.#toasts) {
+      if (item.subject && earlier?.subject === item.subject && !isUrgent && !isHeld(node)) this.#remove(key);
+    }
     const shown = [...this.#toasts].filter(([key]) => key !== MORE);
     const isFull = shown.length >= MOST;
     // Only what is urgent pushes another out, so that a burst leaves time to read.
@@ -63,12 +67,11 @@ export class Toasts {
     const url = item.entries ? null : (item.url ?? null);
     const onclick = (event: MouseEvent) => {
       if (event.button > 1) return;
-      if (panel.activate(event, { item, url }) && !url) this.openList();
+      if (panel.activate(event, { item, url }) && !url) this.openList(item.type);
       this.#remove(item.id);
     };
     const title = { part: "toast-title", ...writtenAs(item), onclick };
     const words = h("span", {}, item.title);
-    const close = panel.say("close");
     return h(
       "div",
       { part: panel.isUrgent(item) ? "toast urgent" : "toast" },
@@ -79,7 +82,7 @@ export class Toasts {
         url ? h("a", { ...title, href: url, onauxclick: onclick }, words) : button(title, words),
         item.body_text && h("p", { part: "toast-body", ...writtenAs(item) }, item.body_text.slice(0, 300)),
       ),
-      button({ part: "tool", title: close, "aria-label": close, onclick: () => this.#remove(item.id) }, icon("close")),
+      toolButton("close", panel.say("close"), { onclick: () => this.#remove(item.id) }),
     );
   }
 

@@ -117,6 +117,13 @@ test("preferences change at once and in order, can be undone, and follow the ser
   const resetting = preferences.change({ [key]: "" });
   assert.equal(mail().mode, usual);
   await resetting;
+
+  const inGerman = watch(t, store)(({ setup }) => setup?.language === "de");
+  const grids = [];
+  t.after(preferences.subscribe(() => grids.push(preferences.state.grid)));
+  await preferences.change({ language: "de" });
+  await inGerman;
+  assert.ok(grids.every(Boolean));
 });
 
 test("one person's preferences, and their Undo, do not outlast them", async (t) => {

@@ -134,6 +134,36 @@ def test_toasts_are_few_and_leave_and_each_arrival_fires_one_event(embed, ada, b
     assert heard == [*(f"Note {number}" for number in range(7)), "Alarm", "Checked", "In sight"]
 
 
+def test_a_toast_stands_for_its_thread_and_opens_the_list_where_its_item_is(embed, ada, billing, arrive, page):
+    ada.prefer(language="ar")
+    billing.send_all([event(f"Note {number}") for number in range(12)])
+    arrive()
+    page.emulate_media(color_scheme="dark", reduced_motion="reduce")
+    widget = embed(ada.token, attributes="toasts").open()
+    widget.panel.get_by_role("tab").last.click()
+    page.keyboard.press("Escape")
+    page.evaluate("addEventListener('messages-counts', ({ detail }) => (window.unseen = detail.unseen))")
+    toasts = widget.element.locator(".toast")
+
+    arrive("Alarm", subject="a", priority="urgent"), arrive("First", subject="a"), arrive("Second", subject="a")
+    expect(toasts).to_have_text(["Second", "Alarm"])
+    toasts.first.get_by_role("button", name="Second").focus()
+    expect(toasts.first).to_have_css("direction", "rtl")
+    assert accessibility_faults(page) == {}
+    page.keyboard.press("Enter")
+    expect(widget.titles.first).to_have_text("Alarm")
+
+    for title, opener in [("By its toast", toasts), ("By the bell", widget.bell)]:
+        widget.item.last.scroll_into_view_if_needed()
+        page.keyboard.press("Escape")
+        arrive(title)
+        expect(toasts).to_have_text([title])
+        eventually(lambda: page.evaluate("window.unseen"))
+        opener.click()
+        expect(widget.titles.filter(has_text=title)).to_be_in_viewport()
+        eventually(lambda: not page.evaluate("window.unseen"))
+
+
 def test_a_hosts_drawing_has_its_styles_and_keeps_the_rows_tools_and_keys(embed, ada, arrive, page):
     arrive("Broken"), arrive("Usual"), arrive("Linked", url=f"{embed.origin}/#linked"), arrive("Drawn", subject="a")
     widget = embed(ada.token).open()

@@ -23,6 +23,12 @@ CUT_OFF = """element => [...element.shadowRoot.querySelectorAll(".form, .box, .t
     .filter((node) => node.scrollWidth > node.clientWidth + 1 || node.scrollHeight > node.clientHeight + 2)
     .map((node) => node.textContent)"""
 
+TYPE_AND_CLOSE = """input => {
+    input.value = "05:00";
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+    document.querySelector("messages-inbox").close();
+}"""
+
 
 @pytest.fixture
 def settings_page(host, _host, live, page, embed):
@@ -69,6 +75,7 @@ def test_each_change_in_the_bell_is_saved_and_can_be_undone(embed, ada, page):
     )
     assert saved("Invoices: Email") == {"categories": {"invoice": {"email": "batched"}}}
     assert len([request for request in asked if request.method == "PATCH"]) == 1
+    assert accessibility_faults(page) == {}
     widget.press("Undo")
     expect(notice).to_have_text("The change was undone.")
     expect(mail).to_be_focused()
@@ -111,6 +118,19 @@ def test_each_change_in_the_bell_is_saved_and_can_be_undone(embed, ada, page):
     expect(widget.bell).to_have_attribute("aria-label", "Benachrichtigungen")
     assert ok(ada.get("/preferences"))["digest_at"] == "06:30"
 
+    # A save that fails after that is told over the page.
+    widget.open().press("Einstellungen")
+    element.get_by_role("combobox", name="Sprache").select_option("ar")
+    expect(element.locator(".form")).to_have_css("direction", "rtl")
+    page.emulate_media(color_scheme="dark")
+    assert accessibility_faults(page) == {}
+    page.route("**/preferences/grid?*", lambda route: route.abort())
+    element.locator("#digest_at").evaluate(TYPE_AND_CLOSE)
+    expect(page.get_by_role("alert")).to_contain_text("وقت الملخص")
+    assert accessibility_faults(page) == {}
+    page.get_by_role("alert").get_by_role("button").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+
 
 def test_the_second_script_is_checked_if_the_first_is_and_can_be_tried_again(settings_page, live, ada, grace, page):
     digest = base64.b64encode(hashlib.sha384(Client().get("/inbox/widget.js").content).digest()).decode()
@@ -127,6 +147,15 @@ def test_the_second_script_is_checked_if_the_first_is_and_can_be_tried_again(set
     ada.prefer(digest_at="09:15")
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(element.get_by_label("Digest time")).to_have_value("09:15")
+
+    # A bell with a store of its own follows the language too.
+    element.evaluate(
+        "({ token }) => document.body.append(Object.assign(document.createElement('messages-inbox'), { token }))"
+    )
+    expect(page.locator("messages-inbox .tenant")).to_have_text("Acme Ltd")
+    element.locator("#language").select_option("de")
+    expect(page.locator("[part=bell]")).to_have_accessible_name("Benachrichtigungen")
+
     element.evaluate("(element, token) => { element.token = token }", grace.token)
     expect(element.get_by_label("Digest time")).to_have_value("")
     element.evaluate("element => { element.token = null }")
@@ -163,6 +192,6 @@ def test_every_word_and_part_is_in_the_guide():
     parts = set(" ".join(re.findall(r'part: "([\w ]+)"', source)).split())
     exported = set(re.findall(r'const PARTS = "(.+)"', source)[0].split())
 
-    assert said - {"loading"} <= strings().keys()
+    assert said - {"loading", "close"} <= strings().keys()
     assert parts <= exported
     assert said | exported <= documented

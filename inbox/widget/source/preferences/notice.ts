@@ -1,7 +1,23 @@
 // The line that says how the last change went, and offers to undo it.
-import { button, h } from "../dom.js";
+import { button, h, letterOf } from "../dom.js";
 
 const SHOWN_MS = 8000;
+
+let lateWarning: HTMLElement | undefined;
+
+export const dropLateWarning = (): void => lateWarning?.remove();
+
+/** For a failure that comes after the preferences have left the page. It lies over the page until it is closed. */
+export function warnLate(parent: Node, sheet: CSSStyleSheet, text: string, close: string, written: { lang: string; dir: string }): void {
+  dropLateWarning();
+  const bar = h("div", { part: "notice failure", class: "late", popover: "manual", role: "alert", ...written });
+  const root = (lateWarning = h("div")).attachShadow({ mode: "open" });
+  root.adoptedStyleSheets = [sheet];
+  root.append(bar);
+  parent.appendChild(lateWarning);
+  bar.showPopover();
+  bar.append(h("span", {}, text), button({ onclick: dropLateWarning }, close));
+}
 
 export class Notice {
   readonly #bar = h("div", { part: "notice", role: "status" });
@@ -30,11 +46,10 @@ export class Notice {
     this.#timer = setInterval(() => this.#bar.matches(":hover, :focus-within") || this.clear(), SHOWN_MS);
   }
 
-  /** The button may be many controls away. On a keyboard with other letters, it is the key in Z's place. */
+  /** The button may be many controls away. */
   onKey(event: KeyboardEvent): void {
-    const isZ = /^[a-z]$/i.test(event.key) ? event.key === "z" : event.code === "KeyZ";
     const isInText = event.target instanceof HTMLInputElement && event.target.type === "text";
-    if (!this.#undo || !isZ || !(event.ctrlKey || event.metaKey) || event.shiftKey || event.altKey || isInText) return;
+    if (!this.#undo || letterOf(event) !== "Z" || !(event.ctrlKey || event.metaKey) || event.shiftKey || event.altKey || isInText) return;
     event.preventDefault();
     this.#undo.click();
   }

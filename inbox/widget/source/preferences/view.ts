@@ -5,7 +5,7 @@ import { button, h, setText } from "../dom.js";
 import { filledIn, type ReaderElement } from "../reader.js";
 import { type Form, hint, type Values } from "./form.js";
 import { gridSection } from "./grid.js";
-import { Notice } from "./notice.js";
+import { dropLateWarning, Notice, warnLate } from "./notice.js";
 import styles from "./preferences.css";
 import { languageSection, pauseSection, quietSection, scheduleSection } from "./settings.js";
 
@@ -42,14 +42,22 @@ export class View {
   readonly #store: PreferencesStore;
   #form?: { shape: string; draws: ((grid: PreferencesGrid) => void)[]; life: AbortController };
   #lastChange?: symbol;
+  // What a warning needs once the element has gone, and the store has forgotten the grid.
+  readonly #bell?: ShadowRoot;
+  #words: Values = {};
 
   constructor(host: Host) {
     [this.#host, this.#root, this.#store] = [host, host.element.shadowRoot!, PreferencesStore.of(host.store)];
     this.#root.adoptedStyleSheets = [sheet];
     this.#root.replaceChildren(this.#node);
     // Here and not in the bell, whose script every page loads.
-    const isInBell = (host.element.getRootNode() as Partial<ShadowRoot>).host?.localName === "messages-inbox";
-    if (isInBell) host.element.setAttribute("exportparts", PARTS.split(" ").map((part) => `${part}: preferences-${part}`).join());
+    const around = host.element.getRootNode();
+    if (around instanceof ShadowRoot && around.host.localName === "messages-inbox") {
+      this.#bell = around;
+      host.element.setAttribute("exportparts", PARTS.split(" ").map((part) => `${part}: preferences-${part}`).join());
+      // The bell would be drawn anew, and take these preferences and their Undo away.
+      this.#store.holdLanguage(host.signal);
+    }
     this.#node.addEventListener("keydown", (event) => this.#notice.onKey(event));
     host.signal.addEventListener("abort", this.#store.subscribe(() => this.#draw()));
     host.signal.addEventListener("abort", () => this.#dropForm());
@@ -62,11 +70,12 @@ export class View {
   }
 
   #say = (name: string, values?: Values): string =>
-    filledIn(this.#host.element.strings?.[name] ?? this.#store.state.grid?.strings[name] ?? this.#host.say(name), values);
+    filledIn(this.#host.element.strings?.[name] ?? this.#words[name] ?? this.#host.say(name), values);
 
   #draw(): void {
     if (this.#host.signal.aborted) return;
     const { grid, trouble } = this.#store.state;
+    this.#words = { close: this.#host.say("close"), ...grid?.strings };
     setText(this.#trouble, trouble || !grid ? this.#say(trouble ?? "loading") : "");
     if (!grid) {
       this.#dropForm();
@@ -137,6 +146,7 @@ export class View {
   async #save(values: Values, label: string, id: string): Promise<string | undefined> {
     const [isLast, { session }] = [this.#begin(), this.#host.store];
     const language = this.#store.state.grid?.language;
+    if (!this.#host.signal.aborted) dropLateWarning();
     try {
       const undo = await this.#store.change(values);
       if (!undo || session !== this.#host.store.session) return;
@@ -144,20 +154,20 @@ export class View {
       if (isLast()) this.#notice.tell(this.#say("saved"), about, { label: this.#say("undo"), onclick: () => void this.#undo(undo, id) });
       this.#announce();
     } catch (error) {
-      this.#fail(error, label);
+      this.#fail(error, session, label);
       return reasonFor(error);
     }
   }
 
   async #undo(undo: Undo, id: string): Promise<void> {
-    const [undoing, isLast] = [undo(), this.#begin()];
+    const [undoing, isLast, { session }] = [undo(), this.#begin(), this.#host.store];
     this.#focus(id, {});
     try {
       await undoing;
       if (isLast()) this.#notice.tell(this.#say("undone"));
       this.#announce();
     } catch (error) {
-      this.#fail(error);
+      this.#fail(error, session);
     }
   }
 
@@ -166,11 +176,16 @@ export class View {
     if (grid) this.#host.fire("messages-preferences-change", { grid });
   }
 
-  #fail(error: unknown, label?: string): void {
+  #fail(error: unknown, session: InboxStore["session"], label?: string): void {
     this.#begin(); // So that no later "Saved" covers it.
-    if (!this.#form) return;
+    if (session !== this.#host.store.session) return;
     const reason = reasonFor(error);
     const text = reason ? `${this.#say("refused")} ${reason}` : this.#say(isNamed(error, "Overtaken") ? "conflict" : "failed");
-    this.#notice.warn(label && !reason ? `${label} · ${text}` : text);
+    const labelled = label ? `${label} · ${text}` : text;
+    if (this.#form) return this.#notice.warn(reason ? text : labelled);
+    // Still on the page, the element has another reader by now, or none.
+    if (this.#host.element.isConnected) return;
+    const { lang, dir } = this.#node;
+    warnLate(this.#bell?.isConnected ? this.#bell : document.body, sheet, labelled, this.#say("close"), { lang, dir });
   }
 }

@@ -31,6 +31,8 @@ interface Known {
   grid?: PreferencesGrid;
   zones?: { language: string; choices: Schemas["GridChoice"][] };
   isUnreachable?: boolean;
+  /** The last language for which the inbox was reloaded. */
+  passedOn?: string;
   loading?: AbortController;
 }
 
@@ -59,6 +61,7 @@ export class PreferencesStore extends Watched<PreferencesState> {
   readonly #inbox: InboxStore;
   #known: Known;
   #lastRequest: Promise<unknown> = Promise.resolve();
+  #languageHolds = 0;
 
   /** There is one for each `InboxStore`, so that all who show its preferences agree. */
   static of(inbox: InboxStore): PreferencesStore {
@@ -91,6 +94,15 @@ export class PreferencesStore extends Watched<PreferencesState> {
     this.changed();
   }
 
+  /** A new language reloads the inbox. This puts that off until the signal is aborted. */
+  holdLanguage(signal: AbortSignal): void {
+    this.#languageHolds++;
+    signal.addEventListener("abort", () => {
+      this.#languageHolds--;
+      void this.#passOnLanguage(this.#known);
+    });
+  }
+
   protected snapshot(): PreferencesState {
     const { grid, zones, pending, isUnreachable } = this.#known;
     return {
@@ -105,8 +117,9 @@ export class PreferencesStore extends Watched<PreferencesState> {
     let before: Partial<InboxState> = {};
     const follow = () => {
       const { setup, trouble } = this.#inbox.state;
-      if (setup === before.setup && trouble === before.trouble) return;
-      if (before.setup && !setup) this.#forget();
+      const isAnother = this.#known.session !== this.#inbox.session;
+      if (setup === before.setup && trouble === before.trouble && !isAnother) return;
+      if (isAnother || trouble === "signedOut") this.#forget();
       before = { setup, trouble };
       if (setup && !trouble) void this.#load(this.#current());
       this.changed();
@@ -116,18 +129,19 @@ export class PreferencesStore extends Watched<PreferencesState> {
     (globalThis.document as Document | undefined)?.addEventListener("visibilitychange", reload, { signal });
     signal.addEventListener("abort", () => {
       unsubscribe();
-      void this.#passOnLanguage(this.#known);
       this.#forget();
       this.changed();
     });
     follow();
   }
 
-  // Not at once, since the bell would be drawn anew, and take the preferences in it and their Undo away.
   async #passOnLanguage(known: Known): Promise<void> {
     await this.#lastRequest;
-    const { setup } = this.#inbox.state;
-    if (setup && known.grid && known.grid.language !== setup.language) this.#inbox.reload();
+    const [{ setup }, language] = [this.#inbox.state, known.grid?.language];
+    if (this.#languageHolds || known.session !== this.#inbox.session || !setup || !language) return;
+    if (language === setup.language || language === known.passedOn) return;
+    known.passedOn = language;
+    this.#inbox.reload();
   }
 
   #forget(): void {
@@ -154,6 +168,7 @@ export class PreferencesStore extends Watched<PreferencesState> {
       try {
         known.grid = await this.#inTurn(() => known.session.call("getPreferenceGrid", { language: this.#inbox.language, signal }));
         known.isUnreachable = false;
+        void this.#passOnLanguage(known);
         return;
       } catch {
         known.isUnreachable ||= !signal.aborted;
@@ -169,6 +184,7 @@ export class PreferencesStore extends Watched<PreferencesState> {
     try {
       const answer = await this.#inTurn(() => known.session.call("changePreferenceGrid", { language: this.#inbox.language, body }));
       Object.assign(known, { grid: answer.grid, isUnreachable: false });
+      void this.#passOnLanguage(known);
       return answer;
     } catch (error) {
       // With no answer it may have been saved after all, and a refusal may mean that the tenant has locked it since.
