@@ -48,10 +48,16 @@ const { outputFiles } = await build({
   plugins: [sources],
 });
 
+// Shortening these saves 150 bytes. None may be a name that a host, the server or the other script uses.
+const INNER_NAMES = `activate addPage addUnknown announcer clickDrawing contentOf drawings expandThread firstWorkingDay forgetLooks
+  isInline isInSight isUrgent keepOnly noteSeen onKey secondsLeft seenUpTo setThreads showNewest showPreferences showsPreferences
+  tabBar unfold unfolded`.split(/\s+/);
+const mangle = { properties: { regex: new RegExp(`^(${INNER_NAMES.join("|")})$`) } };
+
 await mkdir(`${WIDGET}built`, { recursive: true });
 for (const { path, text: bundle } of outputFiles) {
   // A second minifier saves 700 bytes of the widget's 25,000.
-  const { code: text } = await minify(bundle, { ecma: 2020, compress: { passes: 2 } });
+  const { code: text } = await minify(bundle, { ecma: 2020, compress: { passes: 2 }, mangle });
   if (!process.argv.includes("--check")) await writeFile(path, text);
   else if (text !== (await readFile(path, "utf8"))) throw new Error(`${path} is out of date. Run \`make widget\`.`);
 }

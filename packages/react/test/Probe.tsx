@@ -64,7 +64,11 @@ export function Probe({ server, token, user, theme = "light", types = ["note", "
             onItem={({ detail }) => heard.push(`${detail.item.title} in ${theme}`)}
           />
           <MessagesInbox id="inline" inline tabs={[{ types: ["invoice"] }]} renderItem={(item) => <i>{item.title}</i>} />
-          <MessagesPreferences />
+          <MessagesPreferences
+            id="settings"
+            strings={{ grid: "Your choices" }}
+            onChange={({ detail }) => heard.push(`${detail.grid.language} in ${theme}`)}
+          />
           <Hooks types={types} />
         </Theme.Provider>
       </MessagesProvider>

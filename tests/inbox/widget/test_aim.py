@@ -93,16 +93,23 @@ def test_mark_all_leaves_what_came_back_from_a_snooze_out_of_sight(clock, scroll
     assert ada.titles(status="unread") == ["Note 14"]
 
 
-def test_mark_all_leaves_what_arrived_while_a_scrolled_list_was_closed(scrolled, arrive, ada):
+def test_a_closed_list_keeps_its_place_until_something_arrives(scrolled, arrive, ada, page):
+    scrolled.element.evaluate(
+        "node => node.addEventListener('messages-counts', ({ detail }) => (window.counts = detail))"
+    )
+    arrive("Seen")
+    eventually(lambda: page.evaluate("window.counts") == {"unread": 17, "unseen": 0})
+    scrolled.press("Close")
+    expect(scrolled.open().item.last).to_be_in_viewport()
     scrolled.press("Close")
     arrive("Alert")
-    expect(scrolled.badge).to_have_text("17")
-    expect(scrolled.open().item.first).not_to_be_in_viewport()
+    expect(scrolled.badge).to_have_text("18")
+    expect(scrolled.open().item.first).to_be_in_viewport()
 
     scrolled.press("Mark all as read")
 
     expect(control(scrolled.panel, "Undo")).to_be_visible()
-    assert ada.titles(status="unread") == ["Alert"]
+    assert ada.titles(status="unread") == []
 
 
 def test_opening_a_comment_reads_only_that_one(embed, ada, comment):

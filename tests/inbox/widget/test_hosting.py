@@ -142,7 +142,6 @@ def test_a_toast_stands_for_its_thread_and_opens_the_list_where_its_item_is(embe
     widget = embed(ada.token, attributes="toasts").open()
     widget.panel.get_by_role("tab").last.click()
     page.keyboard.press("Escape")
-    page.evaluate("addEventListener('messages-counts', ({ detail }) => (window.unseen = detail.unseen))")
     toasts = widget.element.locator(".toast")
 
     arrive("Alarm", subject="a", priority="urgent"), arrive("First", subject="a"), arrive("Second", subject="a")
@@ -153,15 +152,11 @@ def test_a_toast_stands_for_its_thread_and_opens_the_list_where_its_item_is(embe
     page.keyboard.press("Enter")
     expect(widget.titles.first).to_have_text("Alarm")
 
-    for title, opener in [("By its toast", toasts), ("By the bell", widget.bell)]:
-        widget.item.last.scroll_into_view_if_needed()
-        page.keyboard.press("Escape")
-        arrive(title)
-        expect(toasts).to_have_text([title])
-        eventually(lambda: page.evaluate("window.unseen"))
-        opener.click()
-        expect(widget.titles.filter(has_text=title)).to_be_in_viewport()
-        eventually(lambda: not page.evaluate("window.unseen"))
+    widget.item.last.scroll_into_view_if_needed()
+    page.keyboard.press("Escape")
+    arrive("Newest")
+    toasts.get_by_role("button", name="Newest").click()
+    expect(widget.titles.filter(has_text="Newest")).to_be_in_viewport()
 
 
 def test_a_hosts_drawing_has_its_styles_and_keeps_the_rows_tools_and_keys(embed, ada, arrive, page):

@@ -72,6 +72,12 @@ def test_every_kind_of_row_fits_the_window_and_passes_axe(embed, ada, varied, pa
     expect(widget.panel).to_have_css("background-color", f"rgb({card})")
     assert accessibility_faults(page) == {}
 
+    # In a sidebar, tools over a row's corner would cover most of its title.
+    widget.element.evaluate("node => { node.style.width = '260px' }")
+    widget.item.last.hover()
+    expect(widget.item.last.locator(".menu")).to_be_visible()
+    expect(widget.item.last.locator(".tools")).to_be_hidden()
+
     widget.panel.get_by_role("tab").last.click()
     expect(widget.panel.locator(".empty")).to_be_visible()
     assert accessibility_faults(page) == {}

@@ -201,10 +201,22 @@ def test_a_page_from_a_server_hydrates_and_follows_its_props(
     expect(bell.get_by_text("Minutes for Ada")).to_be_visible()
     expect(bell.get_by_text("likes")).to_have_count(0)
 
+    # A new language reaches the bell and the hooks, and the preferences keep their Undo.
+    settings = page.locator("#settings")
+    expect(settings).to_contain_text("Your choices")
+    settings.locator("#language").select_option("de")
+    expect(bell.locator(".panel")).to_have_attribute("lang", "de")
+    expect(page.locator("#zone")).to_have_text("Zeitzone")
+    expect(settings.locator("[part~=undo]")).to_be_visible()
+    expect(items).to_have_text("Minutes for Ada")
+    assert page.evaluate("heard.at(-1)") == "de in dark"
+
     assert "for Ada" in show(plain=False)
     assert "for Ada" not in show(user="grace", token=grace)
     expect(items).to_have_text("Minutes for Grace")
     expect(page).to_have_title("2 unread")
+    expect(settings.locator("#language")).to_have_value("")
+    expect(settings.locator("[part~=undo]")).to_have_count(0)
     assert "for Grace" not in show(user=None)
     expect(items).to_have_text("signedOut")
     expect(page).to_have_title("0 unread")
