@@ -161,9 +161,11 @@ def test_a_long_inbox_comes_a_page_at_a_time_and_keeps_its_order(embed, ada, bil
 @pytest.mark.long
 def test_a_fresh_token_is_fetched_when_the_old_one_expires(embed, ada, arrive, page):
     arrive("Before")
-    widget = embed(issue_person_token("acme", "ada", timedelta(seconds=2)))
+    widget = embed()
+    # Both at once, or a store that began with the token alone might ask too.
     widget.element.evaluate(
-        "(node, token) => { window.calls = 0; node.getToken = async () => (calls++, token) }", ada.token
+        "(node, [brief, next]) => { window.calls = 0; node.token = brief; node.getToken = () => (calls++, next) }",
+        [issue_person_token("acme", "ada", timedelta(seconds=2)), ada.token],
     )
     page.wait_for_function("() => calls")
     arrive("After")
