@@ -206,7 +206,7 @@ def test_a_page_from_a_server_hydrates_and_follows_its_props(
     expect(settings).to_contain_text("Your choices")
     settings.locator("#language").select_option("de")
     expect(bell.locator(".panel")).to_have_attribute("lang", "de")
-    expect(page.locator("#zone")).to_have_text("Zeitzone")
+    expect(page.locator("p#zone")).to_have_text("Zeitzone")
     expect(settings.locator("[part~=undo]")).to_be_visible()
     expect(items).to_have_text("Minutes for Ada")
     assert page.evaluate("heard.at(-1)") == "de in dark"
