@@ -7,6 +7,7 @@ from typing import NamedTuple
 from digests.buffering.entries import WaitingEntry
 from digests.models import Entry
 from inbox.threads.titles import GIVES_TITLE, first_received, titles_from
+from messages_project.core import clock
 from messages_project.core.database.sql import Prepared, fetch
 from publications.content import load_content
 from publications.models import Publication
@@ -39,7 +40,7 @@ _FIRST_SENT = Prepared(f"""
 
 def first_sent(person_id: int, subjects: Collection[str]) -> dict[str, int]:
     """By subject, the publication that gives its title, among those that a message has brought the person."""
-    return dict(fetch(_FIRST_SENT, person=person_id, subjects=list(subjects)))
+    return dict(fetch(_FIRST_SENT, person=person_id, subjects=list(subjects), now=clock.now()))
 
 
 class Titles(NamedTuple):

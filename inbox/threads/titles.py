@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from messages_project.core import clock
 from messages_project.core.database.sql import Prepared, fetch
 from publications.content import content_of, load_content, load_translations
 from publications.models import Publication
@@ -15,10 +16,13 @@ from publications.models import Publication
 # How many that cannot give a title are passed over, so that a long thread of them costs no more than a short one.
 _MOST_TRIED = 50
 
-# Whether the publication `candidate.publication_id` can give one. A title is also shown where a secret must not be.
+# Whether the publication `candidate.publication_id` can give one. A title is also shown where a secret must not be,
+# and is sent in mail, which does not wait for an expiry to set the boundary. It takes `now`.
 GIVES_TITLE = """(
-    SELECT sensitive_on IS NULL AND pruned_at IS NULL
-       AND (SELECT withdrawn_at IS NULL FROM publications_delivery WHERE publication_id = candidate.publication_id)
+    SELECT sensitive_on IS NULL AND pruned_at IS NULL AND (
+        SELECT withdrawn_at IS NULL AND coalesce(expires_at > %(now)s, true)
+        FROM publications_delivery WHERE publication_id = candidate.publication_id
+    )
     FROM publications_publication WHERE id = candidate.publication_id
 )"""
 
@@ -44,7 +48,7 @@ _REVISIONS = Prepared(f"""
 
 def first_items(person_id: int, subjects: Collection[str]) -> dict[str, int]:
     """By subject, the publication that gives its title, among the person's items."""
-    return dict(fetch(_FIRST_ITEMS, person=person_id, subjects=list(subjects))) if subjects else {}
+    return dict(fetch(_FIRST_ITEMS, person=person_id, subjects=list(subjects), now=clock.now())) if subjects else {}
 
 
 def first_received(person_id: int, subjects: Collection[str]) -> dict[str, int]:
@@ -70,4 +74,4 @@ def titles_of(person_id: int, subjects: Collection[str]) -> dict[str, str]:
 
 def revisions_of(publication_ids: Collection[int]) -> dict[str, int | None]:
     """The last correction of each that can still give a title. The ids are text, as JSON has them."""
-    return dict(fetch(_REVISIONS, ids=list(publication_ids)))
+    return dict(fetch(_REVISIONS, ids=list(publication_ids), now=clock.now()))

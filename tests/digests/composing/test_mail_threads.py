@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 
 import pytest
 from django.test import Client
@@ -7,6 +8,7 @@ from digests.buffering.closing import close_due
 from digests.composing.rendering import render_due
 from digests.models import Render
 from messages_project.core.caching import forget_configuration
+from messages_project.core.queue.wakeups import Queue
 from publications.delivery.amending import amend
 from tests.support.amending import correction
 from tests.support.clients import ok
@@ -123,6 +125,21 @@ def test_a_mail_that_waits_follows_the_title_that_it_quotes(change, heading, com
     workers.drain()
     assert f"### {heading}" in smtp.accepted[-1].text
     assert "Ann on task" not in smtp.accepted[-1].everything
+
+
+def test_a_mail_quotes_no_expired_title_while_the_expiry_waits_for_a_worker(billing, comment, workers, clock, smtp):
+    expiry = clock.now + timedelta(days=2, hours=1)
+    billing.send("Short-lived", subject="task/42", expires_at=expiry.isoformat())
+    workers.drain()
+    send_digests(workers, clock)
+    comment("Ben", "Cy")
+    clock.advance(days=1)
+    assert close_due(now=clock.now) == render_due(now=clock.now) == 1
+    assert "Short-lived" in Render.objects.latest("pk").text
+
+    clock.now = expiry
+    workers.drain(Queue.DIGESTS, Queue.MAIL)
+    assert ["Short-lived" in mail.everything for mail in smtp.accepted] == [True, False]
 
 
 def test_erasing_an_actor_empties_a_stored_mail_that_quotes_their_name(billing, backend, comment, workers, clock, smtp):
