@@ -1,9 +1,11 @@
 """Each query returns the rows that break the promise it is filed under."""
 
 from audiences.routing.channels import CHANNELS
+from digests.models import GATHERED
 
 # On these, a digest goes to one address, even if that changes between its attempts.
 _TO_ONE = ", ".join(repr(name) for name, channel in CHANNELS.items() if not channel.registers_addresses)
+_IS_GATHERED = f"right(period, {len(GATHERED)}) = '{GATHERED}'"
 
 CHECKS = {
     "no digest has more attempts than its profile allowed, or one off the record": f"""
@@ -45,10 +47,14 @@ CHECKS = {
             WHERE attempt.digest_id = entry.digest_id AND kind = 'bounced'
         )
     """,
-    "a delayed message does not leave early": """
+    "a delayed message does not leave early": f"""
         SELECT digest.id AS digest, cutoff, started_at
         FROM digests_digest digest JOIN digests_attempt ON digest_id = digest.id
-        WHERE mode = 'instant' AND cutoff > opened_at AND started_at < cutoff
+        WHERE (mode = 'instant' OR {_IS_GATHERED}) AND cutoff > opened_at AND started_at < cutoff
+    """,
+    "what was gathered after a change to instant is a closed batch": f"""
+        SELECT id AS digest, mode, state FROM digests_digest digest
+        WHERE {_IS_GATHERED} AND (mode <> 'batched' OR state = 'buffering')
     """,
     "the catch-up after a pause does not close before the pause ends": """
         SELECT digest.id AS digest, cutoff

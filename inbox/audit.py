@@ -53,6 +53,14 @@ CHECKS = {
         FROM inbox_item item LEFT JOIN publications_publication publication ON publication.id = item.publication_id
         WHERE filed_type <> '' AND filed_type IS DISTINCT FROM type COLLATE "C"
     """,
+    # A resolution's walk may miss a batch that is under way, so a mark may outlast it. Readers check.
+    "an item is marked urgent only if it has a subject, and always if its event is urgent and unresolved": """
+        SELECT item.id AS item, urgent, priority
+        FROM inbox_item item JOIN publications_publication p ON p.id = item.publication_id
+        LEFT JOIN publications_amended amended ON amended.publication_id = coalesce(p.parent_id, p.id)
+        WHERE CASE WHEN item.subject IS NULL THEN urgent
+                   ELSE NOT urgent AND priority = 'urgent' AND resolution_id IS NULL END
+    """,
     "a thread's totals are those of its items": f"""
         WITH stored AS (SELECT {COLUMNS} FROM inbox_thread), counted ({COLUMNS}) AS ({_COUNTED})
         SELECT DISTINCT person_id AS person, subject, listing

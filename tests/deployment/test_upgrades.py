@@ -107,14 +107,14 @@ def test_so_is_one_with_amendments_channels_and_languages(superuser, release):
 def test_items_that_a_release_stored_join_their_threads(superuser):
     frozen, database = json.loads((RELEASES / "0.1.0.json").read_text()), Database()
     for publication in frozen["tables"]["publications_publication"]:
-        publication["subject"] = "task/1"
+        publication |= {"subject": "task/1", "priority": "urgent"}
     database.thaw(frozen)
 
     database.migrate()
 
     with database.in_use():
         assert not any(audit().values())
-        assert threads(Person("ada"))[0]["count"] > 1
+        assert any(each["count"] > 1 and each["urgent"] for each in threads(Person("ada")))
         for name, status in product(("ada", "grace"), (None, "unread", "read", "archived", "snoozed")):
             assert_threads_equal_items(Person(name), status=status)
 

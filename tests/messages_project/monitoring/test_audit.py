@@ -20,6 +20,8 @@ DAMAGE = {
     "UPDATE inbox_thread SET actor_count = 9": "a thread's totals",
     "DELETE FROM inbox_thread": "a thread's totals",
     "UPDATE inbox_item SET filed_type = 'other'": "is filed under",
+    "UPDATE inbox_item SET urgent = true": "is marked urgent",
+    "UPDATE inbox_item SET urgent = false": "is marked urgent",
     "UPDATE inbox_item SET grouped = false": "is grouped",
     "UPDATE inbox_item SET subject = NULL": "its publication's subject",
     "DELETE FROM audiences_person": "no item or summary is an orphan",
@@ -59,6 +61,9 @@ DAMAGE = {
     "UPDATE digests_entry SET outcome = 'bounced'": "bounced only if",
     "UPDATE digests_entry SET outcome = 'resolved'": "resolved only if",
     "UPDATE digests_digest SET cutoff = '2100-01-01' WHERE mode = 'instant'": "does not leave early",
+    """UPDATE digests_digest SET cutoff = '2100-01-01', mode = 'batched', period = period || '~gathered'
+       WHERE mode = 'instant'""": "does not leave early",
+    "UPDATE digests_digest SET period = period || '~gathered'": "is a closed batch",
     """UPDATE digests_digest SET mode = 'paused';
        UPDATE audiences_person SET preferences = '{"paused_until": "2100-01-01T00:00:00Z"}'""": "after a pause",
     """WITH erasure AS (
