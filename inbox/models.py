@@ -40,7 +40,7 @@ class Item(models.Model):
     # Its publication's subject and its actor's id, by which threads are counted.
     subject = models.TextField(null=True, db_collation="C")
     actor_key = models.TextField(null=True, db_collation="C")
-    # Its publication's type, copied at its first change so that fanout need not. Empty until then, and for a summary.
+    # Its publication's type. Empty for a summary, and for an item from before release 0.3.0 until its next change.
     filed_type = models.TextField(db_default="", db_collation="C")
     # Whether its person has had another item with that subject.
     grouped = models.BooleanField(db_default=False)

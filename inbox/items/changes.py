@@ -67,22 +67,25 @@ _NUMBER_ALIKE = """
     )
 """
 
+# `types` has each publication's by its id, which spares a lookup for each item.
 _INSERT = """
-    INSERT INTO inbox_item (person_id, publication_id, arrival, changed, created_at)
-    SELECT person_id, publication_id, number, number, %(now)s FROM arriving
+    INSERT INTO inbox_item (person_id, publication_id, arrival, changed, created_at, filed_type)
+    SELECT person_id, publication_id, number, number, %(now)s, coalesce(%(types)s::jsonb ->> publication_id::text, '')
+    FROM arriving
 """
 # Returns those that join a thread. Relies on item_by_actor.
 _INSERT_WITH_SUBJECTS = f"""
     , about AS MATERIALIZED (
         SELECT each.* FROM unnest(%(distinct)s::bigint[]) wanted, LATERAL (
-            SELECT id AS publication_id, subject, {actor_of("p")} ->> 'id' AS actor_key,
+            SELECT id AS publication_id, type, subject, {actor_of("p")} ->> 'id' AS actor_key,
                    subject IS NOT NULL AND {still_urgent("p")} AS urgent
             FROM publications_publication p WHERE id = wanted OFFSET 0
         ) each
     ), arrived AS (
         INSERT INTO inbox_item
-            (person_id, publication_id, arrival, changed, created_at, subject, actor_key, urgent, grouped)
-        SELECT person_id, publication_id, number, number, %(now)s, subject, actor_key, urgent, subject IS NOT NULL AND (
+            (person_id, publication_id, arrival, changed, created_at, filed_type, subject, actor_key, urgent, grouped)
+        SELECT person_id, publication_id, number, number, %(now)s, type, subject, actor_key, urgent,
+               subject IS NOT NULL AND (
             count(*) OVER (PARTITION BY person_id, subject) > 1 OR (
                 SELECT true FROM inbox_item earlier
                 WHERE earlier.person_id = arriving.person_id AND earlier.subject = about.subject COLLATE "C"
@@ -94,9 +97,11 @@ _INSERT_WITH_SUBJECTS = f"""
     )
     SELECT id FROM arrived WHERE grouped
 """
-_ANY_SUBJECT = Prepared("""
-    SELECT bool_or((SELECT subject IS NOT NULL FROM publications_publication WHERE id = wanted))
-    FROM unnest(%(ids)s::bigint[]) wanted
+_ANY_SUBJECT_AND_TYPES = Prepared("""
+    SELECT bool_or(subject IS NOT NULL), json_object_agg(wanted, type)::text
+    FROM unnest(%(ids)s::bigint[]) wanted, LATERAL (
+        SELECT subject, type FROM publications_publication WHERE id = wanted OFFSET 0
+    ) each
 """)
 
 _CHANGE = f"""
@@ -125,6 +130,7 @@ _CHANGE = f"""
     )
     SELECT ARRAY(TABLE counted), {MOVES}
 """
+# For an item that was stored without its type.
 _FILE = """filed_type = coalesce(
     nullif(filed_type, ''), (SELECT type FROM publications_publication WHERE id = item.publication_id), ''
 )"""
@@ -141,16 +147,18 @@ def add_items(*, publications: Sequence[int], people: Sequence[int], now: dateti
     distinct = list(set(publications))
     given: dict[str, object] = {"publication": distinct[0]} if len(distinct) == 1 else {"publications": publications}
     numbering = _NUMBER_ALIKE if len(distinct) == 1 else _NUMBER
-    if fetch(_ANY_SUBJECT, ids=distinct) == [(True,)]:
+    [(any_subject, types)] = fetch(_ANY_SUBJECT_AND_TYPES, ids=distinct)
+    if any_subject:
         grouped = fetch(Prepared(numbering + _INSERT_WITH_SUBJECTS), people=people, distinct=distinct, now=now, **given)
         extend_threads([pk for (pk,) in grouped])
     else:
-        execute(Prepared(numbering + _INSERT), people=people, now=now, **given)
+        execute(Prepared(numbering + _INSERT), people=people, types=types, now=now, **given)
     _announce(people)
 
 
 def add_summary_item(person_id: int, *, now: datetime) -> int:
-    [(item_id,)] = fetch(f"{_NUMBER} {_INSERT} RETURNING id", publications=[None], people=[person_id], now=now)
+    statement = f"{_NUMBER} {_INSERT} RETURNING id"
+    [(item_id,)] = fetch(statement, publications=[None], people=[person_id], types="{}", now=now)
     _announce([person_id])
     return int(item_id)
 

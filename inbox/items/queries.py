@@ -6,8 +6,9 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
+from django.contrib.postgres.fields import ArrayField
 from django.db.models import BigIntegerField, BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, TextField, Value
-from django.db.models.functions import Concat
+from django.db.models.functions import Coalesce, Concat, NullIf
 from django.db.models.lookups import In
 
 from inbox.items.presentation import present, standing_entries
@@ -83,15 +84,18 @@ _COUNTS = Prepared(f"""
     SELECT unread - (SELECT count(*) FROM hidden), unseen - (SELECT count(*) FROM hidden WHERE seen_at IS NULL)
     FROM inbox_counter WHERE person_id = %(person)s
 """)
+# The types of what is left in the summary with a given id.
+_ENTRY_TYPES = """ARRAY(
+    SELECT DISTINCT (SELECT type FROM publications_publication WHERE id = entry.publication_id)
+    FROM inbox_summaryentry entry WHERE item_id = {}
+      AND (SELECT withdrawn_at IS NULL FROM publications_delivery WHERE publication_id = entry.publication_id)
+)"""
 # Counts the unread items that have each set of types. Only a summary has several. Relies on item_list.
 _COUNTS_BY_TYPES = Prepared(f"""
     {_WITH_HIDDEN}
-    SELECT CASE WHEN publication_id IS NULL
-        THEN ARRAY(
-            SELECT DISTINCT (SELECT type FROM publications_publication WHERE id = entry.publication_id)
-            FROM inbox_summaryentry entry WHERE item_id = item.id
-              AND (SELECT withdrawn_at IS NULL FROM publications_delivery WHERE publication_id = entry.publication_id)
-        )
+    SELECT CASE
+        WHEN filed_type <> '' THEN ARRAY[filed_type]
+        WHEN publication_id IS NULL THEN {_ENTRY_TYPES.format("item.id")}
         ELSE ARRAY[(SELECT type FROM publications_publication WHERE id = item.publication_id)]
     END AS types, count(*), count(*) - count(seen_at)
     FROM inbox_item item WHERE person_id = %(person)s AND status = 'unread' AND id NOT IN (SELECT id FROM hidden)
@@ -149,6 +153,11 @@ class _TypeOf(Func):
 
     template = "(SELECT type FROM publications_publication WHERE id = %(expressions)s)"
     output_field = TextField()
+
+
+class _EntryTypes(Func):
+    template = _ENTRY_TYPES.format("%(expressions)s")
+    output_field = ArrayField(TextField())
 
 
 class ListedItem(NamedTuple):
@@ -220,18 +229,22 @@ def matching(items: QuerySet[Item], narrowing: Narrowing) -> QuerySet[Item]:
     """A summary matches if one of its entries does."""
     if narrowing.subject:
         items = items.filter(subject=narrowing.subject)
-    matches = has_words("text", narrowing.words or "")
-    if narrowing.q:
-        matches &= has_phrase("text", narrowing.q)
     if narrowing.type:
-        is_of_type = Q(In(_TypeOf("publication"), narrowing.type))
-        # Also on its own, since PostgreSQL tries the cheapest condition first.
-        items, matches = items.filter(is_of_type | Q(publication=None)), matches & is_of_type
-    if matches:
+        filed = NullIf("filed_type", Value(""), output_field=TextField())
+        is_of_type = Q(In(Coalesce(filed, _TypeOf("publication")), narrowing.type))
+        holds_type = Q(publication__isnull=False) | Q(entry_types__overlap=narrowing.type)
+        # Two conditions, since PostgreSQL tries the cheapest first.
+        items = items.alias(entry_types=_EntryTypes("pk")).filter(is_of_type | Q(publication=None), holds_type)
+    has_text = has_words("text", narrowing.words or "")
+    if narrowing.q:
+        has_text &= has_phrase("text", narrowing.q)
+    if has_text:
         actor = searchable_for(f"{narrowing.q or ''} {narrowing.words or ''}", ActorName("publication"))
         text = Concat(latest_search_text("publication"), Value("\n"), actor, output_field=TextField())
-        entries = standing_entries().alias(text=text).filter(matches, item=OuterRef("pk"))
-        items = items.alias(text=text).filter(matches | Q(publication=None) & Exists(entries))
+        entries = standing_entries().alias(text=text).filter(has_text, item=OuterRef("pk"))
+        if narrowing.type:
+            entries = entries.filter(publication__type__in=narrowing.type)
+        items = items.alias(text=text).filter(has_text | Q(publication=None) & Exists(entries))
     return items
 
 

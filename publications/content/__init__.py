@@ -206,10 +206,13 @@ def _with_resolution(publication: Publication) -> list[Publication]:
 
 
 class ActorName(Func):
-    """Of the actor that a reader sees, for the publication that a column refers to."""
+    """Of the actor that a reader sees, for a query whose rows have the relation `publication`."""
 
-    template = f"(SELECT {actor_of('p')} ->> 'name' FROM publications_publication p WHERE id = %(expressions)s)"
+    template = f"(SELECT {actor_of('p')} ->> 'name' FROM (VALUES (%(expressions)s)) p(id, parent_id, actor))"
     output_field = TextField()
+
+    def __init__(self, publication: str) -> None:
+        super().__init__(publication, f"{publication}__parent", f"{publication}__actor")
 
 
 def latest_search_text(publication: str) -> Coalesce:
