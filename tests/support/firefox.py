@@ -18,6 +18,9 @@ _QUIET = {
     "network.connectivity-service.enabled": False,
     "dom.push.connection.enabled": False,
     "media.gmp-manager.updateEnabled": False,
+    # A mouse. With no screen it would report no pointer, and get the layout for touch.
+    "ui.primaryPointerCapabilities": 6,
+    "ui.allPointerCapabilities": 6,
 }
 
 # Rows that have just slid under the pointer ignore clicks for a moment. Playwright waits for that, and Selenium fails.
