@@ -16,8 +16,9 @@ run: .venv/run.installed
 test: .venv/dev.installed
 	$(PY) -m pytest -n 2 --dist loadfile -m "not long" $(ARGS)
 
+# These often wait for a server, so they have more workers than CI has cores.
 test-long: .venv/dev.installed
-	$(PY) -m pytest -n 2 --dist loadfile -m long $(ARGS)
+	$(PY) -m pytest -n 3 --dist loadfile -m long $(ARGS)
 
 # PYTHONS names the interpreters; the last also runs the Dockerfile's commands.
 test-install: .venv/dev.installed
