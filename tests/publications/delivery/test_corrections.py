@@ -259,6 +259,10 @@ def test_pruning_keeps_amendments_as_long_as_their_original(billing, send, ada, 
     clock.advance(days=30)
     workers.drain()
     maintain("prune")
+    assert Person("ada").titles() == ["Kept"]  # It has only just come back.
+
+    clock.advance(days=2)
+    maintain("prune")
     assert list(Publication.objects.values_list("title", flat=True)) == [""] * 4
 
 
