@@ -75,7 +75,9 @@ def test_a_password_reset(reader, installation):
 def test_comments_with_watchers(reader, installation):
     reader.follow("how-to/publishers/comments.md")
     with installation.as_owner() as owner:  # Instead of waiting for ten minutes.
-        owner.execute("UPDATE digests_digest SET due_at = now() WHERE mode = 'batched' AND state = 'buffering'")
+        owner.execute(
+            "UPDATE digests_digest SET cutoff = now(), due_at = now() WHERE mode = 'batched' AND state = 'buffering'"
+        )
 
     mails = eventually(lambda: len(found := mails_in(installation, "studio")) >= 2 and found)
     to = {mail["To"].addresses[0].username: mail for mail in mails}
