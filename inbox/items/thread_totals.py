@@ -7,7 +7,7 @@ item of a subject costs no row. The caller of each write holds the people's lock
 from collections.abc import Collection, Iterable
 
 from inbox.models import Thread
-from messages_project.core.database.sql import Prepared, execute, fetch
+from messages_project.core.database.sql import Prepared, execute, fetch, fetch_unsorted
 from publications.content import actor_of
 from publications.delivery.sinks import Holders
 
@@ -50,16 +50,17 @@ _BY_ACTOR = ("grouped", "actor_key", "status", "arrival"), "subject IS NOT NULL"
 def _walk(index: tuple[tuple[str, ...], str], thread: str, compare: str, start: str, limit: object = 1) -> str:
     """SQL for the items of a thread that are among the next few of item_in_order or item_by_actor, from `start`.
 
-    The person is given as a range. Given equalities, the planner may take another index that it expects to be as
-    short, and read all of a long thread.
+    The subject is given as a list and the person as a range, so that no other index has this order. Given equalities,
+    the planner may take one that it expects to be as short, and read all of a long thread.
     """
     columns, (bound, way) = ("person_id", *index[0]), (">=", "DESC") if "<" in compare else ("<=", "ASC")
     return f"""
         SELECT {_SHOWN} FROM (
             SELECT {_SHOWN}, grouped FROM inbox_item
-            WHERE subject = {thread}.subject AND ({", ".join(columns)}) {compare} ({thread}.person_id, {start})
+            WHERE subject = ANY(ARRAY[{thread}.subject])
+              AND ({", ".join(columns)}) {compare} ({thread}.person_id, {start})
               AND person_id {bound} {thread}.person_id AND {index[1]}
-            ORDER BY {", ".join(f"{column} {way}" for column in columns)} LIMIT {limit}
+            ORDER BY {", ".join(f"{column} {way}" for column in ("subject", *columns))} LIMIT {limit}
         ) walk WHERE grouped
     """
 
@@ -218,6 +219,7 @@ _ADJUST = Prepared(f"""
     INSERT INTO inbox_thread ({COLUMNS}) SELECT {COLUMNS} FROM adjusted WHERE arrival IS NOT NULL
     ON CONFLICT (person_id, subject, listing) DO UPDATE SET
         ({COLUMNS}) = ({", ".join(f"excluded.{column}" for column in COLUMNS.split(", "))})
+    RETURNING id
 """)
 _COUNT_NOW = f"""
     SELECT * FROM ({totals_of(_GIVEN)}) AS thread({COLUMNS})
@@ -253,7 +255,7 @@ def extend_threads(new_ids: Collection[int]) -> None:
 def adjust_threads(moves: str | None) -> None:
     """Takes the `MOVES` of items that have just changed. Its cost does not depend on the length of their threads."""
     if moves:
-        execute(_ADJUST, moves=moves)
+        fetch_unsorted(_ADJUST, moves=moves)  # Or a thread that is expected to be short would be read whole.
 
 
 def follow_actors(holders: Iterable[Holders]) -> None:

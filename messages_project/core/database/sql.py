@@ -87,6 +87,14 @@ def execute(statement: str, /, **parameters: Any) -> int:
         return int(cursor.rowcount)
 
 
+def fetch_unsorted(statement: str, /, **parameters: Any) -> list[Any]:
+    """In the caller's transaction. It takes its order from indexes wherever one has it, whatever the statistics say."""
+    execute("SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off")
+    rows = fetch(statement, **parameters)
+    execute("SET LOCAL enable_sort = DEFAULT; SET LOCAL enable_incremental_sort = DEFAULT")
+    return rows
+
+
 def _fields(model: type[models.Model], without: tuple[str, ...]) -> "list[models.Field[Any, Any]]":
     return [field for field in model._meta.concrete_fields if field.name not in without]
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from django.db import models
 from django.db.models.expressions import RawSQL
 
-from messages_project.core.database.sql import Prepared, execute, fetch
+from messages_project.core.database.sql import Prepared, fetch_unsorted
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -212,9 +212,7 @@ class Turns:
     def _look(self, **parameters: Any) -> list[_Waiting]:
         position = {"after_urgent": self._served_last[True], "after": self._served_last[False]}
         # Statistics from a quiet time promise one row at most, so sorting a whole backlog would look just as cheap.
-        execute("SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off")
-        rows = fetch(self._line.statement, **self._parameters, **position, **parameters)
-        execute("SET LOCAL enable_sort = DEFAULT; SET LOCAL enable_incremental_sort = DEFAULT")
+        rows = fetch_unsorted(self._line.statement, **self._parameters, **position, **parameters)
         return [_Waiting(*row) for row in rows]
 
     def _in_order(self, waiting: Sequence[_Waiting]) -> Iterator[_Waiting]:

@@ -64,11 +64,12 @@ SHAPES = {
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("read_by")  # For tables that no earlier test has bloated.
 def test_a_change_reads_few_items_of_a_long_thread(billing, workers, clock, ada, superuser):
     sent = {subject: [said_by(name, subject, priority="urgent") for name in names] for subject, names in SHAPES.items()}
     billing.send_all([each for events in sent.values() for each in events])
     workers.fan_out()
-    superuser.execute("VACUUM inbox_item")  # Of what earlier tests left.
+    superuser.execute("VACUUM inbox_item")
     read = Counter()
 
     def change(subject, place):
